@@ -1,0 +1,241 @@
+#include "core/arguments.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/dtype.h"
+#include "core/integers.h"
+#include "core/overlap.h"
+
+#define INVALID(...) GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, __VA_ARGS__)
+
+enum {
+    LARGEST_STRUCT = 1 << 14 // a struct_size beyond this is an uninitialised one
+};
+
+static gemm_jit_status read_struct_size(const char *name, const void *theirs, size_t oldest, size_t *size) {
+    if (!theirs)
+        return INVALID("%s is NULL", name);
+    memcpy(size, theirs, sizeof *size);
+    if (*size < oldest || *size > LARGEST_STRUCT)
+        return INVALID("%s.struct_size is %zu: start from the struct's _INIT macro, which sets it", name, *size);
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_read_sized(const char *name, const void *theirs, size_t oldest, void *ours, size_t size) {
+    size_t their_size;
+    GJ_TRY(read_struct_size(name, theirs, oldest, &their_size));
+    for (size_t i = size; i < their_size; i++)
+        if (((const char *)theirs)[i])
+            return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s sets a field at byte %zu, which gemm-jit %s does not have", name,
+                           i, GEMM_JIT_VERSION);
+    if (their_size < size)
+        memset(ours, 0, size);
+    memcpy(ours, theirs, their_size < size ? their_size : size);
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_write_sized(const char *name, void *theirs, size_t oldest, const void *ours, size_t size) {
+    size_t their_size;
+    GJ_TRY(read_struct_size(name, theirs, oldest, &their_size));
+    memset(theirs, 0, their_size);
+    memcpy(theirs, ours, their_size < size ? their_size : size);
+    memcpy(theirs, &their_size, sizeof their_size);
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_read_args(const gemm_jit_args *theirs, gemm_jit_args *ours) {
+    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, reserved), ours, sizeof *ours);
+}
+
+bool gj_args_exchanged(const gemm_jit_args *args) {
+    return !args->column_major != !args->d.transposed;
+}
+
+static int callers_matrix(const gj_call *call, int matrix) {
+    return call->exchanged && matrix <= GJ_B ? GJ_A + GJ_B - matrix : matrix;
+}
+
+const char *gj_call_matrix_name(const gj_call *call, int matrix) {
+    return gj_matrix_names[callers_matrix(call, matrix)];
+}
+
+bool gj_call_is_empty(const gj_call *call) {
+    return call->problem.m == 0 || call->problem.n == 0 || call->problem.batch == 0;
+}
+
+bool gj_call_uses(const gj_call *call, int matrix) {
+    return call->problem.format[matrix].dtype && (matrix > GJ_B || call->problem.k > 0);
+}
+
+static gemm_jit_status check_size(const char *name, int64_t size) {
+    if (size < 0 || size > GJ_MAX_SIZE)
+        return INVALID("%s is %" PRId64 ": it must be from 0 to %" PRId64, name, size, GJ_MAX_SIZE);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status check_fields(const char *name, const gemm_jit_matrix *given) {
+    if (!gj_dtype_valid(given->dtype))
+        return INVALID("%s.dtype is %d, which is no gemm_jit_dtype", name, (int)given->dtype);
+    if (given->flags & ~(uint64_t)GEMM_JIT_CONSTANT)
+        return INVALID("%s.flags is %#" PRIx64 ": the only flag is GEMM_JIT_CONSTANT", name, given->flags);
+    if (given->reserved[0] | given->reserved[1] | given->reserved[2])
+        return INVALID("%s.reserved is not zero", name);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status place(gj_call *call, int matrix, const gemm_jit_matrix *given) {
+    const char *name = gj_call_matrix_name(call, matrix);
+    gj_extent extent = gj_stored_extent(&call->problem, matrix);
+    int64_t batch = call->problem.batch;
+    int64_t size = gj_dtype_size(given->dtype);
+    int64_t ld = given->ld ? given->ld : extent.columns;
+    int64_t batch_stride = batch > 1 ? given->batch_stride : 0;
+
+    if ((uintptr_t)given->data & (uintptr_t)(size - 1))
+        return INVALID("%s.data is %p, which is not aligned to an element of %s", name, given->data,
+                       gj_dtype_name(given->dtype));
+    if (ld < extent.columns)
+        return INVALID("%s.ld is %" PRId64 ", less than the %" PRId64 " adjacent elements that it must span", name, ld,
+                       extent.columns);
+    if (batch_stride < 0)
+        return INVALID("%s.batch_stride is %" PRId64 ": it cannot be negative", name, batch_stride);
+    if (((double)extent.rows * (double)ld + (double)batch * (double)batch_stride) * (double)size > 0x1p60)
+        return INVALID("%s overflows the address space: ld is %" PRId64 " and batch_stride is %" PRId64, name, ld,
+                       batch_stride);
+
+    // No kernel steps over a lone row, so its ld may be one that suits them all.
+    if (extent.rows == 1)
+        ld = (extent.columns + GJ_FULL_ALIGNMENT - 1) & -GJ_FULL_ALIGNMENT;
+    call->operands.matrix[matrix] = (gj_placement){given->data, ld, batch_stride};
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status describe_matrix(const gemm_jit_args *args, gj_call *call, int matrix) {
+    const gemm_jit_matrix *all[] = {&args->a, &args->b, &args->c, &args->d, &args->bias};
+    const gemm_jit_matrix *given = all[callers_matrix(call, matrix)];
+    if ((matrix == GJ_C && args->beta == 0) || (matrix == GJ_BIAS && !given->data && !given->dtype))
+        return GEMM_JIT_OK;
+    GJ_TRY(check_fields(gj_call_matrix_name(call, matrix), given));
+
+    gj_format *format = &call->problem.format[matrix];
+    bool flipped = matrix == GJ_BIAS ? call->exchanged : args->d.transposed != 0;
+    format->dtype = (uint8_t)given->dtype;
+    format->transposed = (given->transposed != 0) != flipped;
+    format->constant = matrix <= GJ_B && (given->flags & GEMM_JIT_CONSTANT);
+    if (gj_call_uses(call, matrix))
+        GJ_TRY(place(call, matrix, given));
+    if (matrix != GJ_C && matrix != GJ_BIAS)
+        format->alignment = (uint8_t)gj_alignment_of(&call->problem, matrix, &call->operands.matrix[matrix]);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status describe_workspace(const gemm_jit_args *args, gj_call *call) {
+    if (!args->workspace && args->workspace_size)
+        return INVALID("workspace is NULL, but workspace_size is %zu", args->workspace_size);
+    call->problem.workspace_limit = GJ_UNLIMITED;
+    if (!args->workspace)
+        return GEMM_JIT_OK;
+    size_t skipped = -(uintptr_t)args->workspace % GJ_WORKSPACE_ALIGNMENT;
+    size_t usable = args->workspace_size > skipped ? args->workspace_size - skipped : 0;
+    call->workspace = (char *)args->workspace + skipped;
+    call->workspace_size = usable > INT64_MAX ? INT64_MAX : (int64_t)usable;
+    call->problem.workspace_limit = gj_floor_power_of_two(call->workspace_size);
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
+    GJ_TRY(check_size("m", args->m));
+    GJ_TRY(check_size("n", args->n));
+    GJ_TRY(check_size("k", args->k));
+    GJ_TRY(check_size("batch", args->batch));
+    if (args->math != GEMM_JIT_MATH_DEFAULT)
+        return INVALID("math is %d, which is no gemm_jit_math", (int)args->math);
+    if (args->reserved)
+        return INVALID("args.reserved is not zero");
+
+    bool exchanged = gj_args_exchanged(args);
+    *call = (gj_call){
+        .problem = {.m = exchanged ? args->n : args->m,
+                    .n = exchanged ? args->m : args->n,
+                    .k = args->alpha == 0 ? 0 : args->k,
+                    .batch = args->batch},
+        .operands = {.alpha = args->alpha, .beta = args->beta},
+        .exchanged = exchanged,
+    };
+    if (gj_call_is_empty(call))
+        return GEMM_JIT_OK;
+    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
+        GJ_TRY(describe_matrix(args, call, matrix));
+    GJ_TRY(gj_problem_set_activation(&call->problem, args->activation));
+    return describe_workspace(args, call);
+}
+
+static gj_region region_of(const gj_call *call, int matrix) {
+    const gj_placement *placement = &call->operands.matrix[matrix];
+    gj_extent extent = gj_stored_extent(&call->problem, matrix);
+    int64_t size = gj_dtype_size(call->problem.format[matrix].dtype);
+    return (gj_region){.start = (int64_t)(uintptr_t)placement->data,
+                       .width = extent.columns * size,
+                       .rows = extent.rows,
+                       .pitch = placement->ld * size,
+                       .planes = placement->batch_stride ? call->problem.batch : 1,
+                       .plane_pitch = placement->batch_stride * size};
+}
+
+static bool c_is_d(const gj_call *call) {
+    const gj_format *format = call->problem.format;
+    const gj_placement *c = &call->operands.matrix[GJ_C], *d = &call->operands.matrix[GJ_D];
+    return c->data == d->data && c->ld == d->ld && c->batch_stride == d->batch_stride && !format[GJ_C].transposed &&
+           gj_dtype_size(format[GJ_C].dtype) == gj_dtype_size(format[GJ_D].dtype);
+}
+
+gemm_jit_status gj_call_check_data(const gj_call *call) {
+    gj_region d = region_of(call, GJ_D);
+    if (d.planes != call->problem.batch || gj_region_overlaps_itself(&d))
+        return INVALID("d.batch_stride is %" PRId64 ", so the batch's results would share elements",
+                       call->operands.matrix[GJ_D].batch_stride);
+    gj_region workspace = {.start = (int64_t)(uintptr_t)call->workspace,
+                           .width = gj_min(call->workspace_size, INT64_C(1) << 60),
+                           .rows = 1,
+                           .planes = 1};
+    workspace.pitch = workspace.width;
+    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
+        if (!gj_call_uses(call, matrix))
+            continue;
+        const char *name = gj_call_matrix_name(call, matrix);
+        const void *data = call->operands.matrix[matrix].data;
+        if (!data)
+            return INVALID("%s.data is NULL", name);
+        gj_region region = region_of(call, matrix);
+        if (workspace.width && gj_regions_overlap(&workspace, &region))
+            return INVALID("workspace (%p) overlaps %s.data (%p)", call->workspace, name, data);
+        if (matrix != GJ_D && !(matrix == GJ_C && c_is_d(call)) && gj_regions_overlap(&d, &region))
+            return INVALID("d.data (%p) shares elements with %s.data (%p)", call->operands.matrix[GJ_D].data, name,
+                           data);
+    }
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands) {
+    gemm_jit_args args = GEMM_JIT_ARGS_INIT;
+    gemm_jit_matrix *all[] = {&args.a, &args.b, &args.c, &args.d, &args.bias};
+    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
+        const gj_format *format = &problem->format[matrix];
+        const gj_placement *placement = &operands->matrix[matrix];
+        *all[matrix] = (gemm_jit_matrix){.data = placement->data,
+                                         .dtype = format->dtype,
+                                         .transposed = format->transposed,
+                                         .ld = placement->ld,
+                                         .batch_stride = placement->batch_stride,
+                                         .flags = format->constant ? GEMM_JIT_CONSTANT : 0};
+    }
+    args.m = problem->m;
+    args.n = problem->n;
+    args.k = problem->k;
+    args.batch = problem->batch;
+    args.alpha = operands->alpha;
+    args.beta = operands->beta;
+    args.activation = problem->activation;
+    return args;
+}

@@ -1,0 +1,61 @@
+#include "core/problem.h"
+
+#include <string.h>
+
+#include "core/dtype.h"
+#include "core/integers.h"
+
+_Static_assert(sizeof(gj_problem) ==
+                   5 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format) + sizeof(uint32_t),
+               "a problem is compared as bytes");
+
+const char *const gj_matrix_names[GJ_MATRIX_COUNT] = {"a", "b", "c", "d", "bias"};
+
+gj_extent gj_stored_extent(const gj_problem *problem, int matrix) {
+    bool transposed = problem->format[matrix].transposed;
+    if (matrix == GJ_BIAS)
+        return (gj_extent){1, transposed ? problem->m : problem->n};
+    int64_t rows = matrix == GJ_B ? problem->k : problem->m;
+    int64_t columns = matrix == GJ_A ? problem->k : problem->n;
+    return transposed ? (gj_extent){columns, rows} : (gj_extent){rows, columns};
+}
+
+int gj_alignment_of(const gj_problem *problem, int matrix, const gj_placement *placement) {
+    uint64_t strides = gj_stored_extent(problem, matrix).rows > 1 ? (uint64_t)placement->ld : 0;
+    if (problem->batch > 1)
+        strides |= (uint64_t)placement->batch_stride;
+    uint64_t bits = (uintptr_t)placement->data | strides * (uint64_t)gj_dtype_size(problem->format[matrix].dtype);
+    return 1 << __builtin_ctzll(bits | GJ_FULL_ALIGNMENT);
+}
+
+double gj_multiply_adds(const gj_problem *problem) {
+    return (double)problem->m * (double)problem->n * (double)problem->k * (double)problem->batch;
+}
+
+gj_range gj_range_of(int64_t m) {
+    // One range an octave up to 16, two up to 64 and four beyond: 41 up to 16384.
+    if (m <= 1)
+        return (gj_range){1, 1};
+    int64_t octave = gj_floor_power_of_two(m - 1);
+    int64_t width = octave < 16 ? octave : octave < 64 ? octave / 2 : octave / 4;
+    int64_t high = (m + width - 1) & -width;
+    return (gj_range){high - width + 1, gj_min(high, GJ_MAX_SIZE)};
+}
+
+gj_problem gj_problem_key(const gj_problem *problem) {
+    gj_problem key = *problem;
+    key.m = gj_range_of(problem->m).high;
+    return key;
+}
+
+gemm_jit_status gj_problem_set_activation(gj_problem *problem, const char *name) {
+    memset(problem->activation, 0, sizeof problem->activation);
+    if (!name || strcmp(name, "none") == 0)
+        return GEMM_JIT_OK;
+    size_t length = strlen(name);
+    if (length >= sizeof problem->activation)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "activation is '%.64s': a name has at most %d characters", name,
+                       GJ_ACTIVATION_SIZE - 1);
+    memcpy(problem->activation, name, length + 1);
+    return GEMM_JIT_OK;
+}

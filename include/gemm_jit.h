@@ -1,0 +1,226 @@
+/* gemm-jit: matrix multiplication with a kernel generated and tuned for the problem at hand.
+ *
+ * Every function may be called from any thread. None prints unasked, exits or aborts: a failure returns a status
+ * and leaves a message for gemm_jit_last_error().
+ *
+ * Structs grow only at the end, behind struct_size, and zero in a field means the default. */
+#ifndef GEMM_JIT_H
+#define GEMM_JIT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GEMM_JIT_VERSION "0.1.0"
+
+typedef enum gemm_jit_status {
+    GEMM_JIT_OK = 0,
+    GEMM_JIT_INVALID_ARGUMENT = 1,
+    GEMM_JIT_UNSUPPORTED = 2,    /* a valid request that no kernel serves on this device */
+    GEMM_JIT_NO_DEVICE = 3,      /* the back end has no driver or no device */
+    GEMM_JIT_NO_COMPILER = 4,    /* a kernel had to be compiled, and NVRTC or the C compiler is missing */
+    GEMM_JIT_TEMPLATE_ERROR = 5, /* a template failed to run or compile, or computed a wrong result */
+    GEMM_JIT_NOT_TUNED = 6,      /* frozen mode has no stored kernel, or a query names a problem not met yet */
+    GEMM_JIT_OUT_OF_MEMORY = 7,
+    GEMM_JIT_DEVICE_ERROR = 8,
+    GEMM_JIT_DATABASE_ERROR = 9, /* only from creating a context whose tables cannot be read */
+    GEMM_JIT_FORKED = 10         /* the context was created before a fork(), in the parent */
+} gemm_jit_status;
+
+/* Element types. docs/c-interface.md lists the combinations that each back end multiplies. */
+typedef enum gemm_jit_dtype {
+    GEMM_JIT_F64 = 1,
+    GEMM_JIT_F32 = 2,
+    GEMM_JIT_F16 = 3,
+    GEMM_JIT_BF16 = 4,
+    GEMM_JIT_E4M3 = 5,
+    GEMM_JIT_E5M2 = 6,
+    GEMM_JIT_E4M3_FNUZ = 7,
+    GEMM_JIT_E5M2_FNUZ = 8,
+    GEMM_JIT_I8 = 9,
+    GEMM_JIT_I32 = 10,
+    GEMM_JIT_U4 = 11
+} gemm_jit_dtype;
+
+typedef enum gemm_jit_backend {
+    GEMM_JIT_BACKEND_DEFAULT = 0, /* GEMM_JIT_BACKEND, else the first back end that has a device */
+    GEMM_JIT_BACKEND_CUDA = 1,
+    GEMM_JIT_BACKEND_CPU = 2
+} gemm_jit_backend;
+
+typedef enum gemm_jit_math {
+    GEMM_JIT_MATH_DEFAULT = 0 /* inputs as they are, sums in f32, one rounding to D's type */
+} gemm_jit_math;
+
+/* A promise that no unfinished work writes the matrix, as holds for a model's weights. Only then may a kernel
+ * start to load it before the kernel ahead of it in the stream has ended. */
+#define GEMM_JIT_CONSTANT 1u
+
+typedef struct gemm_jit_matrix {
+    const void *data; /* aligned to one element; the library writes only through d.data */
+    gemm_jit_dtype dtype;
+    int32_t transposed;   /* nonzero: the memory holds the transpose */
+    int64_t ld;           /* elements from one stored row (column, if column-major) to the next; 0: dense */
+    int64_t batch_stride; /* elements from one matrix of a batch to the next; 0 broadcasts, and is an error for D */
+    uint64_t flags;       /* GEMM_JIT_CONSTANT or 0 */
+    uint64_t reserved[3]; /* zero */
+} gemm_jit_matrix;
+
+/* D = activation(alpha * A * B + beta * C + bias), with A m x k, B k x n, and C and D m x n. */
+typedef struct gemm_jit_args {
+    size_t struct_size;
+    double alpha; /* 0: A and B are not read */
+    double beta;  /* 0: C is not read */
+    int64_t batch;
+    int64_t m, n, k;
+    gemm_jit_matrix a, b;
+    gemm_jit_matrix c; /* may be D itself */
+    gemm_jit_matrix d;
+    gemm_jit_matrix bias;   /* optional: n adjacent values, one for each column; if transposed, m, one for each row */
+    const char *activation; /* NULL, "relu", "gelu", "gelu_tanh", "silu", or a name that your templates add */
+    void *stream;           /* a cudaStream_t; the cpu back end ignores it and returns when D is written */
+    void *workspace;        /* optional device memory with any content, which is this call's until it has run */
+    size_t workspace_size;  /* only a kernel that fits is chosen; without a workspace the library uses its own */
+    int32_t column_major;   /* nonzero: all four matrices are stored by columns */
+    gemm_jit_math math;
+    gemm_jit_backend backend; /* which default context serves the call; a context of your own must match it */
+    int32_t reserved;         /* zero */
+} gemm_jit_args;
+
+/* What to do about a problem that has no stored winner. */
+typedef enum gemm_jit_mode {
+    GEMM_JIT_MODE_DEFAULT = 0, /* GEMM_JIT_MODE, else tune */
+    GEMM_JIT_MODE_TUNE = 1,    /* tune within the budget and store the winner */
+    GEMM_JIT_MODE_PREDICT = 2, /* compile and verify the cost model's first choice, and record the miss */
+    GEMM_JIT_MODE_FROZEN = 3   /* never compile: run the stored kernel nearest in m or fail, and record the miss */
+} gemm_jit_mode;
+
+typedef enum gemm_jit_log_level {
+    GEMM_JIT_LOG_WARNING = 1, /* something is wrong, and the call goes on without it */
+    GEMM_JIT_LOG_INFO = 2,    /* what was chosen and why */
+    GEMM_JIT_LOG_PROGRESS = 3 /* how far a search has come */
+} gemm_jit_log_level;
+
+/* Called on the thread that called the library. It must not call the library itself. */
+typedef void (*gemm_jit_log_callback)(void *user, gemm_jit_log_level level, const char *message);
+
+/* A field left zero takes the environment variable named beside it, or else the default. Strings are copied. */
+typedef struct gemm_jit_options {
+    size_t struct_size;
+    gemm_jit_backend backend;  /* GEMM_JIT_BACKEND */
+    int32_t device;            /* the back end's device number */
+    gemm_jit_mode mode;        /* GEMM_JIT_MODE */
+    int32_t threads;           /* GEMM_JIT_THREADS: for compiling and for the cpu back end; default: every core */
+    double budget;             /* GEMM_JIT_BUDGET: seconds of tuning for one problem; default 3 */
+    double total_budget;       /* GEMM_JIT_TOTAL_BUDGET: seconds of tuning after which it predicts; default 60 */
+    const char *database;      /* GEMM_JIT_DB: a file, or ":memory:"; default under $XDG_CACHE_HOME/gemm-jit */
+    const char *tables;        /* GEMM_JIT_TABLES: trusted read-only databases to look in first, parted by ':' */
+    const char *templates;     /* GEMM_JIT_TEMPLATES: a folder whose files replace or add to the built-in ones */
+    const char *variant;       /* run this variant for every problem, verified but neither tuned nor stored */
+    gemm_jit_log_callback log; /* default: standard error if GEMM_JIT_LOG=1, else silence */
+    void *log_user;
+} gemm_jit_options;
+
+typedef enum gemm_jit_origin {
+    GEMM_JIT_ORIGIN_TUNED = 1,     /* this context tuned it */
+    GEMM_JIT_ORIGIN_DATABASE = 2,  /* a stored winner */
+    GEMM_JIT_ORIGIN_TABLE = 3,     /* a winner from a read-only table */
+    GEMM_JIT_ORIGIN_NEAREST = 4,   /* frozen mode: the winner of another range of m, or of another device */
+    GEMM_JIT_ORIGIN_PREDICTED = 5, /* the cost model's choice */
+    GEMM_JIT_ORIGIN_FORCED = 6     /* options.variant */
+} gemm_jit_origin;
+
+typedef struct gemm_jit_kernel_info {
+    size_t struct_size;
+    const char *variant; /* this and device last as long as the context */
+    const char *device;
+    gemm_jit_origin origin;
+    int32_t provisional;   /* nonzero: chosen on a short budget or from unsteady timings */
+    double microseconds;   /* the tuner's time for it, at the m that was tuned; 0 if it was not timed */
+    size_t workspace_size; /* what it needs for these arguments */
+} gemm_jit_kernel_info;
+
+typedef struct gemm_jit_stats {
+    size_t struct_size;
+    uint64_t cache_hits;    /* calls served by a kernel that the context already held */
+    uint64_t database_hits; /* winners loaded from the database or a table */
+    uint64_t tunings;
+    uint64_t compiles;
+    uint64_t misses; /* problems that had no winner and were not tuned */
+} gemm_jit_stats;
+
+#ifdef __cplusplus
+static inline gemm_jit_args gemm_jit_args_init_(void) {
+    gemm_jit_args args = {};
+    args.struct_size = sizeof args;
+    args.alpha = 1;
+    args.batch = 1;
+    return args;
+}
+#define GEMM_JIT_SIZED_(type)                                                                                          \
+    [] {                                                                                                               \
+        type value = {};                                                                                               \
+        value.struct_size = sizeof value;                                                                              \
+        return value;                                                                                                  \
+    }()
+#define GEMM_JIT_ARGS_INIT gemm_jit_args_init_()
+#else
+#define GEMM_JIT_SIZED_(type)                                                                                          \
+    { .struct_size = sizeof(type) }
+#define GEMM_JIT_ARGS_INIT                                                                                             \
+    { .struct_size = sizeof(gemm_jit_args), .alpha = 1, .batch = 1 }
+#endif
+#define GEMM_JIT_OPTIONS_INIT GEMM_JIT_SIZED_(gemm_jit_options)
+#define GEMM_JIT_KERNEL_INFO_INIT GEMM_JIT_SIZED_(gemm_jit_kernel_info)
+#define GEMM_JIT_STATS_INIT GEMM_JIT_SIZED_(gemm_jit_stats)
+
+/* One device, its database and the kernels loaded on it. Wherever a function takes one, NULL means the process's
+ * default context for the stream's device, or else for the thread's current device. */
+typedef struct gemm_jit_context gemm_jit_context;
+
+/* Queues the product on args->stream. The first call for a problem may take as long as the tuning budget; tuning
+ * uses data of its own, never the caller's. Inside a graph capture nothing is tuned: an unknown problem runs the
+ * predicted kernel. D must not share an element with A, B or the bias, nor with C unless it is C. */
+gemm_jit_status gemm_jit(gemm_jit_context *context, const gemm_jit_args *args);
+
+/* options may be NULL. */
+gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_jit_context **context);
+
+/* Waits for the device. No call may be in progress, and no graph that captured one may be launched afterwards. */
+void gemm_jit_context_destroy(gemm_jit_context *context);
+
+/* Makes kernels ready, as a first call would, for every m from m_low to m_high (for every n, if D is stored by
+ * columns). Nothing is read or written: data pointers tell only their alignment, and may be NULL. */
+gemm_jit_status gemm_jit_warm_up(gemm_jit_context *context, const gemm_jit_args *args, int64_t m_low, int64_t m_high);
+
+/* Warms up likewise, and gives a workspace size with which each of those calls runs its best kernel. */
+gemm_jit_status gemm_jit_workspace_bound(gemm_jit_context *context, const gemm_jit_args *args, int64_t m_low,
+                                         int64_t m_high, size_t *size);
+
+/* Tunes the problem again and replaces its winner. Until then a context keeps a winner, and so its result's bits. */
+gemm_jit_status gemm_jit_retune(gemm_jit_context *context, const gemm_jit_args *args);
+
+/* Describes the kernel that the context holds for these arguments. */
+gemm_jit_status gemm_jit_query(gemm_jit_context *context, const gemm_jit_args *args, gemm_jit_kernel_info *info);
+
+gemm_jit_status gemm_jit_get_stats(gemm_jit_context *context, gemm_jit_stats *stats);
+
+/* Visits the misses that the database holds for this device, most frequent first. `problem` is in the command
+ * line's form, and `count` is the number of contexts that missed it. `visit` must not call the library. */
+gemm_jit_status gemm_jit_list_misses(gemm_jit_context *context,
+                                     void (*visit)(void *user, const char *problem, int64_t count), void *user);
+
+/* Why this thread's last failed call failed. The text lasts until the thread's next call. */
+const char *gemm_jit_last_error(void);
+
+/* The version of the library that is loaded, which may be later than GEMM_JIT_VERSION. */
+const char *gemm_jit_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
