@@ -1,0 +1,49 @@
+#include "codegen/compiler.h"
+
+#include <string.h>
+
+static const gj_compiler *const compilers[] = {&gj_nvrtc_compiler, &gj_cc_compiler};
+
+const gj_compiler *gj_compiler_at(size_t index) {
+    return index < GJ_COUNT(compilers) ? compilers[index] : NULL;
+}
+
+static gemm_jit_status find_compiler(const char *name, const gj_compiler **compiler) {
+    for (size_t i = 0; i < GJ_COUNT(compilers); i++) {
+        *compiler = compilers[i];
+        if (strcmp(name, compilers[i]->name) == 0)
+            return GEMM_JIT_OK;
+    }
+    return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "broken template: there is no compiler '%s'", name);
+}
+
+gemm_jit_status gj_compiler_identify(const char *name, gj_compiler_identity *identity) {
+    const gj_compiler *compiler;
+    GJ_TRY(find_compiler(name, &compiler));
+    return compiler->identify(identity);
+}
+
+gemm_jit_status gj_binary_id(const gj_rendered *rendered, gj_hash *id) {
+    gj_compiler_identity identity;
+    GJ_TRY(gj_compiler_identify(rendered->compiler, &identity));
+    *id = (gj_hash){""};
+    gj_hash_add_text(id, identity.text);
+    gj_hash_add_text(id, rendered->flags);
+    gj_hash_add_text(id, rendered->source);
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_compile(const gj_rendered *rendered, gj_binary *binary) {
+    const gj_compiler *compiler;
+    *binary = (gj_binary){0};
+    GJ_TRY(find_compiler(rendered->compiler, &compiler));
+    GJ_TRY(gj_binary_id(rendered, &binary->id));
+
+    char words[sizeof rendered->flags], *rest = NULL;
+    const char *flags[GJ_MAX_FLAGS + 1] = {0};
+    memcpy(words, rendered->flags, sizeof words);
+    for (int i = 0; (flags[i] = strtok_r(i ? NULL : words, " ", &rest)); i++)
+        if (i == GJ_MAX_FLAGS)
+            return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "broken template: more than %d compiler flags", GJ_MAX_FLAGS);
+    return compiler->compile(rendered->source, flags, binary);
+}

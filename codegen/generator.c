@@ -1,0 +1,128 @@
+#include "codegen/generator.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "codegen/lua_host.h"
+#include "core/problem_text.h"
+
+struct gj_generator {
+    lua_State *state;
+};
+
+static json_t *problem_as_json(const gj_problem *problem) {
+    json_t *fields = json_pack("{s:I, s:I, s:I, s:I}", "m", (json_int_t)problem->m, "n", (json_int_t)problem->n, "k",
+                               (json_int_t)problem->k, "m_high", (json_int_t)gj_range_of(problem->m).high);
+    for (size_t i = 0; gj_field_name(i); i++)
+        json_object_set_new(fields, gj_field_name(i), json_string_nocheck(gj_field_value(problem, i).text));
+    return fields;
+}
+
+static json_t *machine_as_json(const gj_machine *machine) {
+    return json_pack("{s:o, s:i, s:I}", "target", json_string_nocheck(machine->target), "sms", machine->sms,
+                     "memory_bytes_per_second", (json_int_t)machine->memory_bytes_per_second);
+}
+
+gemm_jit_status gj_generator_open(const gj_library *library, const gj_machine *machine, const gj_problem *problem,
+                                  gj_generator **opened) {
+    gj_generator *generator = calloc(1, sizeof *generator);
+    if (!generator)
+        return GJ_FAIL_MEMORY();
+    json_t *result = NULL;
+    gemm_jit_status status = gj_lua_open(library, &generator->state);
+    if (!status)
+        status = gj_lua_call(generator->state, "open",
+                             json_pack("[oo]", problem_as_json(problem), machine_as_json(machine)), &result);
+    json_decref(result);
+    if (status)
+        gj_generator_close(generator);
+    else
+        *opened = generator;
+    return status;
+}
+
+void gj_generator_close(gj_generator *generator) {
+    if (generator)
+        gj_lua_close(generator->state);
+    free(generator);
+}
+
+static bool copy_text(char *buffer, size_t size, const char *text) {
+    return (size_t)snprintf(buffer, size, "%s", text) < size;
+}
+
+static gemm_jit_status malformed(const char *function) {
+    return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "broken template: what init.lua's %s returned is malformed or too long",
+                   function);
+}
+
+static gemm_jit_status call_for_ranking(gj_generator *generator, const char *function, json_t *arguments,
+                                        gj_ranking *ranking) {
+    json_t *list;
+    *ranking = (gj_ranking){0};
+    GJ_TRY(gj_lua_call(generator->state, function, arguments, &list));
+    size_t count = json_array_size(list);
+    gj_ranked *items = malloc((count + 1) * sizeof *items);
+    gemm_jit_status status = items ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+    for (size_t i = 0; i < count && !status; i++) {
+        const char *text;
+        if (json_unpack(json_array_get(list, i), "{s:s, s:F}", "text", &text, "microseconds", &items[i].microseconds) ||
+            !copy_text(items[i].variant.text, sizeof items[i].variant.text, text))
+            status = malformed(function);
+    }
+    json_decref(list);
+    if (status)
+        free(items);
+    else
+        *ranking = (gj_ranking){items, count};
+    return status;
+}
+
+gemm_jit_status gj_generator_rank(gj_generator *generator, bool refinements, gj_ranking *ranking) {
+    return call_for_ranking(generator, "rank", json_pack("[b]", refinements), ranking);
+}
+
+gemm_jit_status gj_generator_neighbours(gj_generator *generator, const char *variant, gj_ranking *ranking) {
+    return call_for_ranking(generator, "neighbours", json_pack("[o]", json_string_nocheck(variant)), ranking);
+}
+
+static gemm_jit_status read_rendered(json_t *result, const char *function, gj_rendered *rendered) {
+    const char *source, *compiler, *flags, *variant = "";
+    json_t *recipe = NULL;
+    if (json_unpack(result, "{s:s, s:s, s:s, s?s, s?o}", "source", &source, "compiler", &compiler, "flags", &flags,
+                    "variant", &variant, "recipe", &recipe) ||
+        !copy_text(rendered->compiler, sizeof rendered->compiler, compiler) ||
+        !copy_text(rendered->flags, sizeof rendered->flags, flags) ||
+        !copy_text(rendered->variant.text, sizeof rendered->variant.text, variant))
+        return malformed(function);
+    rendered->source = strdup(source);
+    rendered->recipe = recipe ? json_dumps(recipe, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+    return rendered->source && (rendered->recipe || !recipe) ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+}
+
+static gemm_jit_status call_for_source(gj_generator *generator, const char *function, json_t *arguments,
+                                       gj_rendered *rendered) {
+    json_t *result;
+    *rendered = (gj_rendered){0};
+    GJ_TRY(gj_lua_call(generator->state, function, arguments, &result));
+    gemm_jit_status status = read_rendered(result, function, rendered);
+    json_decref(result);
+    if (status)
+        gj_rendered_free(rendered);
+    return status;
+}
+
+gemm_jit_status gj_generator_render(gj_generator *generator, const char *variant, gj_rendered *rendered) {
+    return call_for_source(generator, "render", json_pack("[o]", json_string_nocheck(variant)), rendered);
+}
+
+gemm_jit_status gj_generator_render_checker(gj_generator *generator, gj_rendered *rendered) {
+    return call_for_source(generator, "render_checker", json_array(), rendered);
+}
+
+void gj_rendered_free(gj_rendered *rendered) {
+    free(rendered->source);
+    free(rendered->recipe);
+    rendered->source = rendered->recipe = NULL;
+}

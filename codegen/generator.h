@@ -1,0 +1,51 @@
+// What the templates can say about one problem on one machine: its variants, and their source.
+#pragma once
+
+#include "codegen/library.h"
+#include "core/machine.h"
+#include "core/problem.h"
+
+typedef struct gj_generator gj_generator;
+
+typedef struct gj_variant {
+    char text[200];
+} gj_variant;
+
+typedef struct gj_ranked {
+    gj_variant variant;
+    double microseconds; // predicted
+} gj_ranked;
+
+// Best predicted first. The caller frees `items`.
+typedef struct gj_ranking {
+    gj_ranked *items;
+    size_t count;
+} gj_ranking;
+
+typedef struct gj_rendered {
+    gj_variant variant; // in full, with the parameters that the request left to their defaults
+    char *source;
+    char *recipe;      // JSON
+    char compiler[16]; // a name for gj_compiler_named()
+    char flags[256];   // parted by spaces
+} gj_rendered;
+
+// Fails if the templates know no such target or activation, or cannot multiply those types there. One thread at a
+// time may use a generator.
+gemm_jit_status gj_generator_open(const gj_library *library, const gj_machine *machine, const gj_problem *problem,
+                                  gj_generator **generator);
+void gj_generator_close(gj_generator *generator);
+
+// With `refinements`, every legal variant; without, one of each family that differs only in fine points. Never empty.
+gemm_jit_status gj_generator_rank(gj_generator *generator, bool refinements, gj_ranking *ranking);
+
+// The legal variants one step away.
+gemm_jit_status gj_generator_neighbours(gj_generator *generator, const char *variant, gj_ranking *ranking);
+
+// `variant` is parsed and checked, never run or pasted: it may come from anywhere.
+gemm_jit_status gj_generator_render(gj_generator *generator, const char *variant, gj_rendered *rendered);
+
+// The kernels that make test data and check results. They have no variant and no recipe.
+gemm_jit_status gj_generator_render_checker(gj_generator *generator, gj_rendered *rendered);
+
+void gj_rendered_free(gj_rendered *rendered);

@@ -1,0 +1,63 @@
+#include "device/cuda/driver.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/system.h"
+
+gj_cuda_driver gj_cuda;
+
+static gemm_jit_status start_status;
+static char start_message[GJ_MESSAGE_SIZE];
+
+gemm_jit_status gj_cuda_failure(int result, const char *function) {
+    const char *text = NULL;
+    gj_cuda.cuGetErrorString(result, &text);
+    return GJ_FAIL(result == GJ_CU_ERROR_OUT_OF_MEMORY ? GEMM_JIT_OUT_OF_MEMORY : GEMM_JIT_DEVICE_ERROR,
+                   "%s: %s (CUDA error %d)", function, text ? text : "unknown error", result);
+}
+
+// A GPU with no usable driver is an error, where no GPU at all lets the next back end have its turn.
+static gemm_jit_status missing_driver(void) {
+    if (access("/dev/nvidiactl", F_OK) == 0)
+        return GJ_FAIL(GEMM_JIT_DEVICE_ERROR,
+                       "an NVIDIA GPU is present, but its driver's library does not load (%s); install the driver, "
+                       "or set GEMM_JIT_BACKEND=cpu",
+                       gemm_jit_last_error());
+    return GJ_FAIL(GEMM_JIT_NO_DEVICE, "no NVIDIA driver (%s)", gemm_jit_last_error());
+}
+
+static gemm_jit_status open_driver(void) {
+#define SYMBOL(name, ...) {#name, offsetof(gj_cuda_driver, name)},
+    static const gj_symbol symbols[] = {GJ_CUDA_FUNCTIONS(SYMBOL)};
+    void *library = gj_open_library((const char *const[]){"libcuda.so.1", NULL});
+    if (!library)
+        return missing_driver();
+    const char *missing = gj_bind_symbols(library, symbols, GJ_COUNT(symbols), &gj_cuda);
+    if (missing)
+        return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the NVIDIA driver lacks %s; update it to 525 or later", missing);
+
+    int result = gj_cuda.cuInit(0);
+    if (result == GJ_CU_ERROR_STUB_LIBRARY) {
+        gj_set_message("libcuda.so.1 is the toolkit's stub");
+        return missing_driver();
+    }
+    if (result != GJ_CU_ERROR_NO_DEVICE) {
+        GJ_TRY(gj_cuda_check(result, "cuInit"));
+        GJ_TRY(GJ_CUDA(cuDriverGetVersion, &gj_cuda.version));
+        GJ_TRY(GJ_CUDA(cuDeviceGetCount, &gj_cuda.device_count));
+    }
+    return gj_cuda.device_count ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_NO_DEVICE, "the NVIDIA driver sees no device");
+}
+
+static void start_once(void) {
+    start_status = open_driver();
+    snprintf(start_message, sizeof start_message, "%s", gemm_jit_last_error());
+}
+
+gemm_jit_status gj_cuda_start(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_once);
+    return start_status ? GJ_FAIL(start_status, "%s", start_message) : GEMM_JIT_OK;
+}

@@ -1,0 +1,100 @@
+// Back ends: one table of functions for memory, modules, launches and timing. Nothing here knows of products.
+#pragma once
+
+#include <stdbool.h>
+
+#include "core/machine.h"
+#include "core/status.h"
+
+typedef struct gj_backend gj_backend;
+
+// Each back end's own device begins with this.
+typedef struct gj_device {
+    const gj_backend *backend;
+    gj_machine machine;
+    // The library's own streams, which wait for no other.
+    void *stream;         // for tuning
+    void *service_stream; // for memory that a graph will use
+} gj_device;
+
+typedef struct gj_launch_shape {
+    int threads, shared_bytes, cluster;
+    bool dependent; // may start before the kernel ahead has ended
+} gj_launch_shape;
+
+// A tiled view of a three-dimensional array for the GPU's copy engine, innermost dimension first.
+typedef struct gj_tensor_map {
+    uint64_t address, size[3], stride_bytes[2];
+    int element_bytes, box[2], swizzle_bytes, promotion_bytes;
+} gj_tensor_map;
+
+// Work with equal identities runs in order.
+typedef struct gj_stream_identity {
+    uint64_t stream;
+    uint64_t capture; // 0 unless the stream is being captured into a graph
+} gj_stream_identity;
+
+// Queues some work on the device's own stream.
+typedef gemm_jit_status (*gj_enqueue)(void *user);
+
+// What enter() changed about the calling thread.
+typedef struct gj_entry {
+    bool switched, relaxed;
+    int capture_mode;
+} gj_entry;
+
+struct gj_backend {
+    gemm_jit_backend id;
+    const char *name;
+    bool is_host; // its kernels run on the caller's cores, and are done when a launch returns
+
+    // GEMM_JIT_NO_DEVICE if there is none, and another failure if there is one that cannot be used.
+    gemm_jit_status (*count_devices)(int *count);
+    gemm_jit_status (*device_of_stream)(void *stream, int *index);
+    gemm_jit_status (*open)(int index, int threads, gj_device **device);
+    void (*close)(gj_device *device);
+
+    // Everything below needs the device entered. All but launches also need `relax`, which lets them go on
+    // while a graph is being captured.
+    gemm_jit_status (*enter)(gj_device *device, bool relax, gj_entry *entry);
+    void (*leave)(const gj_entry *entry);
+
+    // Memory, in the order of `stream`. Allocations are aligned to 256 bytes.
+    gemm_jit_status (*allocate)(gj_device *device, size_t bytes, void *stream, void **memory);
+    void (*release)(void *memory, void *stream);
+    gemm_jit_status (*set_bytes)(void *memory, int value, size_t bytes, void *stream);
+    gemm_jit_status (*copy)(void *to, const void *from, size_t bytes, void *stream);
+    gemm_jit_status (*synchronize)(void *stream);
+    void (*drain)(void); // waits for every stream
+    bool (*can_reach)(gj_device *device, const void *memory);
+
+    gemm_jit_status (*load)(const void *code, size_t size, void **module);
+    void (*unload)(void *module);
+    // `resident` is how many CTAs of that shape the device can hold at once.
+    gemm_jit_status (*find_function)(gj_device *device, void *module, const char *name, const gj_launch_shape *shape,
+                                     void **function, int *resident);
+    // Writes 128 bytes. NULL where there are no tensor maps.
+    gemm_jit_status (*encode_map)(const gj_tensor_map *map, void *encoded);
+    gemm_jit_status (*launch)(gj_device *device, void *function, const gj_launch_shape *shape, int64_t grid,
+                              void *parameters, void *stream);
+
+    gemm_jit_status (*identify_stream)(void *stream, gj_stream_identity *identity);
+    // Calls `ended`, on any thread, once the graph being captured and all its instances are gone; or at once, if
+    // this fails. NULL where nothing is ever captured.
+    gemm_jit_status (*watch_capture)(void *stream, void (*ended)(void *user), void *user);
+
+    // A replay repeats what `enqueue` queues, with no host time between launches. `user` must outlive it.
+    gemm_jit_status (*record)(gj_device *device, gj_enqueue enqueue, void *user, void **replay);
+    gemm_jit_status (*time_replay)(gj_device *device, void *replay, double *seconds);
+    void (*discard_replay)(void *replay);
+};
+
+extern const gj_backend gj_cuda_backend, gj_cpu_backend;
+
+// In order of preference; NULL past the last.
+const gj_backend *gj_backend_at(size_t index);
+
+gemm_jit_status gj_backend_named(const char *name, const gj_backend **backend);
+
+// The default is GEMM_JIT_BACKEND, else the first that has a device.
+gemm_jit_status gj_backend_choose(gemm_jit_backend id, const gj_backend **backend);
