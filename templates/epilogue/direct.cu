@@ -1,0 +1,36 @@
+// Writes D straight from registers. It suits any type and alignment.
+@ local d = job.d.dtype
+
+DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Fragment &values) {
+    ${d.storage} *d = p.d + tile.batch * p.d_stride;
+@ if not swapped and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0 then
+#pragma unroll
+    for (int i = 0; i < 4; i += 2) {
+        const Position at = element_in_d(tile, warp, fragment, i);
+        auto pair = pack_${d.name}(values.value[i], values.value[i + 1]);
+        if (at.row < p.m && at.column < p.n)
+            *reinterpret_cast<decltype(pair) *>(d + at.row * p.d_ld + at.column) = pair;
+    }
+@ else
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const Position at = element_in_d(tile, warp, fragment, i);
+        if (at.row < p.m && at.column < p.n)
+            d[at.row * p.d_ld + at.column] = float_to_${d.name}(values.value[i]);
+    }
+@ end
+}
+
+struct DirectOutput {
+    DEVICE void write(const Params &p, const Tile &tile, int warp, Accumulator &acc) {
+        constexpr int BATCH = 8;
+#pragma unroll
+        for (int f = 0; f < FRAGMENTS; f++) {
+            if (f % BATCH == 0)
+                finish_batch<BATCH>(p, tile, warp, f, acc);
+            store_fragment(p, tile, warp, f, acc.fragment[f]);
+        }
+    }
+
+    DEVICE void drain() {}
+};

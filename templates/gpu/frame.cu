@@ -1,0 +1,16 @@
+@ -- Every GPU kernel is these parts in this order. Each may use what those before it define.
+@ include("primitives/cuda.cu")
+@ if cluster_size > 1 or uses_copy_engine then
+@     include("primitives/cluster.cu")
+@ end
+@ if uses_copy_engine then
+@     include("primitives/tma.cu")
+@ end
+@ include(instruction.source)
+@ include("lib/parameters.c")
+@ include("gpu/tile.cu")
+@ include("epilogue/finish.cu")
+@ include("epilogue/direct.cu")
+@ include(scheduler.source)
+@ include(reduction.source)
+@ include(loop_source)

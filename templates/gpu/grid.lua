@@ -1,0 +1,65 @@
+--- How a variant's tiles cover the problem.
+local shape = require("lib.shape")
+local util = require("lib.util")
+
+---@class Grid
+---@field team Shape
+---@field tiles_m integer counted in teams' tiles, as are the next two
+---@field tiles_n integer
+---@field tiles integer
+---@field k_steps integer
+---@field slots integer the teams that run at once, at one CTA an SM
+
+local M = {}
+
+M.ALONE = shape.of(1, 1)
+
+--- The SMs that clusters of this size can use. A cluster lives in one GPC, of 16 or 18 SMs.
+---@param job Job
+---@param cluster_size integer
+---@return integer
+function M.usable_sms(job, cluster_size)
+    if cluster_size <= 2 then
+        return job.sms // cluster_size * cluster_size
+    end
+    return math.max(job.sms * 15 // 16 // cluster_size, 1) * cluster_size
+end
+
+---@type table<Shape, table<Shape, Grid>>
+local known = {}
+
+---@param variant Variant
+---@param job Job
+---@return Grid
+function M.of(variant, job)
+    local tile, team = variant.tile, variant.cluster or M.ALONE
+    known[tile] = known[tile] or {}
+    if not known[tile][team] then
+        local tiles_m, tiles_n = util.ceil_div(job.m, tile.m * team.m), util.ceil_div(job.n, tile.n * team.n)
+        known[tile][team] = {
+            team = team,
+            tiles_m = tiles_m,
+            tiles_n = tiles_n,
+            tiles = tiles_m * tiles_n * job.batch,
+            k_steps = math.max(util.ceil_div(job.k, tile.k), 1),
+            slots = math.max(M.usable_sms(job, team.m * team.n) // (team.m * team.n), 1),
+        }
+    end
+    return known[tile][team]
+end
+
+--- Of the widths that cover `size` in the same number of tiles, only the narrowest is worth trying.
+---@param widths integer[] in rising order
+---@param size integer
+---@return integer[]
+function M.snug_widths(widths, size)
+    local previous
+    return util.filter(widths, function(width)
+        local count = util.ceil_div(size, width)
+        local snug = count ~= previous
+        previous = count
+        return snug
+    end)
+end
+
+return M

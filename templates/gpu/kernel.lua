@@ -1,0 +1,192 @@
+--- What every GPU main loop shares: the plan that joins it to a scheduler and a reduction, its recipe, and the
+--- parameters of its launch.
+local grids = require("gpu.grid")
+local product = require("lib.product")
+local reductions = require("gpu.reduction")
+local shape = require("lib.shape")
+local util = require("lib.util")
+
+--- Expressions that a scheduler gives for a recipe. The last three are for one that cuts tiles.
+---@class Counts
+---@field teams string to launch
+---@field cut_tiles? string only the first so many tiles can have more than one piece
+---@field slots? string of partial sums
+---@field counters? string
+
+--- What a scheduler tells the cost model.
+---@class Load
+---@field teams integer launched
+---@field tiles_each integer that the busiest team visits
+---@field steps_each integer
+---@field pieces? integer of the tile that has most
+---@field partials? integer pieces of cut tiles, in all
+---@field unshared? number the share of the work in which neighbouring teams are at different k
+
+---@class Scheduler
+---@field name string
+---@field source string defines `Scheduler`, and `Pieces` if it cuts tiles
+---@field parameters Parameter[]
+---@field one_tile_each boolean
+---@field whole_tiles boolean
+---@field recipe fun(recipe: Recipe, plan: GpuPlan): Counts
+---@field load fun(variant: Variant, grid: Grid): Load
+
+--- Which warps hold a tile's sums, in blocks of one fragment (gpu/tile.cu).
+---@class Sums
+---@field row_warps integer
+---@field column_warps integer
+---@field row_blocks integer
+---@field column_blocks integer
+
+---@class GpuPlan: Sums
+---@field job Job
+---@field variant Variant
+---@field tile Shape
+---@field team Shape
+---@field scheduler Scheduler
+---@field reduction Reduction
+---@field cluster_size integer
+---@field threads integer
+---@field shared_bytes integer
+---@field [string] any the main loop's own
+
+local M = {}
+
+M.FRAME = "gpu/frame.cu"
+M.REDUCTION_BARRIER_BYTES = 128
+
+local RESERVED_SHARED_BYTES = 1024 -- that the system takes for each CTA
+
+--- The most shared memory that each of `ctas` CTAs on one SM can have.
+---@param job Job
+---@param ctas integer
+---@return integer
+function M.shared_limit(job, ctas)
+    return (job.target.shared_bytes + RESERVED_SHARED_BYTES) // ctas - RESERVED_SHARED_BYTES
+end
+
+--- The most registers that a thread can have, with so many warps on the SM's four schedulers.
+---@param warps integer
+---@return integer
+function M.register_limit(warps)
+    return math.min(512 // util.ceil_div(warps, 4) // 8 * 8, 255)
+end
+
+--- The main loop's buffers, or the reduction's inbox that later takes their place, whichever is larger.
+---@param variant Variant
+---@param sums Sums
+---@param buffer_bytes integer
+---@return integer
+function M.with_inbox(variant, sums, buffer_bytes)
+    local inbox_bytes = reductions.of(variant).inbox_bytes
+    return math.max(buffer_bytes, inbox_bytes and inbox_bytes(variant, sums) or 0)
+end
+
+---@param variant Variant
+---@param job Job
+---@return integer
+function M.cluster_size(variant, job)
+    local team, reducing = grids.of(variant, job).team, reductions.of(variant).cluster_size
+    return reducing and reducing(variant) or team.m * team.n
+end
+
+--- `own` has the main loop's names: those of `Sums`, `instruction`, `loop_source`, `swapped`, `threads`, and
+--- `shared_bytes`, of which the last REDUCTION_BARRIER_BYTES are the reduction's.
+---@param variant Variant
+---@param job Job
+---@param ... table own
+---@return GpuPlan
+function M.plan(variant, job, ...)
+    local plan = util.merge({
+        job = job,
+        variant = variant,
+        tile = variant.tile,
+        team = grids.of(variant, job).team,
+        scheduler = variant.scheduler,
+        reduction = reductions.of(variant),
+        cluster_size = M.cluster_size(variant, job),
+        uses_copy_engine = false,
+    }, ...)
+    plan.reduction_barriers = plan.shared_bytes - M.REDUCTION_BARRIER_BYTES
+    return plan
+end
+
+--- `add_inputs` gives the main loop its inputs, and may return a kernel that prepares them.
+---@param plan GpuPlan
+---@param add_inputs fun(recipe: Recipe, job: Job): Kernel?
+---@return Recipe
+function M.recipe(plan, add_inputs)
+    local variant, tile, team = plan.variant, plan.tile, plan.team
+    local recipe = product.recipe(plan.job, shape.of(tile.m * team.m, tile.n * team.n))
+    -- Every piece gets a step, even if that step lies beyond k and reads only zeros.
+    recipe:value("k_steps", "max(ceil_div(k, %d), %d)", tile.k, variant.split or 1)
+    recipe:argument("int", "k_steps")
+    recipe:argument("int", "band", ("min(tiles_m, %d)"):format(variant.band))
+    recipe:argument("int", "start_next_early", variant.overlap == "early" and 1 or 0)
+    recipe:argument("int", "prefetch", variant.prefetch or 0)
+
+    local counts = plan.scheduler.recipe(recipe, plan)
+    local before = add_inputs(recipe, plan.job)
+    local after = plan.reduction.recipe and plan.reduction.recipe(recipe, plan, counts)
+    local main = {
+        name = "gemm",
+        grid = ("%s * %d"):format(counts.teams, team.m * team.n),
+        threads = plan.threads,
+        shared_bytes = plan.shared_bytes,
+        cluster = plan.cluster_size,
+        main = true,
+    }
+    for _, kernel in ipairs(util.concat({ before }, { main }, { after })) do
+        kernel.dependent = (variant.overlap or "off") ~= "off"
+        recipe:kernel(kernel)
+    end
+    return recipe
+end
+
+--- `band`: the rows of tiles that are visited together.
+---@type Parameter
+M.band = {
+    name = "band",
+    values = { 1, 2, 4, 8, 16, 32 },
+    refinement = true,
+    choices = function(variant, job)
+        local grid = grids.of(variant, job)
+        -- The tiles of one wave read least if they form a square.
+        local ideal = math.sqrt(grid.slots * (variant.tile.n * grid.team.n) / (variant.tile.m * grid.team.m))
+        local bands = util.filter(M.band.values, function(band)
+            return band < 2 * grid.tiles_m
+        end)
+        table.sort(bands, function(a, b)
+            local from_a, from_b = math.abs(math.log(a / ideal)), math.abs(math.log(b / ideal))
+            return from_a < from_b or (from_a == from_b and a > b)
+        end)
+        return { table.unpack(bands, 1, math.min(#bands, grid.tiles > grid.slots and 3 or 1)) }
+    end,
+}
+
+--- `overlap`: dependent launch, and whether the next kernel may start at once or when this one's loads are out.
+---@type Parameter
+M.overlap = {
+    name = "overlap",
+    values = { "late", "early", "off" },
+    refinement = true,
+    applies = function(_, job)
+        return job.target.dependent_launch == true
+    end,
+}
+
+--- `prefetch`: whether to start loading a constant input before the kernel ahead has ended.
+---@param can_prefetch fun(job: Job): boolean
+---@return Parameter
+function M.prefetch(can_prefetch)
+    return {
+        name = "prefetch",
+        values = { 1, 0 },
+        refinement = true,
+        applies = function(variant, job)
+            return (variant.overlap or "off") ~= "off" and can_prefetch(job)
+        end,
+    }
+end
+
+return M

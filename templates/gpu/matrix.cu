@@ -1,0 +1,88 @@
+// Reads a 16-bit input of any alignment, in runs of eight elements. What lies outside it reads as zero, and no byte
+// outside its rows is touched.
+
+constexpr int RUN_LENGTH = 8;
+
+// A run on its way from memory. Fetching several before assembling any lets their loads overlap.
+struct Fetched {
+    Run low, high;
+};
+
+// The 16 bytes that start `bytes` into the 32 fetched.
+DEVICE Run shifted(const Fetched &fetched, uint32 bytes) {
+    uint32 word[8];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        word[i] = fetched.low.word[i];
+        word[i + 4] = fetched.high.word[i];
+    }
+#pragma unroll
+    for (int i = 0; i < 6; i++)
+        word[i] = bytes & 8 ? word[i + 2] : word[i];
+#pragma unroll
+    for (int i = 0; i < 5; i++)
+        word[i] = bytes & 4 ? word[i + 1] : word[i];
+    Run run;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        run.word[i] = __funnelshift_r(word[i], word[i + 1], (bytes & 2) * 8);
+    return run;
+}
+
+DEVICE Run gather(const uint16 *first, int64 step, int count) {
+    Run run = {};
+#pragma unroll
+    for (int i = 0; i < RUN_LENGTH; i++)
+        run.word[i / 2] |= uint32(i < count ? first[i * step] : 0) << i % 2 * 16;
+    return run;
+}
+
+// ALIGNED: every row starts on 16 bytes. WHOLE_RUNS: and is a whole number of runs long.
+template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
+    static constexpr bool K_MAJOR = IS_K_MAJOR, ALIGNED = IS_ALIGNED;
+    const uint16 *data;
+    int64 ld;
+    int rows, columns;
+
+    DEVICE const uint16 *address(int row, int column) const {
+        return data + row * ld + column;
+    }
+
+    // Whether the aligned 16-byte words that cover the run all lie inside the row.
+    DEVICE bool is_inner(int row, int column) const {
+        if (ALIGNED)
+            return row < rows && column + RUN_LENGTH <= columns;
+        return row < rows && column >= RUN_LENGTH && column + 2 * RUN_LENGTH <= columns;
+    }
+
+    DEVICE Fetched fetch(int row, int column) const {
+        const uint64 at = uint64(address(row, column));
+        const Run *words = reinterpret_cast<const Run *>(ALIGNED ? at : at & ~uint64(15));
+        const bool inner = is_inner(row, column);
+        return {load_global_if(inner, words), ALIGNED ? Run{} : load_global_if(inner, words + 1)};
+    }
+
+    DEVICE Run assemble(const Fetched &fetched, int row, int column) const {
+        if (!WHOLE_RUNS && !is_inner(row, column) && row < rows && column < columns)
+            return gather(address(row, column), 1, columns - column);
+        return ALIGNED ? fetched.low : shifted(fetched, uint32(uint64(address(row, column))));
+    }
+
+    // Eight steps of k, at `outer` along m or n.
+    DEVICE Run load_along_k(int outer, int k) const {
+        if (K_MAJOR)
+            return assemble(fetch(outer, k), outer, k);
+        return gather(address(k, outer), ld, outer < columns ? rows - k : 0);
+    }
+};
+@ for _, input in ipairs({ job.a, job.b }) do
+@     local aligned = input.alignment == 16
+@     local whole = aligned and input.columns ~= "m" and job[input.columns] % 8 == 0
+@     local type = "Matrix" .. input.name:upper()
+
+typedef Matrix<${input.k_major}, ${aligned}, ${whole}> ${type};
+
+DEVICE ${type} matrix_${input.name}(const Params &p, int batch) {
+    return {p.${input.name} + batch * p.${input.name}_stride, p.${input.name}_ld, p.${input.rows}, p.${input.columns}};
+}
+@ end

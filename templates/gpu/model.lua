@@ -1,0 +1,82 @@
+--- The cost model of every GPU main loop: the slowest of the SMs, L2 and memory, plus what cannot be hidden.
+--- It only has to put good variants early; the tuner measures the rest.
+local costs = require("tables.costs")
+local grids = require("gpu.grid")
+local kernel = require("gpu.kernel")
+local reductions = require("gpu.reduction")
+local util = require("lib.util")
+
+--- What a main loop says of itself. Times are in microseconds.
+---@class Pace
+---@field step number one step of k, when its inputs are at hand
+---@field step_latency number what a step adds unless another CTA on the SM covers for it
+---@field tile number what each tile adds
+---@field once number what the kernel adds
+---@field bytes_in_flight integer
+---@field ctas_per_sm integer that can be resident
+
+local M = {}
+
+--- Like the largest, but larger where others come close, since resources never overlap perfectly.
+---@param a number
+---@param b number
+---@param c number
+---@return number
+local function soft_max(a, b, c)
+    local power = costs.overlap_power
+    return (a ^ power + b ^ power + c ^ power) ^ (1 / power)
+end
+
+--- The bytes that must come from memory.
+---@param variant Variant
+---@param job Job
+---@param grid Grid
+---@param load Load
+---@return number
+local function memory_bytes(variant, job, grid, load)
+    local a_bytes, b_bytes = job.m * job.k * 2, job.n * job.k * 2
+    local d_bytes = job.m * job.n * job.d.dtype.bytes
+    local bands = util.ceil_div(grid.tiles_m, variant.band)
+    local b_passes = b_bytes > costs.cached_bytes and bands or 1
+    local unshared = (load.unshared or 0) * costs.unshared_misses * math.min(b_bytes / costs.cached_bytes, 1)
+    b_passes = b_passes + unshared * math.min(grid.tiles_m - 1, 4)
+    return job.batch * (a_bytes * costs.a_misses + b_bytes * b_passes + d_bytes * costs.d_misses)
+end
+
+---@param variant Variant
+---@param job Job
+---@param pace Pace
+---@return number microseconds
+function M.predict(variant, job, pace)
+    local grid, tile = grids.of(variant, job), variant.tile
+    local load = variant.scheduler.load(variant, grid)
+    local team_size = grid.team.m * grid.team.n
+    local ctas = load.teams * team_size
+    local sms = grids.usable_sms(job, kernel.cluster_size(variant, job))
+    local per_sm = util.ceil_div(ctas, sms)
+    local together = math.min(per_sm, pace.ctas_per_sm)
+    local rounds = util.ceil_div(per_sm, together)
+
+    local rows, columns = math.min(tile.m, job.m), math.min(tile.n, job.n)
+    local step_bytes = (rows + columns) * tile.k * 2
+    local fetch_rate = math.min(costs.sm_fetch_rate, together * pace.bytes_in_flight / costs.fetch_latency)
+    local step = soft_max(pace.step + pace.step_latency / together, step_bytes / fetch_rate, 0)
+    local sm_time = per_sm * (load.steps_each * step + load.tiles_each * pace.tile / together)
+
+    local steps = grid.tiles * team_size * grid.k_steps
+    local l2_bytes = steps * (rows / grid.team.n + columns / grid.team.m) * tile.k * 2
+    local l2_time = l2_bytes / (costs.l2_rate * job.sms)
+    local memory_time = memory_bytes(variant, job, grid, load) / (job.memory_rate * costs.memory_efficiency)
+    -- Large products run into the power limit, where all work costs time, on whichever SM it is done.
+    local energy_time = steps * pace.step / job.sms * costs.energy_of_math + l2_time * costs.energy_of_l2
+
+    local tile_bytes = tile.m * tile.n * 4
+    load.partials = load.partials and load.partials * team_size
+    local reduction = reductions.of(variant).predict(load, tile_bytes, costs)
+    -- With room on the SM, the next kernel starts to load while this one ends.
+    local launch = pace.ctas_per_sm > per_sm and costs.overlapped_launch or costs.launch
+    local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + (team_size - 1) * costs.team_latency
+    return fixed + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
+end
+
+return M

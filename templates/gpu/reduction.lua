@@ -1,0 +1,41 @@
+--- How the pieces of a tile are summed. No way of doing so waits for a CTA that may not have started, and each adds
+--- in a fixed order.
+local parts = require("lib.parts")
+
+---@class Reduction
+---@field name string
+---@field source string defines `bool reduce(params, work, warp, accumulator)`: true where the whole sum now is
+---@field refuse? fun(variant: Variant, job: Job): string?
+---@field cluster_size? fun(variant: Variant): integer
+---@field inbox_bytes? fun(variant: Variant, sums: Sums): integer shared memory, which may overlay the main loop's
+---@field recipe? fun(recipe: Recipe, plan: GpuPlan, counts: Counts): Kernel? a kernel to run after the main one
+---@field predict fun(load: Load, tile_bytes: integer, costs: table): number microseconds
+
+local M = {}
+
+---@type Reduction
+local none = {
+    name = "none",
+    source = "reductions/none.cu",
+    predict = function()
+        return 0
+    end,
+}
+
+---@param variant Variant
+---@return Reduction
+function M.of(variant)
+    return variant.reduce and parts("reductions").named[variant.reduce] or none
+end
+
+---@type Parameter
+M.parameter = {
+    name = "reduce",
+    values = parts("reductions").names,
+    refuse = function(variant, job)
+        local refuse = M.of(variant).refuse
+        return refuse and refuse(variant, job)
+    end,
+}
+
+return M

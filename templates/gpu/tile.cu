@@ -1,0 +1,85 @@
+// Tiles of D: the order in which they are visited, and which lane holds which of a tile's sums.
+
+constexpr int TILE_M = ${tile.m};
+constexpr int TILE_N = ${tile.n};
+constexpr int TILE_K = ${tile.k};
+
+// A team is the CTAs that share their inputs by multicast, and so go through the same work together. Schedulers
+// hand out a team's tile; without multicast a team is one CTA.
+constexpr int TEAM_M = ${team.m};
+constexpr int TEAM_N = ${team.n};
+constexpr int TEAM_SIZE = TEAM_M * TEAM_N;
+
+DEVICE int team_index() {
+    return blockIdx.x / TEAM_SIZE;
+}
+
+DEVICE int team_count() {
+    return gridDim.x / TEAM_SIZE;
+}
+
+DEVICE int team_member() {
+    return blockIdx.x % TEAM_SIZE;
+}
+
+struct Tile {
+    int index; // of the team's tile
+    int batch, row, column;
+};
+
+// Steps of k for one tile. A tile whose k is cut up has several pieces, numbered in order of k.
+struct Work {
+    Tile tile;
+    int k_begin, k_end;
+    int piece;
+};
+
+// Tiles go down bands of p.band rows, and the bands go to and fro, so that CTAs that run together share inputs in L2.
+DEVICE Tile locate_tile(const Params &p, uint32 index, int member) {
+    const uint32 per_batch = p.tiles_m * p.tiles_n, per_band = p.band * p.tiles_n;
+    const uint32 batch = index / per_batch, in_batch = index % per_batch;
+    const uint32 band = in_batch / per_band, in_band = in_batch % per_band;
+    const uint32 height = min(p.band, p.tiles_m - band * p.band);
+    const uint32 row = band * p.band + in_band % height;
+    const uint32 column = band % 2 ? p.tiles_n - 1 - in_band / height : in_band / height;
+    return {int(index), int(batch), int(row * TEAM_M + member % TEAM_M) * TILE_M,
+            int(column * TEAM_N + member / TEAM_M) * TILE_N};
+}
+
+// The matrix instruction's rows run along m, or along n where the operands are swapped. A tile's sums are held by a
+// grid of warps. Warps take turns at the rows, 16 at a time; a warp's columns are adjacent.
+constexpr bool SWAPPED = ${swapped};
+constexpr int ROW_WARPS = ${row_warps};
+constexpr int TILE_WARPS = ROW_WARPS * ${column_warps};
+constexpr int ROW_BLOCKS = ${row_blocks};
+constexpr int COLUMN_BLOCKS = ${column_blocks};
+constexpr int FRAGMENTS = ROW_BLOCKS * COLUMN_BLOCKS;
+
+struct Accumulator {
+    Fragment fragment[FRAGMENTS];
+};
+
+struct Position {
+    int row, column;
+};
+
+// Where a warp's fragment lies in the tile, in the instruction's rows and columns.
+DEVICE Position fragment_origin(int warp, int fragment) {
+    return {(fragment / COLUMN_BLOCKS * ROW_WARPS + warp % ROW_WARPS) * FRAGMENT_ROWS,
+            (warp / ROW_WARPS * COLUMN_BLOCKS + fragment % COLUMN_BLOCKS) * FRAGMENT_COLUMNS};
+}
+
+DEVICE Position position_in_d(const Tile &tile, Position in_tile) {
+    return {tile.row + (SWAPPED ? in_tile.column : in_tile.row), tile.column + (SWAPPED ? in_tile.row : in_tile.column)};
+}
+
+DEVICE Position element_in_d(const Tile &tile, int warp, int fragment, int element) {
+    const Position origin = fragment_origin(warp, fragment);
+    return position_in_d(tile, {origin.row + fragment_row(element), origin.column + fragment_column(element)});
+}
+
+DEVICE void add(Fragment &sums, const Fragment &more) {
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        sums.value[i] += more.value[i];
+}

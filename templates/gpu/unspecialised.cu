@@ -1,0 +1,26 @@
+// The kernel of a main loop whose warps all do the same. The loop defines `MainLoop`:
+//   prefetch(params, work, warp)      loads of constant inputs that may go ahead of the previous kernel's end
+//   run(params, work, warp, sums)     leaves the sums in the first TILE_WARPS warps
+extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {
+    const int warp = warp_index();
+    if (p.start_next_early)
+        let_next_kernel_start();
+    Scheduler scheduler(p);
+    MainLoop loop;
+    Work work;
+    bool more = scheduler.next(p, work);
+    if (more && p.prefetch)
+        loop.prefetch(p, work, warp);
+    wait_for_previous_kernel();
+
+    while (more) {
+        Accumulator acc = {};
+        loop.run(p, work, warp, acc);
+        const Work done = work;
+        more = scheduler.next(p, work);
+        if (!more)
+            let_next_kernel_start();
+        if (warp < TILE_WARPS && reduce(p, done, warp, acc))
+            DirectOutput().write(p, done.tile, warp, acc);
+    }
+}

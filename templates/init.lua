@@ -1,0 +1,55 @@
+--- What the library calls. A Lua state serves one problem on one machine: `open` comes first.
+local jobs = require("lib.job")
+local render = require("lib.render")
+local space = require("lib.space")
+local variants = require("lib.variant")
+
+local M = {}
+
+---@type Job
+local job
+
+---@param problem table<string, string|integer> the fields of the problem's text form
+---@param machine { target: string, sms: integer, memory_bytes_per_second: integer }
+---@return true
+function M.open(problem, machine)
+    job = jobs.new(problem, machine)
+    return true
+end
+
+---@param refinements boolean
+---@return Ranked[]
+function M.rank(refinements)
+    return space.rank(job, refinements)
+end
+
+---@param text string
+---@return Ranked[]
+function M.neighbours(text)
+    return space.neighbours(job, space.resolve(job, text))
+end
+
+---@param source string
+---@return table
+local function to_compile(source)
+    return { source = source, compiler = job.target.compiler, flags = job.target.flags }
+end
+
+---@param text string
+---@return table
+function M.render(text)
+    local variant = space.resolve(job, text)
+    local plan = variant.loop.plan(variant, job)
+    local recipe = variant.loop.recipe(plan)
+    local result = to_compile(render(variant.loop.frame, plan, { recipe = recipe }))
+    result.variant = variants.format(variant)
+    result.recipe = recipe:export()
+    return result
+end
+
+---@return table
+function M.render_checker()
+    return to_compile(render("check/checker.c", { job = job }))
+end
+
+return M

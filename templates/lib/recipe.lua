@@ -1,0 +1,132 @@
+--- Builds a launch recipe, and with it the one struct that its kernels take, so that the two cannot disagree.
+--- Expressions are text that the library evaluates at each launch; docs/database.md lists what they may use.
+local util = require("lib.util")
+
+---@class TensorMap
+---@field address string
+---@field size string[] three expressions, innermost first
+---@field stride string[] two, in bytes
+---@field element_bytes integer
+---@field box integer[] two, innermost first
+---@field swizzle integer bytes
+---@field promotion integer the bytes that L2 fetches at a time
+
+---@class Kernel
+---@field name string
+---@field grid string
+---@field threads integer
+---@field shared_bytes? integer
+---@field cluster? integer
+---@field dependent? boolean it may start before the kernel ahead has ended
+---@field main? boolean the kernel that `resident` is about
+
+---@class Recipe
+---@field map_names string[]
+---@field members { type: string, name: string }[] of the struct, after its tensor maps
+---@field counter_count string how many 32-bit counters the kernels find at zero, and leave at zero
+---@field private values string[][]
+---@field private maps TensorMap[]
+---@field private arguments string[][]
+---@field private kernels Kernel[]
+---@field private scratch_bytes string
+local Recipe = {}
+Recipe.__index = Recipe
+
+local VERSION = 1
+local SCRATCH_ALIGNMENT = 256
+
+---@return Recipe
+function Recipe.new()
+    local recipe = { map_names = {}, members = {}, values = {}, maps = {}, arguments = {}, kernels = {} }
+    recipe.scratch_bytes, recipe.counter_count = "0", "0"
+    return setmetatable(recipe, Recipe)
+end
+
+--- Names a value for later expressions.
+---@param name string
+---@param format string
+---@param ... any
+function Recipe:value(name, format, ...)
+    table.insert(self.values, { name, format:format(...) })
+end
+
+--- Adds a member to the struct: an int, a float (alpha or beta), or anything of 64 bits.
+---@param c_type string
+---@param name string
+---@param expression? string|integer default: the value or input of that name
+function Recipe:argument(c_type, name, expression)
+    local kind = c_type == "int" and "i32" or c_type == "float" and "f32" or "i64"
+    table.insert(self.members, { type = c_type, name = name })
+    table.insert(self.arguments, { kind, tostring(expression or name) })
+end
+
+--- Adds a matrix's address and strides to the struct.
+---@param c_type string of an element
+---@param name string
+function Recipe:matrix(c_type, name)
+    self:argument(c_type .. " *", name)
+    self:argument("int64", name .. "_ld")
+    self:argument("int64", name .. "_stride")
+end
+
+---@param name string
+---@param map TensorMap
+function Recipe:map(name, map)
+    table.insert(self.map_names, name)
+    table.insert(self.maps, map)
+end
+
+--- Sets some scratch aside, and names its address.
+---@param name string
+---@param bytes string
+function Recipe:scratch(name, bytes)
+    self:value(name, "scratch + %s", self.scratch_bytes)
+    self:value(name .. "_end", "%s + ceil_div(%s, %d) * %d", self.scratch_bytes, bytes, SCRATCH_ALIGNMENT, SCRATCH_ALIGNMENT)
+    self.scratch_bytes = name .. "_end"
+end
+
+--- Kernels run in the order in which they are added.
+---@param kernel Kernel
+function Recipe:kernel(kernel)
+    table.insert(self.kernels, util.merge({ shared_bytes = 0, cluster = 1, dependent = false, main = false }, kernel))
+end
+
+---@type table<string, function>
+local evaluators = {}
+
+--- The most scratch that the job's range of m can need.
+---@param job Job
+---@return integer
+function Recipe:scratch_bound(job)
+    local names = { m = job.m_high, n = job.n, k = job.k, batch = job.batch, sms = job.sms }
+    names.resident, names.min, names.max, names.ceil_div = math.maxinteger, math.min, math.max, util.ceil_div
+    local function evaluate(expression)
+        evaluators[expression] = evaluators[expression] or load("local _ENV = ...; return " .. expression)
+        return evaluators[expression](names)
+    end
+    -- Addresses and strides are not known yet. Taking 1 for each makes no input look broadcast.
+    setmetatable(names, {
+        __index = function()
+            return 1
+        end,
+    })
+    for _, value in ipairs(self.values) do
+        names[value[1]] = evaluate(value[2])
+    end
+    return evaluate(self.scratch_bytes)
+end
+
+---@return table
+function Recipe:export()
+    return {
+        version = VERSION,
+        values = self.values,
+        maps = self.maps,
+        arguments = self.arguments,
+        kernels = self.kernels,
+        scratch_bytes = self.scratch_bytes,
+        counter_count = self.counter_count,
+    }
+end
+
+return Recipe

@@ -1,0 +1,80 @@
+--- The `cpu` main loop: each task packs panels of a tile's inputs as floats and runs one micro-kernel over them.
+local product = require("lib.product")
+local shape = require("lib.shape")
+local util = require("lib.util")
+
+local TILE_MS, TILE_NS, TILE_KS = { 24, 96, 264, 528, 1056 }, { 64, 128, 256, 512 }, { 128, 256 }
+local PACK_RATE = 3e3 -- elements a microsecond
+local TASK_LATENCY = 2 -- microseconds
+
+---@param sides integer[]
+---@param size integer
+---@return integer[] those below `size`, and the first that covers it
+local function up_to(sides, size)
+    local previous = 0
+    return util.filter(sides, function(side)
+        local wanted = previous < size
+        previous = side
+        return wanted
+    end)
+end
+
+--- `micro`: the rows, and the vectors across them, whose sums stay in registers.
+---@type Parameter
+local micro = {
+    name = "micro",
+    values = { shape.of(6, 4), shape.of(12, 2), shape.of(6, 2), shape.of(4, 2), shape.of(1, 4) },
+    refuse = function(variant, job)
+        local rows, vectors = variant.micro.m, variant.micro.n
+        return (rows + 1) * vectors >= job.target.vector_registers and "the sums do not fit in registers" or nil
+    end,
+}
+
+---@type Parameter
+local tile = {
+    name = "tile",
+    values = shape.all(TILE_MS, TILE_NS, TILE_KS),
+    choices = function(_, job)
+        return shape.all(up_to(TILE_MS, job.m), up_to(TILE_NS, job.n), up_to(TILE_KS, math.max(job.k, 1)))
+    end,
+}
+
+---@type Loop
+return {
+    name = "cpu",
+    frame = "loops/cpu.c",
+    shape = { tile, micro },
+    pipeline = {},
+
+    refuse = function(job, scheduler)
+        if job.target.kind ~= "cpu" then
+            return "the cpu main loop needs the cpu back end"
+        end
+        local plain = scheduler.one_tile_each and scheduler.whole_tiles
+        return not plain and "the cpu back end hands out whole tiles as its threads come free" or nil
+    end,
+
+    plan = function(variant, job)
+        return { job = job, tile = variant.tile, micro = variant.micro }
+    end,
+
+    recipe = function(plan)
+        local m, n, k = plan.tile.m, plan.tile.n, plan.tile.k
+        local recipe = product.recipe(plan.job, plan.tile)
+        product.add_inputs(recipe, plan.job)
+        local floats = m * (k + 16) + k * n + m * (n + 16) -- as `Shared` in cpu.c
+        recipe:kernel({ name = "gemm", grid = "tiles", threads = 1, shared_bytes = 4 * floats, main = true })
+        return recipe
+    end,
+
+    predict = function(variant, job)
+        local rows, vectors = variant.micro.m, variant.micro.n
+        local m = util.round_up(math.min(variant.tile.m, job.m), rows)
+        local n = util.round_up(math.min(variant.tile.n, job.n), vectors * job.target.vector_lanes)
+        local tiles = util.ceil_div(job.m, variant.tile.m) * util.ceil_div(job.n, variant.tile.n) * job.batch
+        -- Loads and the latency of a multiply-add hold a small micro-kernel back; so does reloading sums for each panel.
+        local drag = math.max(8 / (rows * vectors), 1) + 0.3 * (rows + vectors) / (rows * vectors) + 16 / variant.tile.k
+        local task = m * n * job.k / job.target.multiply_rate * drag + ((m + n) * job.k + m * n) / PACK_RATE
+        return util.ceil_div(tiles, job.sms) * (task + TASK_LATENCY)
+    end,
+}

@@ -1,0 +1,108 @@
+--- The `hopper` main loop: a producer warp fills a ring of stages by TMA, and warpgroups multiply them with wgmma.
+local costs = require("tables.costs")
+local geometry = require("loops.hopper.geometry")
+local kernel = require("gpu.kernel")
+local model = require("gpu.model")
+local parameters = require("loops.hopper.parameters")
+local realign = require("loops.hopper.realign")
+
+---@class Hopper: Loop
+local M = { name = "hopper", frame = kernel.FRAME, shape = parameters.shape, pipeline = parameters.pipeline }
+
+function M.refuse(job)
+    if not job.target.warpgroup_instruction then
+        return "hopper needs sm_90a"
+    end
+    return job.k == 0 and "a tensor map cannot be empty" or nil
+end
+
+---@param variant Variant
+---@param job Job
+---@return boolean
+function M.two_can_share_an_sm(variant, job)
+    return geometry.of(variant, job).two_fit_in_registers
+end
+
+function M.plan(variant, job)
+    local shape = geometry.of(variant, job)
+    local memory = geometry.shared_memory(variant, job, variant.stages)
+    local early = geometry.early_input(job) or job.b
+    return kernel.plan(variant, job, shape, memory, {
+        instruction = job.target.warpgroup_instruction,
+        loop_source = "loops/hopper/kernel.cu",
+        uses_copy_engine = true,
+        staging = variant.store == "staged" and geometry.staging(variant, job, memory),
+        early = early.name,
+        late = early == job.b and "a" or "b",
+        realigned = realign.inputs(job),
+    })
+end
+
+--- A map of a matrix whose address and strides are the recipe's values of that name.
+---@param matrix string
+---@param columns string
+---@param rows string
+---@param box integer[]
+---@return TensorMap
+local function tensor_map(matrix, columns, rows, box)
+    return {
+        address = matrix,
+        size = { columns, rows, ("max(batch * min(%s_stride, 1), 1)"):format(matrix) },
+        stride = { matrix .. "_ld * 2", ("max(%s_stride, 8) * 2"):format(matrix) },
+        element_bytes = 2,
+        box = box,
+        swizzle = box[1] * 2,
+        promotion = 256,
+    }
+end
+
+function M.recipe(plan)
+    return kernel.recipe(plan, function(recipe, job)
+        local preparation = realign.recipe(recipe, job)
+        for _, operand in ipairs({ plan.lhs, plan.rhs }) do
+            local name = operand.name
+            recipe:map(name .. "_map", tensor_map(realign.source_of(operand), operand.columns, operand.rows, operand.box))
+            recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
+            recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)
+        end
+        if plan.staging and plan.staging.by_copy_engine then
+            recipe:map("d_map", tensor_map("d", "n", "m", { plan.staging.columns, plan.staging.rows }))
+        end
+        return preparation
+    end)
+end
+
+--- The time to write one tile.
+---@param variant Variant
+---@param job Job
+---@return number
+local function store_time(variant, job)
+    local rate = costs.hopper_scattered_rate
+    if variant.store == "staged" then
+        rate = job.d.alignment == 16 and costs.hopper_staged_rate or costs.hopper_direct_rate
+    elseif variant.swap == 0 and job.d.alignment > job.d.dtype.bytes then
+        rate = costs.hopper_direct_rate
+    end
+    return costs.hopper_tile_latency + variant.tile.m * variant.tile.n / rate
+end
+
+function M.predict(variant, job)
+    local shape = geometry.of(variant, job)
+    local rows, columns, depth = math.max(shape.lhs.extent, 64), shape.rhs.extent, variant.tile.k
+    local math_time = rows * columns * depth / job.target.multiply_rate * costs.hopper_math
+    -- Each instruction reads its own 64 rows and all the columns; the copy engine writes the stage.
+    local shared_bytes = rows // 64 * (64 + columns) * depth * 2 + shape.stage_bytes
+    local store = store_time(variant, job)
+    local exposed = variant.schedule == "ping-pong" and costs.hopper_hidden_store or 1
+    local alone = shape.cooperating == 1 and costs.hopper_lone_consumer or 0
+    return model.predict(variant, job, {
+        step = math.max(math_time, shared_bytes / costs.hopper_shared_rate),
+        step_latency = costs.hopper_step_latency + alone,
+        tile = store * exposed,
+        once = store * (1 - exposed) + realign.predict(job),
+        bytes_in_flight = (variant.stages - 1) * shape.stage_bytes,
+        ctas_per_sm = geometry.shared_memory(variant, job, variant.stages).ctas_per_sm,
+    })
+end
+
+return M

@@ -1,0 +1,180 @@
+--- Where a `hopper` variant keeps things: its warps, its registers and its shared memory.
+local kernel = require("gpu.kernel")
+local grids = require("gpu.grid")
+local util = require("lib.util")
+
+--- An input as wgmma sees it. In a stage it is `boxes` columns of 64 elements (128 bytes), each `box_rows` deep.
+---@class Operand: Input
+---@field extent integer along m or n
+---@field sharers integer the CTAs of the team that read the same tile; each loads a slice of every box for all
+---@field boxes integer
+---@field box_rows integer
+---@field box integer[] what one copy moves
+---@field bytes integer
+
+---@class HopperShape: Sums
+---@field lhs Operand
+---@field rhs Operand
+---@field swapped boolean
+---@field cooperating integer the warpgroups that share a tile
+---@field stage_bytes integer
+---@field sum_registers integer
+---@field register_limit integer
+---@field registers { producer: integer, consumer: integer }|false how they are redistributed, if they are
+---@field threads integer
+---@field two_fit_in_registers boolean
+
+local M = {}
+
+M.BOX_WIDTH = 64
+M.SPARE_REGISTERS = 40 -- that a consumer needs beside its sums
+
+local ROW_BYTES = 128
+local BARRIER_BYTES = 16 -- a stage
+local REDISTRIBUTED = { [2] = { producer = 40, consumer = 232 }, [3] = { producer = 56, consumer = 152 } }
+
+---@param input Input
+---@param variant Variant
+---@param team Shape
+---@return Operand
+local function operand_of(input, variant, team)
+    local operand = util.merge(input)
+    operand.extent = variant.tile[input.axis]
+    operand.sharers = input.axis == "m" and team.n or team.m
+    operand.boxes = util.ceil_div(input.k_major and variant.tile.k or operand.extent, M.BOX_WIDTH)
+    operand.box_rows = input.k_major and operand.extent or variant.tile.k
+    operand.box = { M.BOX_WIDTH, operand.box_rows // operand.sharers }
+    operand.bytes = operand.boxes * operand.box_rows * ROW_BYTES
+    return operand
+end
+
+---@param variant Variant
+---@param job Job
+---@return HopperShape
+local function derive(variant, job)
+    local team, swapped = grids.of(variant, job).team, variant.swap == 1
+    local lhs = operand_of(swapped and job.b or job.a, variant, team)
+    local rhs = operand_of(swapped and job.a or job.b, variant, team)
+    local cooperating = variant.schedule == "ping-pong" and 1 or variant.consumers
+    local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating)
+    local sum_registers = row_blocks * rhs.extent // 2
+    local needed, warps = sum_registers + M.SPARE_REGISTERS, 4 * variant.consumers + 1
+    local registers = needed > kernel.register_limit(warps) and REDISTRIBUTED[variant.consumers] or false
+    return {
+        lhs = lhs,
+        rhs = rhs,
+        swapped = swapped,
+        cooperating = cooperating,
+        row_warps = math.min(lhs.extent // 16, 4 * cooperating),
+        column_warps = 1,
+        row_blocks = row_blocks,
+        column_blocks = rhs.extent // 8,
+        stage_bytes = lhs.bytes + rhs.bytes,
+        sum_registers = sum_registers,
+        registers = registers,
+        register_limit = registers and registers.consumer or kernel.register_limit(warps),
+        -- Only a whole warpgroup can give registers away.
+        threads = 32 * (registers and warps + 3 or warps),
+        two_fit_in_registers = needed - 8 <= kernel.register_limit(2 * warps),
+    }
+end
+
+---@type table<string, HopperShape>
+local known = {}
+
+--- What follows from the parameters that are decided before the scheduler's.
+---@param variant Variant
+---@param job Job
+---@return HopperShape
+function M.of(variant, job)
+    local team = variant.cluster or grids.ALONE
+    local key = variant.tile.text .. variant.schedule .. team.text .. (variant.consumers * 2 + variant.swap)
+    known[key] = known[key] or derive(variant, job)
+    return known[key]
+end
+
+--- A patch is 16 of the instruction's rows by this many of its columns.
+---@param shape HopperShape
+---@return integer
+local function patch_width(shape)
+    return math.min(shape.rhs.extent & -shape.rhs.extent, M.BOX_WIDTH)
+end
+
+--- Shared memory holds the ring, then the staging buffers, then the barriers.
+---@param variant Variant
+---@param job Job
+---@param stages integer
+---@return { ring_bytes: integer, buffers: integer, ring_barriers: integer, shared_bytes: integer, ctas_per_sm: integer }
+function M.shared_memory(variant, job, stages)
+    local shape = M.of(variant, job)
+    -- wgmma reads 64 rows even of a shorter tile. The sums of the extra rows are never used.
+    local overread = math.max((64 - shape.lhs.extent) * ROW_BYTES - shape.rhs.bytes, 0)
+    local ring_bytes = util.round_up(kernel.with_inbox(variant, shape, stages * shape.stage_bytes + overread), 1024)
+    local barrier_bytes = stages * BARRIER_BYTES + kernel.REDUCTION_BARRIER_BYTES
+
+    local width = patch_width(shape)
+    local buffer_bytes = 4 * variant.consumers * 16 * width * 2 -- one for each warp
+    local most = variant.store == "staged" and shape.row_blocks * shape.rhs.extent // width or 0
+    local fewest = math.min(most, job.d.alignment == 16 and 2 or 1)
+    most = job.d.alignment == 16 and most or fewest
+
+    local least_bytes = ring_bytes + fewest * buffer_bytes + barrier_bytes
+    local ctas_per_sm = shape.two_fit_in_registers and least_bytes <= kernel.shared_limit(job, 2) and 2 or 1
+    local spare = math.max(kernel.shared_limit(job, ctas_per_sm) - least_bytes, 0)
+    local buffers = math.min(most, fewest + spare // buffer_bytes)
+    return {
+        ring_bytes = ring_bytes,
+        buffers = buffers,
+        ring_barriers = ring_bytes + buffers * buffer_bytes,
+        shared_bytes = ring_bytes + buffers * buffer_bytes + barrier_bytes,
+        ctas_per_sm = ctas_per_sm,
+    }
+end
+
+--- The deepest ring with which `ctas` CTAs fit on an SM.
+---@param variant Variant
+---@param job Job
+---@param ctas integer
+---@param most integer
+---@return integer
+function M.deepest_ring(variant, job, ctas, most)
+    local limit = kernel.shared_limit(job, ctas)
+    local stages = math.min(limit // M.of(variant, job).stage_bytes, most)
+    while stages > 0 and M.shared_memory(variant, job, stages).shared_bytes > limit do
+        stages = stages - 1
+    end
+    return stages
+end
+
+--- The names that epilogue/staged.cu needs.
+---@param variant Variant
+---@param job Job
+---@param memory { ring_bytes: integer, buffers: integer }
+---@return table
+function M.staging(variant, job, memory)
+    local shape = M.of(variant, job)
+    local width = patch_width(shape)
+    return {
+        width = width,
+        rows = shape.swapped and width or 16,
+        columns = shape.swapped and 16 or width,
+        buffers = memory.buffers,
+        offset = memory.ring_bytes,
+        -- The copy engine writes whole 16-byte words, so a row must end on one too.
+        by_copy_engine = job.d.alignment == 16 and job.n % 8 == 0,
+    }
+end
+
+--- The input that may be loaded before the kernel ahead has ended. One that we realign is written by that kernel.
+---@param job Job
+---@return Input?
+function M.early_input(job)
+    for _, input in ipairs({ job.b, job.a }) do
+        if input.constant and input.alignment == 16 then
+            return input
+        end
+    end
+    return nil
+end
+
+return M

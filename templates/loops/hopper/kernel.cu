@@ -1,0 +1,154 @@
+// The hopper main loop. The first warpgroups consume stages; one thread of the warp after them produces.
+@ if #realigned > 0 then
+@     include("loops/hopper/realign.cu")
+@ end
+@ if staging then
+@     include("epilogue/staged.cu")
+@ end
+@ include("loops/hopper/ring.cu")
+
+constexpr int BOX_WIDTH = 64;
+constexpr int BOX_ROW_BYTES = 128;
+
+@ include("loops/hopper/operand.cu", { operand = lhs, offset = 0 })
+
+@ include("loops/hopper/operand.cu", { operand = rhs, offset = lhs.bytes })
+
+typedef Operand${lhs.name:upper()} Lhs;
+typedef Operand${rhs.name:upper()} Rhs;
+typedef Operand${early:upper()} Early; // the one that may be constant
+typedef Operand${late:upper()} Late;
+typedef ${staging and "StagedOutput" or "DirectOutput"} Output;
+
+constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
+constexpr bool PING_PONG = ${variant.schedule == "ping-pong"};
+
+DEVICE void begin_stage(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
+    cursor.wait_until_empty();
+    arrive_expecting(full_barrier(cursor.stage), STAGE_BYTES);
+    Early::load(p, tile, step, cursor);
+}
+
+DEVICE void produce(const Params &p) {
+    Scheduler scheduler(p);
+    Work work;
+    bool more = scheduler.next(p, work);
+
+    int begun = p.prefetch && more ? min(STAGES, work.k_end - work.k_begin) : 0;
+    for (Cursor ahead; ahead.lap == 0 && ahead.stage < begun; ahead.advance())
+        begin_stage(p, work.tile, work.k_begin + ahead.stage, ahead);
+    wait_for_previous_kernel();
+
+    Cursor cursor;
+    for (; more; more = scheduler.next(p, work)) {
+#pragma unroll 1
+        for (int step = work.k_begin; step < work.k_end; step++, cursor.advance()) {
+            if (begun > 0)
+                begun--;
+            else
+                begin_stage(p, work.tile, step, cursor);
+            Late::load(p, work.tile, step, cursor);
+        }
+    }
+    let_next_kernel_start();
+
+    // This CTA must stay for as long as its team can still signal its barriers.
+    if (TEAM_SIZE > 1)
+        for (int i = 0; i < STAGES; i++, cursor.advance())
+            cursor.wait_until_empty();
+}
+
+// Starts the products of one stage. `first_row` is that of this warpgroup's first 64 rows.
+DEVICE void multiply_stage(uint32 stage, int first_row, bool accumulate, Accumulator &acc) {
+    const uint64 lhs = Lhs::describe(stage + Lhs::offset(first_row, 0)), rhs = Rhs::describe(stage);
+    begin_multiplies();
+#pragma unroll
+    for (int k = 0; k < TILE_K; k += ${instruction.k})
+#pragma unroll
+        for (int block = 0; block < ROW_BLOCKS; block++)
+            multiply_async(&acc.fragment[block * COLUMN_BLOCKS],
+                           advance_tile(lhs, Lhs::offset(block * ROW_WARPS * FRAGMENT_ROWS, k)),
+                           advance_tile(rhs, Rhs::offset(0, k)), accumulate || k > 0);
+    commit_multiplies();
+}
+
+// Under ping-pong a consumer multiplies only in its turn, which also keeps it from running a lap ahead of the ring.
+DEVICE void wait_for_turn(int consumer) {
+    if (PING_PONG)
+        named_barrier_wait<CONSUMER_WARPS * WARP_SIZE>(1 + consumer);
+}
+
+DEVICE void pass_turn(int consumer) {
+    if (PING_PONG)
+        named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
+}
+
+DEVICE void multiply_tile(int steps, int consumer, Cursor &cursor, Accumulator &acc) {
+    const int first_row = PING_PONG ? 0 : consumer * ${instruction.m};
+    int previous = 0;
+    wait_for_turn(consumer);
+#pragma unroll 1
+    for (int step = 0; step < steps; step++, cursor.advance()) {
+        cursor.wait_until_full();
+        multiply_stage(cursor.address(), first_row, step > 0, acc);
+        wait_for_multiplies<1>();
+        if (step > 0)
+            release_stage(previous);
+        previous = cursor.stage;
+    }
+    pass_turn(consumer);
+    wait_for_multiplies<0>();
+    release_stage(previous);
+#pragma unroll
+    for (int f = 0; f < FRAGMENTS; f++)
+        pin(acc.fragment[f]);
+}
+
+DEVICE void consume(const Params &p, int warp) {
+    const int consumer = warp / WARPGROUP_WARPS, tile_warp = warp % READING_WARPS;
+    Scheduler scheduler(p);
+    Cursor cursor;
+    Output output;
+    Work work;
+    bool more = scheduler.next(p, work);
+    if (consumer == 1)
+        pass_turn(consumer);
+    wait_for_previous_kernel();
+
+    for (int turn = 0; more; more = scheduler.next(p, work), turn ^= 1) {
+        if (PING_PONG && turn != consumer) {
+            cursor.skip(work.k_end - work.k_begin);
+            continue;
+        }
+        Accumulator acc;
+        multiply_tile(work.k_end - work.k_begin, consumer, cursor, acc);
+        if (tile_warp < TILE_WARPS && reduce(p, work, tile_warp, acc))
+            output.write(p, work.tile, tile_warp, acc);
+    }
+    output.drain();
+}
+
+extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {
+    const int warp = warp_index();
+    if (warp == CONSUMER_WARPS && elect_one()) {
+@ for _, map in ipairs(recipe.map_names) do
+        prefetch_map(p.${map});
+@ end
+        if (p.start_next_early)
+            let_next_kernel_start();
+    }
+    set_up_ring();
+
+    if (warp >= CONSUMER_WARPS) {
+@ if registers then
+        shrink_registers<${registers.producer}>();
+@ end
+        if (warp == CONSUMER_WARPS && elect_one())
+            produce(p);
+    } else {
+@ if registers then
+        grow_registers<${registers.consumer}>();
+@ end
+        consume(p, warp);
+    }
+}

@@ -1,0 +1,43 @@
+@ -- One input's part of a stage: `operand`, at `offset`. It is loaded in boxes 64 elements wide.
+@ local name = operand.name
+struct Operand${name:upper()} {
+    static constexpr int BOXES = ${operand.boxes};
+    static constexpr int BOX_BYTES = ${operand.box_rows} * BOX_ROW_BYTES;
+    static constexpr int SLICE_ROWS = ${operand.box[2]};
+
+    static DEVICE void load(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
+        const int outer = ${operand.axis == "m" and "tile.row" or "tile.column"}, k = step * TILE_K;
+@ if operand.axis == "m" then
+        const int slice = team_member() / TEAM_M * SLICE_ROWS;
+        const uint16 sharers = ${((1 << team.m * team.n) - 1) // ((1 << team.m) - 1)} << team_member() % TEAM_M;
+@ else
+        const int slice = team_member() % TEAM_M * SLICE_ROWS;
+        const uint16 sharers = ${(1 << team.m) - 1} << team_member() / TEAM_M * TEAM_M;
+@ end
+        const uint64 policy = cache_policy(p.${name}_evict_first);
+        const uint32 full = full_barrier(cursor.stage);
+#pragma unroll
+        for (int box = 0; box < BOXES; box++) {
+            const uint32 to = cursor.address() + ${offset} + box * BOX_BYTES + slice * BOX_ROW_BYTES;
+            const Corner at = {${operand.k_major and "k" or "outer"} + box * BOX_WIDTH,
+                               ${operand.k_major and "outer" or "k"} + slice, tile.batch * p.${name}_batch_step};
+            if (${operand.sharers > 1})
+                multicast_box(to, p.${name}_map, at, full, policy, sharers);
+            else
+                load_box(to, p.${name}_map, at, full, policy);
+        }
+    }
+
+    // The bytes from the stage's start to `outer` along ${operand.axis}, a multiple of 64, and to `k`.
+    static DEVICE constexpr uint32 offset(int outer, int k) {
+@ if operand.k_major then
+        return ${offset} + k / BOX_WIDTH * BOX_BYTES + outer * BOX_ROW_BYTES + k % BOX_WIDTH * 2;
+@ else
+        return ${offset} + outer / BOX_WIDTH * BOX_BYTES + k * BOX_ROW_BYTES;
+@ end
+    }
+
+    static DEVICE uint64 describe(uint32 address) {
+        return describe_tile(address, ${operand.k_major and "16" or "BOX_BYTES"});
+    }
+};

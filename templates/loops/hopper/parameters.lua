@@ -1,0 +1,221 @@
+--- The parameters of `hopper`: which values are legal, and which are worth trying.
+local geometry = require("loops.hopper.geometry")
+local grids = require("gpu.grid")
+local kernel = require("gpu.kernel")
+local shape = require("lib.shape")
+local util = require("lib.util")
+
+local LHS_EXTENTS = { 16, 32, 48, 64, 128, 192, 256 }
+local RHS_EXTENTS = util.concat({ 8, 16, 24 }, util.range(32, 256, 16))
+local DEPTHS = { 64, 128, 256 }
+local MOST_STAGES = 12
+
+---@param variant Variant
+---@return integer lhs
+---@return integer rhs
+local function extents(variant)
+    if variant.swap == 1 then
+        return variant.tile.n, variant.tile.m
+    end
+    return variant.tile.m, variant.tile.n
+end
+
+--- `swap`: n takes the instruction's 64 rows, which leaves m its finer columns.
+---@type Parameter
+local swap = { name = "swap", values = { 0, 1 } }
+
+--- Whether a tile wastes little on padding, and gives the SMs a sensible number of tiles.
+---@param tile Shape
+---@param job Job
+---@return boolean
+local function suits(tile, job)
+    local tiles = util.ceil_div(job.m, tile.m) * util.ceil_div(job.n, tile.n) * job.batch
+    local area = tile.m * tile.n
+    local largest_area = math.min(job.m, 256) * math.min(job.n, 256)
+    local too_small = tiles > 2 * job.sms and area * 4 <= math.min(largest_area, 128 * 256) - 1
+    local too_large = tiles * math.max(job.k // 512, 1) * 4 < job.sms and area > 64 * 64
+    local stage_bytes = (tile.m + tile.n) * tile.k * 2
+    local right_depth = stage_bytes <= (tile.k == 64 and 64 or 48) * 1024 and (tile.k == 64 or tile.k * 2 <= job.k)
+    local too_shallow = stage_bytes < 12 * 1024 and tile.k < 256 and tile.k * 4 <= job.k
+    return right_depth and not (too_small or too_large or too_shallow)
+end
+
+---@type table<integer, Shape[]>
+local suitable_tiles = {}
+
+---@type Parameter
+local tile = {
+    name = "tile",
+    values = shape.all(util.range(8, 256, 8), util.range(8, 256, 8), DEPTHS),
+    choices = function(variant, job)
+        if not suitable_tiles[variant.swap] then
+            local swapped = variant.swap == 1
+            local ms = grids.snug_widths(swapped and RHS_EXTENTS or LHS_EXTENTS, job.m)
+            local ns = grids.snug_widths(swapped and LHS_EXTENTS or RHS_EXTENTS, job.n)
+            suitable_tiles[variant.swap] = util.filter(shape.all(ms, ns, DEPTHS), function(each)
+                -- A tile of under 64 rows leaves the tensor cores part idle, which only a narrow product can afford.
+                local lhs, narrow = swapped and each.n or each.m, swapped and job.m or job.n
+                return suits(each, job) and (lhs >= 64 or narrow <= 64)
+            end)
+        end
+        return suitable_tiles[variant.swap]
+    end,
+    refuse = function(variant, job)
+        local lhs = extents(variant)
+        if not util.index_of(LHS_EXTENTS, lhs) then
+            return "the tile's m (its n, if swapped) must be 16, 32, 48 or a multiple of 64"
+        elseif lhs < 64 and not (variant.swap == 1 and job.b or job.a).k_major then
+            return "a tile of under 64 rows needs an input whose rows run along k"
+        end
+        return nil
+    end,
+}
+
+--- `schedule`: the consumers share each tile, or take turns so that one writes D while the other multiplies.
+---@type Parameter
+local schedule = {
+    name = "schedule",
+    values = { "cooperative", "ping-pong" },
+    refuse = function(variant)
+        if variant.schedule == "ping-pong" and variant.scheduler.one_tile_each then
+            return "ping-pong needs a scheduler that gives a CTA more than one tile"
+        end
+        return nil
+    end,
+}
+
+---@type Parameter
+local consumers = {
+    name = "consumers",
+    values = { 1, 2, 3 },
+    choices = function(variant)
+        local lhs, rhs = extents(variant)
+        if variant.schedule == "ping-pong" then
+            return lhs * rhs >= 64 * 128 and { 2 } or {}
+        end
+        return { lhs <= 64 and 1 or lhs == 192 and 3 or 2 }
+    end,
+    refuse = function(variant, job)
+        local lhs = extents(variant)
+        if variant.schedule == "ping-pong" and variant.consumers ~= 2 then
+            return "ping-pong takes two consumers"
+        elseif variant.schedule == "cooperative" and math.max(lhs, 64) % (64 * variant.consumers) ~= 0 then
+            return "the consumers cannot share the tile's rows equally"
+        end
+        local sizes = geometry.of(variant, job)
+        if sizes.sum_registers + geometry.SPARE_REGISTERS > sizes.register_limit then
+            return "the tile's sums do not fit in registers"
+        end
+        return nil
+    end,
+}
+
+--- `cluster`: CTAs along m and along n that load their common inputs once, by multicast.
+---@type Parameter
+local cluster = {
+    name = "cluster",
+    values = { grids.ALONE, shape.of(2, 1), shape.of(1, 2), shape.of(2, 2), shape.of(4, 1), shape.of(1, 4) },
+    choices = function(variant, job)
+        local tiles_m, tiles_n = util.ceil_div(job.m, variant.tile.m), util.ceil_div(job.n, variant.tile.n)
+        local choices = { grids.ALONE }
+        if variant.tile.n >= 64 and (tiles_m % 2 == 0 or tiles_m > 8) then
+            choices[#choices + 1] = shape.of(2, 1)
+        end
+        if variant.tile.m >= 64 and (tiles_n % 2 == 0 or tiles_n > 8) then
+            choices[#choices + 1] = shape.of(1, 2)
+        end
+        return choices
+    end,
+    refuse = function(variant, job)
+        local sizes = geometry.of(variant, job)
+        for _, operand in ipairs({ sizes.lhs, sizes.rhs }) do
+            if operand.box_rows % (8 * operand.sharers) ~= 0 then
+                return "each CTA of the cluster must load a multiple of 8 rows"
+            end
+        end
+        return nil
+    end,
+}
+
+---@param variant Variant
+---@param job Job
+---@return boolean
+local function can_stage(variant, job)
+    local _, rhs = extents(variant)
+    return job.d.dtype.bytes == 2 and rhs % 16 == 0
+end
+
+--- `store`: D goes through shared memory, or straight from registers.
+---@type Parameter
+local store = {
+    name = "store",
+    values = { "staged", "direct" },
+    refinement = true,
+    choices = function(variant, job)
+        local _, rhs = extents(variant)
+        if not can_stage(variant, job) then
+            return { "direct" }
+        end
+        return rhs <= 32 and { "direct", "staged" } or rhs <= 64 and { "staged", "direct" } or { "staged" }
+    end,
+    refuse = function(variant, job)
+        if variant.store == "staged" and not can_stage(variant, job) then
+            return "store=staged needs a 16-bit D and a multiple of 16 columns"
+        end
+        return nil
+    end,
+}
+
+---@type Parameter
+local stages = {
+    name = "stages",
+    values = util.range(2, 24),
+    choices = function(variant, job)
+        local load = variant.scheduler.load(variant, grids.of(variant, job))
+        local most = math.max(math.min(load.steps_each, MOST_STAGES), 2)
+        local full = variant.ctas ~= 2 and geometry.deepest_ring(variant, job, 1, most) or 0
+        local half = geometry.of(variant, job).two_fit_in_registers and geometry.deepest_ring(variant, job, 2, most) or 0
+        local choices = {}
+        -- Half of shared memory leaves room for another CTA, or for the next kernel's. One stage short of all of it
+        -- leaves room to stage a whole tile of D.
+        local roomy = variant.store == "staged" and load.tiles_each > 1 and full <= 5 and full - 1 or 0
+        for _, count in ipairs({ full, half, roomy }) do
+            if count >= math.min(most, 3) and not util.index_of(choices, count) then
+                choices[#choices + 1] = count
+            end
+        end
+        return choices
+    end,
+    refuse = function(variant, job)
+        if geometry.shared_memory(variant, job, variant.stages).shared_bytes > job.target.shared_bytes then
+            return "the stages do not fit in shared memory"
+        end
+        return nil
+    end,
+}
+
+--- `evict`: an input that L2 should let go of first, because nothing will read it again.
+---@type Parameter
+local evict = {
+    name = "evict",
+    values = { "none", "a", "b" },
+    refinement = true,
+    choices = function(variant, job)
+        local grid = grids.of(variant, job)
+        if grid.tiles_m == 1 and grid.tiles_n > 1 then
+            return { "b", "none" }
+        elseif grid.tiles_n == 1 and grid.tiles_m > 1 then
+            return { "a", "none" }
+        end
+        return { "none", "b" }
+    end,
+}
+
+local prefetch = kernel.prefetch(function(job)
+    return geometry.early_input(job) ~= nil
+end)
+
+return {
+    shape = { swap, tile, schedule, consumers, cluster },
+    pipeline = { store, stages, kernel.band, evict, kernel.overlap, prefetch },
+}

@@ -1,0 +1,61 @@
+// The ring of stages. A stage is full when its bytes have landed, and empty when every consumer warp that reads it,
+// in every CTA of the team, has let go of it.
+constexpr int STAGES = ${variant.stages};
+constexpr int STAGE_BYTES = ${stage_bytes};
+constexpr int READING_WARPS = ${cooperating} * WARPGROUP_WARPS;
+
+DEVICE uint32 full_barrier(int stage) {
+    return shared_base() + ${ring_barriers} + stage * BARRIER_BYTES;
+}
+
+DEVICE uint32 empty_barrier(int stage) {
+    return full_barrier(STAGES + stage);
+}
+
+DEVICE void set_up_ring() {
+    if (threadIdx.x < STAGES) {
+        set_up_barrier(full_barrier(threadIdx.x), 1);
+        set_up_barrier(empty_barrier(threadIdx.x), READING_WARPS * TEAM_SIZE);
+        fence_barrier_setup();
+    }
+    __syncthreads();
+    if (TEAM_SIZE > 1)
+        cluster_meet();
+}
+
+DEVICE void release_stage(int stage) {
+    if (TEAM_SIZE == 1 && lane_index() == 0)
+        arrive(empty_barrier(stage));
+    if (TEAM_SIZE > 1 && lane_index() < TEAM_SIZE)
+        arrive_at_peer(in_peer(empty_barrier(stage), lane_index()));
+}
+
+// A place in the ring, and the parity of the lap.
+struct Cursor {
+    int stage = 0;
+    uint32 lap = 0;
+
+    DEVICE uint32 address() const {
+        return shared_base() + stage * STAGE_BYTES;
+    }
+
+    DEVICE void wait_until_full() const {
+        wait_for_phase(full_barrier(stage), lap);
+    }
+
+    DEVICE void wait_until_empty() const {
+        wait_for_phase(empty_barrier(stage), lap ^ 1);
+    }
+
+    DEVICE void advance() {
+        if (++stage == STAGES) {
+            stage = 0;
+            lap ^= 1;
+        }
+    }
+
+    DEVICE void skip(uint32 steps) {
+        lap ^= (stage + steps) / STAGES % 2;
+        stage = (stage + steps) % STAGES;
+    }
+};

@@ -1,0 +1,141 @@
+--- The `skinny` main loop, for small m: warps stream B straight into registers, each taking its own part of k.
+local costs = require("tables.costs")
+local grids = require("gpu.grid")
+local kernel = require("gpu.kernel")
+local model = require("gpu.model")
+local product = require("lib.product")
+local shape = require("lib.shape")
+local util = require("lib.util")
+
+local WARP_K = 64 -- one line of the cache from each row
+local SPARE_REGISTERS = 56
+local TILE_MS, TILE_NS, TILE_KS = { 8, 16, 32, 64 }, { 16, 32, 48, 64 }, { 256, 512, 1024 }
+
+---@param variant Variant
+---@return integer
+local function warps_of(variant)
+    return variant.tile.k // WARP_K
+end
+
+---@param variant Variant
+---@return Sums
+local function sums_of(variant)
+    return { row_warps = variant.tile.n // 16, column_warps = 1, row_blocks = 1, column_blocks = variant.tile.m // 8 }
+end
+
+---@param job Job
+---@return boolean
+local function loads_are_wide(job)
+    return job.a.k_major and job.b.k_major and job.a.alignment == 16 and job.b.alignment == 16 and job.k % 8 == 0
+end
+
+---@param variant Variant
+---@param job Job
+---@param depth integer
+---@return integer
+local function registers_of(variant, job, depth)
+    local tile = variant.tile
+    local buffer = (tile.m + tile.n) * (loads_are_wide(job) and 1 or 2)
+    return depth * buffer + tile.m * tile.n // 32 + SPARE_REGISTERS
+end
+
+---@param variant Variant
+---@return integer
+local function shared_bytes_of(variant)
+    local meeting = warps_of(variant) * variant.tile.m * variant.tile.n * 4
+    return kernel.with_inbox(variant, sums_of(variant), meeting) + kernel.REDUCTION_BARRIER_BYTES
+end
+
+---@param variant Variant
+---@param job Job
+---@param depth integer
+---@param ctas integer
+---@return boolean
+local function fits(variant, job, depth, ctas)
+    return registers_of(variant, job, depth) <= kernel.register_limit(ctas * warps_of(variant))
+        and shared_bytes_of(variant) <= kernel.shared_limit(job, ctas)
+end
+
+--- The tile's k is 64 for each warp.
+---@type Parameter
+local tile = {
+    name = "tile",
+    values = shape.all(TILE_MS, TILE_NS, TILE_KS),
+    choices = function(_, job)
+        local snug = grids.snug_widths(TILE_MS, job.m)
+        local ks = util.filter(TILE_KS, function(k)
+            return k == TILE_KS[1] or k <= job.k
+        end)
+        return job.m <= 64 and shape.all({ snug[#snug] }, grids.snug_widths(TILE_NS, job.n), ks) or {}
+    end,
+}
+
+--- `depth`: the steps of k that a warp has in flight.
+---@type Parameter
+local depth = {
+    name = "depth",
+    values = { 1, 2, 3, 4 },
+    choices = function(variant, job)
+        local steps = variant.scheduler.load(variant, grids.of(variant, job)).steps_each
+        return util.filter(loads_are_wide(job) and { 4, 2, 1 } or { 1 }, function(count)
+            return count <= steps and fits(variant, job, count, variant.ctas or 1)
+        end)
+    end,
+    refuse = function(variant, job)
+        return not fits(variant, job, variant.depth, 1) and "the tile does not fit in registers or shared memory" or nil
+    end,
+}
+
+local prefetch = kernel.prefetch(function(job)
+    return job.b.constant
+end)
+
+---@class Skinny: Loop
+local M = {
+    name = "skinny",
+    frame = kernel.FRAME,
+    shape = { tile },
+    pipeline = { depth, kernel.band, kernel.overlap, prefetch },
+}
+
+function M.refuse(job)
+    return not job.target.warp_instruction and "skinny needs a GPU" or nil
+end
+
+---@param variant Variant
+---@param job Job
+---@return boolean
+function M.two_can_share_an_sm(variant, job)
+    return fits(variant, job, 1, 2)
+end
+
+function M.plan(variant, job)
+    return kernel.plan(variant, job, sums_of(variant), {
+        instruction = job.target.warp_instruction,
+        loop_source = "loops/skinny.cu",
+        swapped = true,
+        threads = 32 * warps_of(variant),
+        shared_bytes = shared_bytes_of(variant),
+        ctas_per_sm = fits(variant, job, variant.depth, 2) and 2 or 1,
+    })
+end
+
+function M.recipe(plan)
+    return kernel.recipe(plan, product.add_inputs)
+end
+
+function M.predict(variant, job)
+    local m, n, k = variant.tile.m, variant.tile.n, variant.tile.k
+    local step_bytes = (math.min(m, job.m) + n) * k * 2
+    local fetch_rate = loads_are_wide(job) and costs.skinny_fetch_rate or costs.skinny_gather_rate
+    return model.predict(variant, job, {
+        step = m * n * k / job.target.multiply_rate * costs.warp_math,
+        step_latency = step_bytes / fetch_rate,
+        tile = costs.skinny_tile_latency,
+        once = 0,
+        bytes_in_flight = variant.depth * step_bytes,
+        ctas_per_sm = fits(variant, job, variant.depth, 2) and 2 or 1,
+    })
+end
+
+return M

@@ -1,0 +1,116 @@
+// The tiled main loop. All warps copy the next stage while they multiply this one.
+@ include("gpu/matrix.cu")
+
+constexpr int STAGES = ${variant.stages};
+constexpr int THREADS = ${threads};
+
+// One input's part of a stage, EXTENT along m or n. It lies as in memory, with rows padded to spread over the banks.
+template <class Source, int EXTENT> struct Panel {
+    static constexpr int ROWS = Source::K_MAJOR ? EXTENT : TILE_K;
+    static constexpr int ROW_RUNS = (Source::K_MAJOR ? TILE_K : EXTENT) / RUN_LENGTH;
+    static constexpr int PITCH = (ROW_RUNS + 1) * sizeof(Run);
+    static constexpr int BYTES = ROWS * PITCH;
+    static constexpr int ROW_STEP = THREADS / ROW_RUNS;
+    static constexpr int RUNS_EACH = (ROWS + ROW_STEP - 1) / ROW_STEP;
+
+    const Source source;
+    const int outer;
+    Fetched fetched[RUNS_EACH];
+
+    // Calls visit(i, place in the source, offset in the panel) for each of this thread's runs.
+    template <class Visit> DEVICE void for_each_run(int step, Visit visit) const {
+        const int first_row = threadIdx.x / ROW_RUNS, column = threadIdx.x % ROW_RUNS * RUN_LENGTH;
+        const Position corner = Source::K_MAJOR ? Position{outer, step * TILE_K} : Position{step * TILE_K, outer};
+#pragma unroll
+        for (int i = 0; i < RUNS_EACH; i++) {
+            const int row = first_row + i * ROW_STEP;
+            if (ROWS % ROW_STEP == 0 || row < ROWS)
+                visit(i, Position{corner.row + row, corner.column + column}, row * PITCH + column * 2);
+        }
+    }
+
+    // Aligned runs go straight to shared memory; the others wait in registers for end_copy().
+    DEVICE void begin_copy(int step, uint32 panel) {
+        for_each_run(step, [&](int i, Position at, uint32 offset) {
+            if (Source::ALIGNED) {
+                const int count = at.row < source.rows ? max(min(source.columns - at.column, RUN_LENGTH), 0) : 0;
+                copy_async(panel + offset, count ? source.address(at.row, at.column) : source.data, count * 2);
+            } else {
+                fetched[i] = source.fetch(at.row, at.column);
+            }
+        });
+    }
+
+    DEVICE void end_copy(int step, uint32 panel) const {
+        if (!Source::ALIGNED)
+            for_each_run(step, [&](int i, Position at, uint32 offset) {
+                store_shared(panel + offset, source.assemble(fetched[i], at.row, at.column));
+            });
+    }
+
+    // A 16 x 16 block: words 0 and 2 hold its first eight along m or n, words 1 and 3 the others.
+    static DEVICE Run load_block(uint32 panel, int first, int k) {
+        const int lane = lane_index();
+        if (Source::K_MAJOR)
+            return load_matrices(panel + (first + lane % 16) * PITCH + (k + lane / 16 * 8) * 2);
+        return load_matrices_transposed(panel + (k + lane / 16 * 8 + lane % 8) * PITCH + (first + lane / 8 % 2 * 8) * 2);
+    }
+};
+
+typedef Panel<MatrixA, TILE_M> PanelA;
+typedef Panel<MatrixB, TILE_N> PanelB;
+
+DEVICE uint32 stage_address(int stage) {
+    return shared_base() + stage * (PanelA::BYTES + PanelB::BYTES);
+}
+
+DEVICE void multiply_stage(uint32 stage, int warp, Accumulator &acc) {
+#pragma unroll
+    for (int k = 0; k < TILE_K; k += ${instruction.k}) {
+        Run a[ROW_BLOCKS];
+#pragma unroll
+        for (int i = 0; i < ROW_BLOCKS; i++)
+            a[i] = PanelA::load_block(stage, fragment_origin(warp, i * COLUMN_BLOCKS).row, k);
+#pragma unroll
+        for (int j = 0; j < COLUMN_BLOCKS; j += 2) {
+            const Run b = PanelB::load_block(stage + PanelA::BYTES, fragment_origin(warp, j).column, k);
+#pragma unroll
+            for (int i = 0; i < ROW_BLOCKS; i++) {
+                multiply_add(acc.fragment[i * COLUMN_BLOCKS + j], a[i], b.word[0], b.word[2]);
+                multiply_add(acc.fragment[i * COLUMN_BLOCKS + j + 1], a[i], b.word[1], b.word[3]);
+            }
+        }
+    }
+}
+
+struct MainLoop {
+    DEVICE void prefetch(const Params &, const Work &, int) {}
+
+    // The first STAGES - 1 turns only copy, and the last STAGES - 1 only multiply.
+    DEVICE void run(const Params &p, const Work &work, int warp, Accumulator &acc) {
+        PanelA a = {matrix_a(p, work.tile.batch), work.tile.row};
+        PanelB b = {matrix_b(p, work.tile.batch), work.tile.column};
+        int filling = 0;
+#pragma unroll 1
+        for (int step = work.k_begin; step < work.k_end + STAGES - 1; step++) {
+            const int oldest = filling + 1 == STAGES ? 0 : filling + 1;
+            const uint32 stage = stage_address(filling);
+            wait_for_copies<STAGES - 2>();
+            __syncthreads();
+            if (step < work.k_end) {
+                a.begin_copy(step, stage);
+                b.begin_copy(step, stage + PanelA::BYTES);
+            }
+            commit_copies();
+            if (step >= work.k_begin + STAGES - 1)
+                multiply_stage(stage_address(oldest), warp, acc);
+            if (step < work.k_end) {
+                a.end_copy(step, stage);
+                b.end_copy(step, stage + PanelA::BYTES);
+            }
+            filling = oldest;
+        }
+    }
+};
+
+@ include("gpu/unspecialised.cu")

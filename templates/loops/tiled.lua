@@ -1,0 +1,178 @@
+--- The `tiled` main loop: stages of both inputs in shared memory, multiplied by a warp-wide instruction.
+--- It takes any layout and alignment, and needs no scratch.
+local costs = require("tables.costs")
+local grids = require("gpu.grid")
+local kernel = require("gpu.kernel")
+local model = require("gpu.model")
+local product = require("lib.product")
+local shape = require("lib.shape")
+local util = require("lib.util")
+
+local SIDES, DEPTHS = { 32, 64, 128, 256 }, { 32, 64 }
+local PADDING = 8 -- elements, as in tiled.cu
+local SPARE_REGISTERS = 56
+
+---@param variant Variant
+---@return Sums
+local function sums_of(variant)
+    local tile, warps = variant.tile, variant.warps
+    return {
+        row_warps = warps.m,
+        column_warps = warps.n,
+        row_blocks = tile.m // warps.m // 16,
+        column_blocks = tile.n // warps.n // 8,
+    }
+end
+
+---@param variant Variant
+---@param job Job
+---@return integer
+local function stage_bytes_of(variant, job)
+    local tile = variant.tile
+    return 2 * (tile[job.a.rows] * (tile[job.a.columns] + PADDING) + tile[job.b.rows] * (tile[job.b.columns] + PADDING))
+end
+
+---@param variant Variant
+---@param job Job
+---@param stages integer
+---@return integer
+local function shared_bytes_of(variant, job, stages)
+    local ring = stages * stage_bytes_of(variant, job)
+    return kernel.with_inbox(variant, sums_of(variant), ring) + kernel.REDUCTION_BARRIER_BYTES
+end
+
+--- Unaligned inputs pass through registers, at twice their size.
+---@param variant Variant
+---@param job Job
+---@return integer
+local function unaligned_elements(variant, job)
+    local tile = variant.tile
+    return ((job.a.alignment < 16 and tile.m or 0) + (job.b.alignment < 16 and tile.n or 0)) * tile.k
+end
+
+---@param variant Variant
+---@param job Job
+---@param ctas integer
+---@return boolean
+local function fits_in_registers(variant, job, ctas)
+    local tile, warps = variant.tile, variant.warps
+    local count = warps.m * warps.n
+    local operands = (tile.m // warps.m + tile.n // warps.n) // 4
+    local needed = (tile.m * tile.n + unaligned_elements(variant, job)) // (32 * count) + operands + SPARE_REGISTERS
+    return needed <= kernel.register_limit(ctas * count)
+end
+
+---@param variant Variant
+---@param job Job
+---@return integer
+local function ctas_per_sm(variant, job)
+    for ctas = 4, 2, -1 do
+        local shared_bytes = shared_bytes_of(variant, job, variant.stages)
+        if fits_in_registers(variant, job, ctas) and shared_bytes <= kernel.shared_limit(job, ctas) then
+            return ctas
+        end
+    end
+    return 1
+end
+
+---@type Parameter
+local tile = {
+    name = "tile",
+    values = shape.all(SIDES, SIDES, DEPTHS),
+    choices = function(_, job)
+        local tiles = shape.all(grids.snug_widths(SIDES, job.m), grids.snug_widths(SIDES, job.n), DEPTHS)
+        return util.filter(tiles, function(each)
+            local lopsided = math.max(each.m, each.n) > 4 * math.min(each.m, each.n)
+            return not lopsided and (each.k == 64 or each.m * each.n >= 128 * 128)
+        end)
+    end,
+}
+
+--- `warps`: along m and along n.
+---@type Parameter
+local warps = {
+    name = "warps",
+    values = { shape.of(2, 2), shape.of(1, 4), shape.of(4, 1), shape.of(2, 4), shape.of(4, 2) },
+    choices = function(variant, job)
+        local m, n = variant.tile.m, variant.tile.n
+        local eight = m > n and shape.of(4, 2) or shape.of(2, 4)
+        if m * n < 128 * 128 then
+            return { shape.of(2, 2) }
+        end
+        return (m * n > 128 * 128 or job.target.warpgroup_instruction) and { eight } or { shape.of(2, 2), eight }
+    end,
+    refuse = function(variant, job)
+        if variant.tile.m < 16 * variant.warps.m or variant.tile.n < 16 * variant.warps.n then
+            return "each warp needs at least 16 x 16 of the tile"
+        end
+        return not fits_in_registers(variant, job, 1) and "the tile does not fit in registers" or nil
+    end,
+}
+
+---@type Parameter
+local stages = {
+    name = "stages",
+    values = util.range(2, 6),
+    refinement = true,
+    choices = function(variant, job)
+        local likely = unaligned_elements(variant, job) > 0 and { 2, 3 } or { 3, 4, 2 }
+        return util.filter(likely, function(count)
+            return shared_bytes_of(variant, job, count) <= kernel.shared_limit(job, variant.ctas or 1)
+        end)
+    end,
+    refuse = function(variant, job)
+        local fits = shared_bytes_of(variant, job, variant.stages) <= job.target.shared_bytes
+        return not fits and "the stages do not fit in shared memory" or nil
+    end,
+}
+
+---@class Tiled: Loop
+local M = {
+    name = "tiled",
+    frame = kernel.FRAME,
+    shape = { tile, warps },
+    pipeline = { stages, kernel.band, kernel.overlap },
+}
+
+function M.refuse(job)
+    return not job.target.warp_instruction and "tiled needs a GPU" or nil
+end
+
+---@param variant Variant
+---@param job Job
+---@return boolean
+function M.two_can_share_an_sm(variant, job)
+    return fits_in_registers(variant, job, 2)
+end
+
+function M.plan(variant, job)
+    return kernel.plan(variant, job, sums_of(variant), {
+        instruction = job.target.warp_instruction,
+        loop_source = "loops/tiled.cu",
+        swapped = false,
+        threads = 32 * variant.warps.m * variant.warps.n,
+        shared_bytes = shared_bytes_of(variant, job, variant.stages),
+        ctas_per_sm = ctas_per_sm(variant, job),
+    })
+end
+
+function M.recipe(plan)
+    return kernel.recipe(plan, product.add_inputs)
+end
+
+function M.predict(variant, job)
+    local m, n, k = variant.tile.m, variant.tile.n, variant.tile.k
+    local stage_bytes = stage_bytes_of(variant, job)
+    local shared_bytes = (m * variant.warps.n + n * variant.warps.m) * k * 2 + stage_bytes
+    local unaligned = unaligned_elements(variant, job) > 0
+    return model.predict(variant, job, {
+        step = math.max(m * n * k / job.target.multiply_rate * costs.warp_math, shared_bytes / costs.tiled_shared_rate),
+        step_latency = unaligned and costs.tiled_unaligned_latency or costs.tiled_step_latency,
+        tile = costs.tiled_tile_latency + m * n / costs.hopper_direct_rate,
+        once = 0,
+        bytes_in_flight = (variant.stages - 1) * stage_bytes,
+        ctas_per_sm = ctas_per_sm(variant, job),
+    })
+end
+
+return M

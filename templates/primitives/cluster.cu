@@ -1,0 +1,58 @@
+// Clusters, and the barriers in shared memory that count arrivals and bytes.
+
+DEVICE int cluster_rank() {
+    int rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+
+// Meets every thread of the cluster that has not exited. It publishes only what fence_barrier_setup() covers.
+DEVICE void cluster_meet() {
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+// The same place in the shared memory of another CTA of the cluster.
+DEVICE uint32 in_peer(uint32 address, int rank) {
+    uint32 mapped;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(mapped) : "r"(address), "r"(rank));
+    return mapped;
+}
+
+constexpr int BARRIER_BYTES = 8;
+
+DEVICE void set_up_barrier(uint32 barrier, int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+DEVICE void fence_barrier_setup() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+DEVICE void arrive(uint32 barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+DEVICE void arrive_at_peer(uint32 peer_barrier) {
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(peer_barrier) : "memory");
+}
+
+DEVICE void arrive_expecting(uint32 barrier, int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+// Returns once the phase of that parity is over.
+DEVICE void wait_for_phase(uint32 barrier, uint32 parity) {
+    asm volatile("{ .reg .pred over;\n"
+                 "AGAIN: mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1;\n"
+                 "@!over bra AGAIN; }" ::"r"(barrier),
+                 "r"(parity)
+                 : "memory");
+}
+
+// The peer's barrier counts the bytes as they land.
+DEVICE void send_to_peer(uint32 peer_address, const Fragment &fragment, uint32 peer_barrier) {
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];"
+                 :
+                 : "r"(peer_address), "r"(peer_barrier), ${repeated('"f"(fragment.value[#])', 4)}
+                 : "memory");
+}

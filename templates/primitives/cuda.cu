@@ -1,0 +1,167 @@
+// Primitives of every NVIDIA target. All inline PTX is in this folder, each piece in a function of its own.
+// Shared memory is addressed by 32-bit offsets from shared_base().
+#define DEVICE __device__ __forceinline__
+
+typedef unsigned short uint16;
+typedef unsigned int uint32;
+typedef unsigned long long uint64;
+typedef long long int64;
+
+constexpr int WARP_SIZE = 32;
+
+// Eight adjacent 16-bit elements: what a lane moves at once.
+struct alignas(16) Run {
+    uint32 word[4];
+};
+
+// A lane's share of a 16 x 8 block of sums.
+struct alignas(16) Fragment {
+    float value[4];
+};
+constexpr int FRAGMENT_ROWS = 16;
+constexpr int FRAGMENT_COLUMNS = 8;
+
+DEVICE int lane_index() {
+    return threadIdx.x % WARP_SIZE;
+}
+
+// The shuffle tells the compiler that the whole warp agrees, so that it can use uniform registers.
+DEVICE int warp_index() {
+    return __shfl_sync(~0u, threadIdx.x / WARP_SIZE, 0);
+}
+
+DEVICE uint32 from_first_lane(uint32 value) {
+    return __shfl_sync(~0u, value, 0);
+}
+
+DEVICE int fragment_row(int element) {
+    return lane_index() / 4 + element / 2 * 8;
+}
+
+DEVICE int fragment_column(int element) {
+    return lane_index() % 4 * 2 + element % 2;
+}
+
+DEVICE float f32_to_float(float value) {
+    return value;
+}
+
+DEVICE float float_to_f32(float value) {
+    return value;
+}
+
+DEVICE float bf16_to_float(uint16 bits) {
+    return __uint_as_float(uint32(bits) << 16);
+}
+
+DEVICE float f16_to_float(uint16 bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+@ for _, type in ipairs({ "f16", "bf16" }) do
+
+DEVICE uint16 float_to_${type}(float value) {
+    uint16 bits;
+    asm("cvt.rn.${type}.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+DEVICE uint32 pack_${type}(float low, float high) {
+    uint32 bits;
+    asm("cvt.rn.${type}x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+    return bits;
+}
+@ end
+
+DEVICE float2 pack_f32(float low, float high) {
+    return make_float2(low, high);
+}
+
+DEVICE float exp_fast(float x) {
+    return __expf(x);
+}
+
+DEVICE float divide_fast(float x, float y) {
+    return __fdividef(x, y);
+}
+
+DEVICE uint32 shared_base() {
+    extern __shared__ __align__(1024) char shared[];
+    return uint32(__cvta_generic_to_shared(shared));
+}
+
+// Zeros unless `wanted`. A branch in place of the predicate would keep loads from overlapping.
+DEVICE Run load_global_if(bool wanted, const void *from) {
+    Run run = {};
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4]; }"
+                 : ${repeated('"+r"(run.word[#])', 4)}
+                 : "l"(from), "r"(int(wanted)));
+    return run;
+}
+
+// These two go past L1, which does not see what other SMs write.
+DEVICE Fragment load_partial(const Fragment *from) {
+    Fragment fragment;
+    asm volatile("ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : ${repeated('"=f"(fragment.value[#])', 4)}
+                 : "l"(from)
+                 : "memory");
+    return fragment;
+}
+
+DEVICE void store_partial(Fragment *to, const Fragment &fragment) {
+    asm volatile("st.global.cg.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), ${repeated('"f"(fragment.value[#])', 4)}
+                 : "memory");
+}
+
+DEVICE uint32 load_acquire(const uint32 *counter) {
+    uint32 value;
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+    return value;
+}
+
+// Returns the count before.
+DEVICE uint32 increment_acquire_release(uint32 *counter) {
+    uint32 before;
+    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(before) : "l"(counter) : "memory");
+    return before;
+}
+
+DEVICE Fragment load_shared_fragment(uint32 from) {
+    Fragment fragment;
+    asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : ${repeated('"=f"(fragment.value[#])', 4)}
+                 : "r"(from)
+                 : "memory");
+    return fragment;
+}
+
+DEVICE void store_shared(uint32 to, const Fragment &fragment) {
+    asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(to), ${repeated('"f"(fragment.value[#])', 4)}
+                 : "memory");
+}
+
+DEVICE void store_shared(uint32 to, const Run &run) {
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), ${repeated('"r"(run.word[#])', 4)} : "memory");
+}
+
+DEVICE uint16 load_shared_element(uint32 from) {
+    uint16 bits;
+    asm volatile("ld.shared.u16 %0, [%1];" : "=h"(bits) : "r"(from) : "memory");
+    return bits;
+}
+
+// Dependent launch: a kernel may start before the one ahead has ended, and must then wait before it touches
+// memory that the other may use. Both do nothing for a kernel that was launched the ordinary way.
+DEVICE void wait_for_previous_kernel() {
+@ if job.target.dependent_launch then
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+@ end
+}
+
+DEVICE void let_next_kernel_start() {
+@ if job.target.dependent_launch then
+    asm volatile("griddepcontrol.launch_dependents;");
+@ end
+}

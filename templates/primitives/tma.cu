@@ -1,0 +1,90 @@
+// The copy engine (TMA), and what warps with different jobs need in order to work side by side.
+
+struct alignas(64) TensorMap {
+    uint64 opaque[16];
+};
+
+// A box's corner, innermost dimension first.
+struct Corner {
+    int column, row, batch;
+};
+
+// True in one lane.
+DEVICE bool elect_one() {
+    uint32 elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
+}
+
+DEVICE void prefetch_map(const TensorMap &map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+DEVICE uint64 cache_policy(bool evict_first) {
+    uint64 first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
+    return evict_first ? first : normal;
+}
+
+// What lies outside the tensor arrives as zeros, and counts towards the barrier's bytes all the same.
+DEVICE void load_box(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64 policy) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1, {%2, %3, %4}], [%5], %6;"
+                 :
+                 : "r"(to), "l"(&map), "r"(at.column), "r"(at.row), "r"(at.batch), "r"(barrier), "l"(policy)
+                 : "memory");
+}
+
+// To the same address and barrier in each CTA that has a bit in `ranks`.
+DEVICE void multicast_box(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64 policy, uint16 ranks) {
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+                 ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, %7;"
+                 :
+                 : "r"(to), "l"(&map), "r"(at.column), "r"(at.row), "r"(at.batch), "r"(barrier), "h"(ranks), "l"(policy)
+                 : "memory");
+}
+
+DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) {
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+                 "cp.async.bulk.commit_group;"
+                 :
+                 : "l"(&map), "r"(at.column), "r"(at.row), "r"(at.batch), "r"(from)
+                 : "memory");
+}
+
+// Returns once all but this thread's latest PENDING stores have read their shared memory.
+template <int PENDING> DEVICE void wait_for_store_reads() {
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
+}
+
+// Lets the copy engine see this thread's ordinary writes to shared memory.
+DEVICE void fence_for_copy_engine() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+@ for _, form in ipairs({ { name = "", suffix = "" }, { name = "_transposed", suffix = ".trans" } }) do
+
+// Four 8 x 8 matrices; lane l names row l % 8 of matrix l / 8.
+DEVICE void store_matrices${form.name}(uint32 row, const Run &run) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4${form.suffix}.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(row), ${repeated('"r"(run.word[#])', 4)}
+                 : "memory");
+}
+@ end
+
+template <int REGISTERS> DEVICE void shrink_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+template <int REGISTERS> DEVICE void grow_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+template <int THREADS> DEVICE void named_barrier_wait(int id) {
+    asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
+}
+
+template <int THREADS> DEVICE void named_barrier_arrive(int id) {
+    asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
+}

@@ -1,0 +1,32 @@
+// The tile's warps are dealt out to the CTAs of the cluster. Each warp sends its sums to its owner, which adds them
+// up and writes that part of D. The inbox overlays the main loop's buffers.
+constexpr int SPLIT = ${cluster_size};
+constexpr int FRAGMENT_BYTES = WARP_SIZE * sizeof(Fragment);
+constexpr int LETTER_BYTES = FRAGMENTS * FRAGMENT_BYTES;
+
+DEVICE bool reduce(const Params &, const Work &, int warp, Accumulator &acc) {
+    const int rank = cluster_rank(), owner = warp % SPLIT, box = warp / SPLIT;
+    const uint32 delivered = shared_base() + ${reduction_barriers} + box * BARRIER_BYTES;
+    const uint32 inbox = shared_base() + box * (SPLIT - 1) * LETTER_BYTES + lane_index() * sizeof(Fragment);
+    if (rank == owner && lane_index() == 0) {
+        set_up_barrier(delivered, 1);
+        arrive_expecting(delivered, (SPLIT - 1) * LETTER_BYTES);
+        fence_barrier_setup();
+    }
+    cluster_meet(); // now every CTA has left its main loop
+
+    if (rank != owner) {
+        const uint32 letter = in_peer(inbox + (rank - (rank > owner)) * LETTER_BYTES, owner);
+#pragma unroll
+        for (int f = 0; f < FRAGMENTS; f++)
+            send_to_peer(letter + f * FRAGMENT_BYTES, acc.fragment[f], in_peer(delivered, owner));
+        return false;
+    }
+    wait_for_phase(delivered, 0);
+#pragma unroll(FRAGMENTS > 4 ? 1 : SPLIT)
+    for (int sender = 0; sender < SPLIT - 1; sender++)
+#pragma unroll
+        for (int f = 0; f < FRAGMENTS; f++)
+            add(acc.fragment[f], load_shared_fragment(inbox + sender * LETTER_BYTES + f * FRAGMENT_BYTES));
+    return true;
+}

@@ -1,0 +1,4 @@
+// Every tile is whole.
+DEVICE bool reduce(const Params &, const Work &, int, Accumulator &) {
+    return true;
+}

@@ -1,0 +1,38 @@
+@ include("reductions/partials.cu")
+
+DEVICE bool reduce(const Params &p, const Work &work, int warp, Accumulator &acc) {
+    const Pieces pieces(p, work.tile.index);
+    if (pieces.count == 1)
+        return true;
+    store_partials(p, pieces.slot(work.piece), warp, acc);
+    return false;
+}
+
+// A warp for each fragment of each tile that may have been cut.
+extern "C" __global__ void sum_pieces(const __grid_constant__ Params p) {
+    constexpr int BATCH = 16; // loads in flight
+    const int64 index = int64(blockIdx.x) * (blockDim.x / WARP_SIZE) + warp_index();
+    const int fragment = index % FRAGMENTS, warp = index / FRAGMENTS % TILE_WARPS;
+    const int member = index / (FRAGMENTS * TILE_WARPS) % TEAM_SIZE;
+    const int tile_index = index / (FRAGMENTS * TILE_WARPS * TEAM_SIZE);
+    const Pieces pieces(p, tile_index);
+    const Tile tile = locate_tile(p, tile_index, member);
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+    if (tile_index >= p.cut_tiles || pieces.count == 1)
+        return;
+
+    Fragment sums = {};
+    for (int first = 0; first < pieces.count; first += BATCH) {
+        Fragment loaded[BATCH] = {};
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            if (first + i < pieces.count)
+                loaded[i] = load_partial(partials_of(p, pieces.slot(first + i), member, warp) + fragment * WARP_SIZE);
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            add(sums, loaded[i]);
+    }
+    finish(p, tile, warp, fragment, sums);
+    store_fragment(p, tile, warp, fragment, sums);
+}

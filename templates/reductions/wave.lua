@@ -1,0 +1,26 @@
+--- Pieces go to scratch, and a second kernel sums them on all SMs.
+local partials = require("gpu.partials")
+
+local WARPS = 4
+
+---@type Reduction
+return {
+    name = "wave",
+    source = "reductions/wave.cu",
+
+    recipe = function(recipe, plan, counts)
+        partials.reserve(recipe, plan, counts)
+        recipe:argument("int", "cut_tiles", counts.cut_tiles)
+        local fragments = partials.team_warps(plan) * plan.row_blocks * plan.column_blocks
+        return {
+            name = "sum_pieces",
+            grid = ("ceil_div(%s * %d, %d)"):format(counts.cut_tiles, fragments, WARPS),
+            threads = WARPS * 32,
+        }
+    end,
+
+    predict = function(load, tile_bytes, costs)
+        local traffic = tile_bytes / costs.last_rate + load.partials * tile_bytes / costs.wave_rate
+        return costs.wave_latency + load.pieces * costs.wave_piece_latency + traffic
+    end,
+}

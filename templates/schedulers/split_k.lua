@@ -1,0 +1,54 @@
+--- Each tile's k is cut into equal pieces, with a CTA for each.
+local grids = require("gpu.grid")
+local reductions = require("gpu.reduction")
+local util = require("lib.util")
+
+local SHORTEST_PIECE = 256 -- elements of k
+
+---@type Parameter
+local split = {
+    name = "split",
+    values = util.range(2, 256),
+
+    -- The deepest splits that still run in one wave: with a CTA on half the SMs, on all, and with two on each.
+    choices = function(variant, job)
+        local grid = grids.of(variant, job)
+        local deepest = math.min(job.k // math.max(SHORTEST_PIECE, variant.tile.k), 256)
+        local splits = {}
+        for _, slots in ipairs({ grid.slots, grid.slots * 2, grid.slots // 2 }) do
+            local pieces = math.min(slots // grid.tiles, deepest)
+            -- Powers of two pack best into clusters.
+            for _, choice in ipairs({ pieces, pieces > 2 and pieces < 16 and 1 << math.floor(math.log(pieces, 2)) or 0 }) do
+                if choice >= 2 and not util.index_of(splits, choice) then
+                    splits[#splits + 1] = choice
+                end
+            end
+        end
+        return splits
+    end,
+}
+
+---@type Scheduler
+return {
+    name = "split-k",
+    source = "schedulers/split_k.cu",
+    parameters = { split, reductions.parameter },
+    one_tile_each = true,
+    whole_tiles = false,
+
+    recipe = function(recipe, plan)
+        recipe:argument("int", "split", plan.variant.split)
+        local teams = ("tiles * %d"):format(plan.variant.split)
+        return { teams = teams, cut_tiles = "tiles", slots = teams, counters = "tiles" }
+    end,
+
+    load = function(variant, grid)
+        return {
+            teams = grid.tiles * variant.split,
+            tiles_each = 1,
+            steps_each = util.ceil_div(grid.k_steps, variant.split),
+            pieces = variant.split,
+            partials = grid.tiles * variant.split,
+        }
+    end,
+}

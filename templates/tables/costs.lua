@@ -1,0 +1,50 @@
+--- The GPU cost model's constants. Times are in microseconds, and rates in bytes a microsecond.
+return {
+    launch = 2.0,
+    overlapped_launch = 1.2,
+    cta_turnover = 1.5,
+    team_latency = 0.2,
+    overlap_power = 5,
+
+    sm_fetch_rate = 1.0e5,
+    fetch_latency = 0.8,
+    l2_rate = 6.5e4, -- for each SM
+    memory_efficiency = 0.94,
+    cached_bytes = 2.4e7,
+    a_misses = 0.7,
+    d_misses = 0.7,
+    unshared_misses = 0.3,
+    energy_of_math = 0.1,
+    energy_of_l2 = 0.08,
+
+    cluster_latency = 0.5,
+    cluster_rate = 5e4,
+    last_latency = 1.0,
+    last_piece_latency = 0.3,
+    last_rate = 6e4,
+    partials_rate = 5e6,
+    wave_latency = 1.5,
+    wave_piece_latency = 0.03,
+    wave_rate = 2e6,
+
+    hopper_math = 0.87,
+    hopper_shared_rate = 2.1e5,
+    hopper_step_latency = 0.03,
+    hopper_lone_consumer = 0.05,
+    hopper_tile_latency = 0.25,
+    hopper_direct_rate = 1.2e4, -- elements a microsecond, as are the next two
+    hopper_scattered_rate = 5e3,
+    hopper_staged_rate = 4e4,
+    hopper_hidden_store = 0.2,
+    realign_latency = 1.5,
+    realign_efficiency = 0.8,
+
+    warp_math = 1.6,
+    tiled_shared_rate = 1.6e5,
+    tiled_step_latency = 0.1,
+    tiled_unaligned_latency = 0.6,
+    tiled_tile_latency = 1.0,
+    skinny_fetch_rate = 6e4,
+    skinny_gather_rate = 1e4,
+    skinny_tile_latency = 1.2,
+}

@@ -1,0 +1,82 @@
+--- What code can be generated for.
+local instructions = require("tables.instructions")
+local util = require("lib.util")
+
+---@class Target
+---@field name string
+---@field kind "gpu"|"cpu"
+---@field compiler string
+---@field flags string
+---@field inputs string[] the types that it multiplies
+---@field typical { sms: integer, memory_rate: number } for ranking with no device; the rate is in bytes a microsecond
+---@field multiply_rate number multiply-adds a microsecond of one SM or core, sustained
+---@field shared_bytes? integer the most that one CTA can have
+---@field warp_instruction? Instruction
+---@field warpgroup_instruction? Instruction with the copy engine that feeds it
+---@field clusters? boolean
+---@field dependent_launch? boolean
+---@field vector_lanes? integer floats in a vector register
+---@field vector_registers? integer
+
+---@type table<string, Target>
+local targets = {}
+
+---@param name string
+---@param facts table
+local function nvidia(name, facts)
+    targets[name] = util.merge({
+        name = name,
+        kind = "gpu",
+        compiler = "nvrtc",
+        flags = "--std=c++17 --gpu-architecture=" .. name,
+        inputs = { "f16", "bf16" },
+        warp_instruction = instructions.mma_sync,
+        clusters = false,
+        dependent_launch = false,
+    }, facts)
+end
+
+---@param name string
+---@param flags string
+---@param lanes integer
+---@param registers integer
+local function cpu(name, flags, lanes, registers)
+    targets[name] = {
+        name = name,
+        kind = "cpu",
+        compiler = "cc",
+        flags = "-std=gnu11 -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math -lm " .. flags,
+        inputs = { "f32", "f16", "bf16" },
+        typical = { sms = 8, memory_rate = 3e4 },
+        multiply_rate = 5e3 * lanes,
+        vector_lanes = lanes,
+        vector_registers = registers,
+    }
+end
+
+local KIB = 1024
+local since_hopper = { clusters = true, dependent_launch = true }
+local data_centre = util.merge(since_hopper, { shared_bytes = 227 * KIB, multiply_rate = 2.9e6 })
+local desktop = { shared_bytes = 99 * KIB, multiply_rate = 0.5e6 }
+
+nvidia("sm_80", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 108, memory_rate = 2.0e6 } })
+nvidia("sm_86", util.merge(desktop, { typical = { sms = 82, memory_rate = 0.9e6 } }))
+nvidia("sm_87", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 16, memory_rate = 0.2e6 } })
+nvidia("sm_89", util.merge(desktop, { typical = { sms = 128, memory_rate = 1.0e6 } }))
+nvidia(
+    "sm_90a",
+    util.merge(data_centre, { warpgroup_instruction = instructions.wgmma, typical = { sms = 132, memory_rate = 3.35e6 } })
+)
+for _, name in ipairs({ "sm_100", "sm_103" }) do
+    nvidia(name, util.merge(data_centre, { typical = { sms = 148, memory_rate = 8e6 } }))
+end
+for _, name in ipairs({ "sm_120", "sm_121" }) do
+    nvidia(name, util.merge(desktop, since_hopper, { typical = { sms = 170, memory_rate = 1.8e6 } }))
+end
+
+cpu("x86-64", "-msse2", 4, 16)
+cpu("x86-64-v3", "-mavx2 -mfma", 8, 16)
+cpu("x86-64-v4", "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512", 16, 32)
+cpu("aarch64", "-march=armv8-a", 4, 32)
+
+return targets
