@@ -1,0 +1,48 @@
+// A claim is a lock on one byte of a file beside the database. It writes nothing, and dies with its process.
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/problem_text.h"
+#include "core/system.h"
+#include "db/connection.h"
+
+enum {
+    POLL_MICROSECONDS = 20000
+};
+
+static off_t byte_for(const gj_machine *machine, const gj_problem *problem) {
+    gj_problem key = gj_problem_key(problem);
+    gj_hash hash = {""};
+    gj_hash_add_text(&hash, machine->name);
+    gj_hash_add_text(&hash, gj_problem_format_family(&key).text);
+    gj_hash_add(&hash, &key.m, sizeof key.m);
+    hash.text[7] = '\0';
+    return (off_t)strtol(hash.text, NULL, 16);
+}
+
+int gj_store_claim(gj_store *store, const gj_machine *machine, const gj_problem *problem, double patience) {
+    char path[PATH_MAX];
+    pthread_mutex_lock(&store->lock);
+    bool shared = store->is_file && !store->has_warned;
+    pthread_mutex_unlock(&store->lock);
+    if (!shared || snprintf(path, sizeof path, "%s-claims", store->path) >= PATH_MAX)
+        return -1;
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte_for(machine, problem), .l_len = 1};
+    double deadline = gj_now() + patience;
+    while (file >= 0 && fcntl(file, F_OFD_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES) &&
+           gj_now() < deadline)
+        usleep(POLL_MICROSECONDS);
+    return file;
+}
+
+void gj_store_drop_claim(int claim) {
+    if (claim < 0)
+        return;
+    // Closing alone would leave the lock to any child that was forked meanwhile.
+    fcntl(claim, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_whence = SEEK_SET});
+    close(claim);
+}

@@ -1,0 +1,247 @@
+#include "db/connection.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/system.h"
+
+enum {
+    APPLICATION_ID = 0x474A4954, // "GJIT"
+    BUSY_MILLISECONDS = 5000
+};
+
+// Entry i takes a database from version i to i + 1. Released entries never change.
+static const char *const migrations[] = {
+    "CREATE TABLE binaries (id TEXT PRIMARY KEY, target TEXT NOT NULL, registers INTEGER NOT NULL,"
+    "  spill_bytes INTEGER NOT NULL, serialized INTEGER NOT NULL, checksum TEXT NOT NULL, code BLOB NOT NULL,"
+    "  created INTEGER NOT NULL);"
+    "CREATE TABLE winners (problem TEXT NOT NULL, m_low INTEGER NOT NULL, m_high INTEGER NOT NULL,"
+    "  target TEXT NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL, m INTEGER NOT NULL, variant TEXT NOT NULL,"
+    "  microseconds REAL NOT NULL, provisional INTEGER NOT NULL, binary TEXT NOT NULL, recipe TEXT NOT NULL,"
+    "  checksum TEXT NOT NULL, templates TEXT NOT NULL, compiler TEXT NOT NULL, compiler_identity TEXT NOT NULL,"
+    "  created INTEGER NOT NULL, PRIMARY KEY (problem, target, m_high, device, sms));"
+    "CREATE TABLE measurements (problem TEXT NOT NULL, m INTEGER NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL,"
+    "  variant TEXT NOT NULL, kernel TEXT NOT NULL, microseconds REAL, fault TEXT, created INTEGER NOT NULL,"
+    "  PRIMARY KEY (problem, kernel, device, sms, m));"
+    "CREATE TABLE misses (problem TEXT NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL, count INTEGER NOT NULL,"
+    "  PRIMARY KEY (problem, device, sms));",
+};
+
+#define SCHEMA_VERSION ((int)GJ_COUNT(migrations))
+
+static gemm_jit_status sqlite_failure(sqlite3 *sqlite) {
+    return GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "%s", sqlite3_errmsg(sqlite));
+}
+
+static gemm_jit_status execute(sqlite3 *sqlite, const char *sql) {
+    return sqlite3_exec(sqlite, sql, NULL, NULL, NULL) == SQLITE_OK ? GEMM_JIT_OK : sqlite_failure(sqlite);
+}
+
+// An empty file is version 0.
+static gemm_jit_status read_version(sqlite3 *sqlite, int *version) {
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(sqlite,
+                       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                       " FROM pragma_application_id, pragma_user_version",
+                       -1, &statement, NULL);
+    gemm_jit_status status = gj_next_row(statement) ? GEMM_JIT_OK : sqlite_failure(sqlite);
+    if (!status) {
+        *version = sqlite3_column_int(statement, 1);
+        bool empty = *version == 0 && sqlite3_column_int(statement, 2) == 0;
+        if (!empty && (sqlite3_column_int(statement, 0) != APPLICATION_ID || *version < 1))
+            status = GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "it is not a gemm-jit database");
+        else if (*version > SCHEMA_VERSION)
+            status = GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "it is newer (schema version %d) than this library (%d)",
+                             *version, SCHEMA_VERSION);
+    }
+    sqlite3_finalize(statement);
+    return status;
+}
+
+static gemm_jit_status migrate(sqlite3 *sqlite) {
+    int version;
+    GJ_TRY(read_version(sqlite, &version));
+    if (version == SCHEMA_VERSION)
+        return GEMM_JIT_OK;
+    GJ_TRY(execute(sqlite, "BEGIN IMMEDIATE"));
+    GJ_TRY(read_version(sqlite, &version)); // another process may have got there first
+    for (; version < SCHEMA_VERSION; version++)
+        GJ_TRY(execute(sqlite, migrations[version]));
+    char stamp[96];
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT", APPLICATION_ID,
+             version);
+    return execute(sqlite, stamp);
+}
+
+// The journal is SQLite's default, not WAL, so that a network file system is safe too.
+static gemm_jit_status open_sqlite(gj_store *store, const char *name, int flags) {
+    if (sqlite3_open_v2(name, &store->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return sqlite_failure(store->sqlite);
+    sqlite3_busy_timeout(store->sqlite, BUSY_MILLISECONDS);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status open_for_writing(gj_store *store, const char *name) {
+    GJ_TRY(open_sqlite(store, name, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE));
+    GJ_TRY(execute(store->sqlite, "PRAGMA trusted_schema = OFF; PRAGMA synchronous = NORMAL"));
+    return migrate(store->sqlite);
+}
+
+static void warn_once(gj_store *store, const char *cause) {
+    if (!store->has_warned)
+        GJ_WARN(&store->log, "the database %s cannot be %s (%s); new results stay in memory", store->path,
+                store->is_table ? "read" : "used", cause);
+    store->has_warned = true;
+}
+
+// Leaves the file as it is.
+static void fall_back_to_memory(gj_store *store) {
+    bool was_file = store->is_file;
+    warn_once(store, gemm_jit_last_error());
+    sqlite3_close(store->sqlite);
+    store->sqlite = NULL;
+    store->is_file = false;
+    if (was_file && open_for_writing(store, ":memory:")) {
+        sqlite3_close(store->sqlite);
+        store->sqlite = NULL;
+    }
+}
+
+static gj_store *new_store(const char *path, const gj_log *log) {
+    gj_store *store = calloc(1, sizeof *store);
+    char *copy = strdup(path);
+    if (!store || !copy) {
+        free(store);
+        free(copy);
+        return NULL;
+    }
+    *store = (gj_store){.path = copy, .log = *log, .is_file = strcmp(path, ":memory:") != 0};
+    pthread_mutex_init(&store->lock, NULL);
+    return store;
+}
+
+// It holds code that we run, so its folder is the user's alone.
+static void default_path(char *path, size_t size) {
+    const char *cache = gj_environment("XDG_CACHE_HOME"), *home = gj_environment("HOME");
+    if (!cache && !home)
+        snprintf(path, size, ":memory:");
+    else
+        snprintf(path, size, "%s%s/gemm-jit/kernels.db", cache ? cache : home, cache ? "" : "/.cache");
+}
+
+static void make_folders_for(char *path) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, S_IRWXU);
+        *slash = '/';
+    }
+}
+
+gemm_jit_status gj_store_open(const char *path, const gj_log *log, gj_store **opened) {
+    char fallback[PATH_MAX];
+    if (!path || !*path)
+        default_path(fallback, sizeof fallback);
+    gj_store *store = *opened = new_store(path && *path ? path : fallback, log);
+    if (!store)
+        return GJ_FAIL_MEMORY();
+    make_folders_for(store->path);
+    if (open_for_writing(store, store->path))
+        fall_back_to_memory(store);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status open_for_reading(gj_store *store) {
+    struct stat file;
+    if (stat(store->path, &file) != 0)
+        return GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "%s", strerror(errno));
+    // "immutable" takes no locks, and can only be given in a URI.
+    sqlite3_str *uri = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(uri, "file:");
+    for (const char *at = store->path; *at; at++)
+        sqlite3_str_appendf(uri, "%%%02X", (unsigned char)*at);
+    sqlite3_str_appendall(uri, "?immutable=1");
+    char *name = sqlite3_str_finish(uri);
+    gemm_jit_status status = name ? open_sqlite(store, name, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI) : GJ_FAIL_MEMORY();
+    sqlite3_free(name);
+    GJ_TRY(status);
+    int version;
+    GJ_TRY(read_version(store->sqlite, &version));
+    return version ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "it is empty");
+}
+
+gemm_jit_status gj_store_open_table(const char *path, const gj_log *log, gj_store **opened) {
+    gj_store *store = new_store(path, log);
+    if (!store)
+        return GJ_FAIL_MEMORY();
+    store->is_table = true;
+    gemm_jit_status status = open_for_reading(store);
+    if (status) {
+        gj_store_close(store);
+        return GJ_FAIL(status, "the table %s cannot be used: %s", path, gemm_jit_last_error());
+    }
+    *opened = store;
+    return GEMM_JIT_OK;
+}
+
+void gj_store_close(gj_store *store) {
+    if (!store)
+        return;
+    sqlite3_close(store->sqlite);
+    pthread_mutex_destroy(&store->lock);
+    free(store->path);
+    free(store);
+}
+
+const char *gj_store_path(const gj_store *store) {
+    return store->path;
+}
+
+sqlite3_stmt *gj_statement(gj_store *store, const char *sql, const char *types, ...) {
+    sqlite3_stmt *statement = NULL;
+    if (!store->sqlite || sqlite3_prepare_v2(store->sqlite, sql, -1, &statement, NULL) != SQLITE_OK)
+        return NULL;
+    va_list values;
+    va_start(values, types);
+    for (int i = 1; *types; i++, types++) {
+        if (*types == 't') {
+            sqlite3_bind_text(statement, i, va_arg(values, const char *), -1, SQLITE_TRANSIENT);
+        } else if (*types == 'i') {
+            sqlite3_bind_int64(statement, i, va_arg(values, int64_t));
+        } else if (*types == 'd') {
+            sqlite3_bind_double(statement, i, va_arg(values, double));
+        } else {
+            const void *bytes = va_arg(values, const void *);
+            sqlite3_bind_blob64(statement, i, bytes, va_arg(values, size_t), SQLITE_STATIC);
+        }
+    }
+    va_end(values);
+    return statement;
+}
+
+bool gj_next_row(sqlite3_stmt *statement) {
+    return statement && sqlite3_step(statement) == SQLITE_ROW;
+}
+
+bool gj_finish(gj_store *store, sqlite3_stmt *statement) {
+    if (!store->sqlite || (statement && sqlite3_finalize(statement) == SQLITE_OK))
+        return true;
+    // What can still be read is still worth reading: the context itself remembers what it cannot write.
+    int code = sqlite3_errcode(store->sqlite);
+    if (store->is_table || code == SQLITE_READONLY || code == SQLITE_FULL) {
+        warn_once(store, sqlite3_errmsg(store->sqlite));
+        sqlite3_exec(store->sqlite, "ROLLBACK", NULL, NULL, NULL);
+        return false;
+    }
+    gj_set_message("%s", sqlite3_errmsg(store->sqlite));
+    fall_back_to_memory(store);
+    return false;
+}
+
+const char *gj_column_text(sqlite3_stmt *statement, int column) {
+    const unsigned char *text = sqlite3_column_text(statement, column);
+    return text ? (const char *)text : "";
+}

@@ -1,0 +1,29 @@
+// One SQLite file: opening it, its schema, and statements. Only db/ includes this.
+#pragma once
+
+#include <pthread.h>
+#include <sqlite3.h>
+
+#include "db/store.h"
+
+struct gj_store {
+    pthread_mutex_t lock; // one statement or transaction at a time
+    sqlite3 *sqlite;      // NULL once even memory has failed
+    char *path;
+    gj_log log;
+    bool is_table;
+    bool is_file;    // false from the start for ":memory:", and after the file has failed
+    bool has_warned;
+};
+
+// Prepares `sql` and binds an argument for each letter of `types`: t text, i int64_t, d double, b a pointer and a
+// size_t. The store must be locked. NULL on failure, which gj_next_row() and gj_finish() take in their stride.
+sqlite3_stmt *gj_statement(gj_store *store, const char *sql, const char *types, ...);
+
+bool gj_next_row(sqlite3_stmt *statement);
+
+// Finalises it. If it failed, this is false, and the store warns and goes on as well as it can.
+bool gj_finish(gj_store *store, sqlite3_stmt *statement);
+
+// Never NULL.
+const char *gj_column_text(sqlite3_stmt *statement, int column);

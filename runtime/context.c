@@ -1,0 +1,163 @@
+#include "runtime/context.h"
+
+#include <string.h>
+
+#include "runtime/settings.h"
+
+enum {
+    BACKEND_SLOTS = GEMM_JIT_BACKEND_CPU + 1,
+    DEVICE_SLOTS = 64
+};
+
+// Default contexts are never destroyed: work may be in flight, and graphs alive, until the process ends.
+static _Atomic(gemm_jit_context *) default_contexts[BACKEND_SLOTS][DEVICE_SLOTS];
+static _Atomic(const gj_backend *) default_backend;
+static pthread_mutex_t defaults_lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned forks;
+
+// The child has one thread, and whoever held the lock is not it.
+static void count_fork(void) {
+    forks++;
+    pthread_mutex_init(&defaults_lock, NULL);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+static gemm_jit_status open_tables(gemm_jit_context *context, const char *list) {
+    context->tables = calloc(strlen(list), sizeof(gj_store *));
+    char *paths = strdup(list), *rest = NULL;
+    gemm_jit_status status = context->tables && paths ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+    for (char *path = status ? NULL : strtok_r(paths, ":", &rest); path; path = strtok_r(NULL, ":", &rest)) {
+        status = gj_store_open_table(path, &context->log, &context->tables[context->table_count]);
+        if (status)
+            break;
+        context->table_count++;
+    }
+    free(paths);
+    return status;
+}
+
+// The database comes last, so that a context that fails has not touched it.
+static gemm_jit_status set_up(gemm_jit_context *context, const gemm_jit_options *settings) {
+    const gj_backend *backend;
+    GJ_TRY(gj_backend_choose(settings->backend, &backend));
+    GJ_TRY(backend->open(settings->device, settings->threads, &context->device));
+    context->scratch = gj_scratch_create(context->device);
+    context->variant = settings->variant ? strdup(settings->variant) : NULL;
+    if (!context->scratch || (settings->variant && !context->variant))
+        return GJ_FAIL_MEMORY();
+    GJ_TRY(gj_library_open(settings->templates, &context->library));
+    if (settings->tables)
+        GJ_TRY(open_tables(context, settings->tables));
+    GJ_TRY(gj_store_open(settings->database, &context->log, &context->store));
+
+    context->tuner = (gj_tuner){.device = context->device,
+                                .library = &context->library,
+                                .store = context->store,
+                                .log = context->log,
+                                .threads = settings->threads};
+    const gj_machine *machine = &context->device->machine;
+    GJ_INFORM(&context->log, "%s back end on %s (%s), with the database %s", backend->name, machine->name,
+              machine->target, gj_store_path(context->store));
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_jit_context **created) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!created)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "context is NULL: there is nowhere to put the new one");
+    *created = NULL;
+    gemm_jit_options settings;
+    GJ_TRY(gj_settings_read(options, &settings));
+    pthread_once(&once, watch_forks);
+
+    gemm_jit_context *context = calloc(1, sizeof *context);
+    if (!context)
+        return GJ_FAIL_MEMORY();
+    context->forks = forks;
+    context->mode = settings.mode;
+    context->budget = settings.budget;
+    context->seconds_left = settings.total_budget;
+    context->log = (gj_log){settings.log, settings.log_user};
+    gj_dispatch_init(&context->dispatch);
+    pthread_mutex_init(&context->tuner_lock, NULL);
+    pthread_mutex_init(&context->misses_lock, NULL);
+    pthread_cond_init(&context->miss_resolved, NULL);
+
+    gemm_jit_status status = set_up(context, &settings);
+    if (status)
+        gemm_jit_context_destroy(context);
+    else
+        *created = context;
+    return status;
+}
+
+void gemm_jit_context_destroy(gemm_jit_context *context) {
+    // After a fork its threads, locks and device handles are the parent's.
+    if (!context || context->forks != forks)
+        return;
+    gj_device *device = context->device;
+    if (device) {
+        gj_entry entry = {0};
+        device->backend->enter(device, true, &entry);
+        device->backend->drain();
+        gj_scratch_destroy(context->scratch);
+        gj_dispatch_clear(&context->dispatch, device);
+        device->backend->leave(&entry);
+        device->backend->close(device);
+    }
+    for (size_t i = 0; i < context->table_count; i++)
+        gj_store_close(context->tables[i]);
+    free(context->tables);
+    gj_store_close(context->store);
+    gj_library_close(&context->library);
+    free(context->variant);
+    pthread_cond_destroy(&context->miss_resolved);
+    pthread_mutex_destroy(&context->misses_lock);
+    pthread_mutex_destroy(&context->tuner_lock);
+    free(context);
+}
+
+static gemm_jit_status create_default(const gj_backend *backend, int device, gemm_jit_context **context) {
+    _Atomic(gemm_jit_context *) *slot = &default_contexts[backend->id][device];
+    gemm_jit_options options = GEMM_JIT_OPTIONS_INIT;
+    options.backend = backend->id;
+    options.device = device;
+    pthread_mutex_lock(&defaults_lock);
+    *context = atomic_load(slot);
+    gemm_jit_status status = *context ? GEMM_JIT_OK : gemm_jit_context_create(&options, context);
+    atomic_store(slot, *context);
+    pthread_mutex_unlock(&defaults_lock);
+    return status;
+}
+
+static gemm_jit_status find_default(gemm_jit_backend id, void *stream, gemm_jit_context **context) {
+    const gj_backend *backend = id ? NULL : atomic_load(&default_backend);
+    if (!backend) {
+        GJ_TRY(gj_backend_choose(id, &backend));
+        if (!id)
+            atomic_store(&default_backend, backend);
+    }
+    int device;
+    GJ_TRY(backend->device_of_stream(stream, &device));
+    if (device >= DEVICE_SLOTS)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "device %d has no default context; create one", device);
+    *context = atomic_load(&default_contexts[backend->id][device]);
+    return *context ? GEMM_JIT_OK : create_default(backend, device, context);
+}
+
+gemm_jit_status gj_context_for(gemm_jit_context *given, gemm_jit_backend backend, void *stream,
+                               gemm_jit_context **context) {
+    *context = given;
+    if (!given)
+        GJ_TRY(find_default(backend, stream, context));
+    if ((*context)->forks != forks)
+        return GJ_FAIL(GEMM_JIT_FORKED, "the context was created before a fork; create another in this process");
+    const gj_backend *own = (*context)->device->backend;
+    if (backend && backend != own->id)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "backend is %d, but the context is on the %s back end", (int)backend,
+                       own->name);
+    return GEMM_JIT_OK;
+}

@@ -1,0 +1,119 @@
+// The functions that are about a product but do not run it: warm-up, workspace, retuning and queries.
+#include <inttypes.h>
+
+#include "core/arguments.h"
+#include "core/integers.h"
+#include "core/problem_text.h"
+#include "runtime/resolve.h"
+
+// Where m is a stride, it decides the alignment class. So many consecutive values go through every class.
+enum {
+    ALIGNMENT_PERIOD = GJ_FULL_ALIGNMENT
+};
+
+static gemm_jit_status begin(gemm_jit_context **context, const gemm_jit_args *theirs, gemm_jit_args *args) {
+    GJ_TRY(gj_read_args(theirs, args));
+    return gj_context_for(*context, args->backend, args->stream, context);
+}
+
+static gemm_jit_status warm_up_one(gemm_jit_context *context, gemm_jit_args args, int64_t m, int64_t *most_scratch) {
+    *(gj_args_exchanged(&args) ? &args.n : &args.m) = m;
+    gj_call call;
+    GJ_TRY(gj_call_describe(&args, &call));
+    if (gj_call_is_empty(&call))
+        return GEMM_JIT_OK;
+    const gj_dispatch_entry *entry;
+    int64_t bytes;
+    GJ_TRY(gj_resolve(context, &call.problem, GJ_ORDINARY_CALL, &entry));
+    GJ_TRY(gj_recipe_scratch_bound(&entry->kernel.recipe, &call.problem, context->device->machine.sms, &bytes));
+    *most_scratch = gj_max(*most_scratch, bytes);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status warm_up(gemm_jit_context *context, const gemm_jit_args *args, int64_t m_low, int64_t m_high,
+                               int64_t *most_scratch) {
+    if (m_low < 0 || m_low > m_high || m_high > GJ_MAX_SIZE)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT,
+                       "m_low is %" PRId64 " and m_high is %" PRId64 ": they must rise, from 0 to %" PRId64, m_low,
+                       m_high, GJ_MAX_SIZE);
+    *most_scratch = 0;
+    for (int64_t low = gj_max(m_low, 1); low <= m_high; low = gj_range_of(low).high + 1) {
+        int64_t high = gj_min(gj_range_of(low).high, m_high);
+        for (int64_t m = high; m >= low && m > high - ALIGNMENT_PERIOD; m--)
+            GJ_TRY(warm_up_one(context, *args, m, most_scratch));
+    }
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gemm_jit_warm_up(gemm_jit_context *context, const gemm_jit_args *theirs, int64_t m_low,
+                                 int64_t m_high) {
+    gemm_jit_args args;
+    int64_t most_scratch;
+    GJ_TRY(begin(&context, theirs, &args));
+    return warm_up(context, &args, m_low, m_high, &most_scratch);
+}
+
+gemm_jit_status gemm_jit_workspace_bound(gemm_jit_context *context, const gemm_jit_args *theirs, int64_t m_low,
+                                         int64_t m_high, size_t *size) {
+    if (!size)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "size is NULL");
+    gemm_jit_args args;
+    int64_t bytes;
+    GJ_TRY(begin(&context, theirs, &args));
+    args.workspace = NULL;
+    args.workspace_size = 0;
+    GJ_TRY(warm_up(context, &args, m_low, m_high, &bytes));
+    // A workspace counts as the largest power of two that it holds once it is aligned.
+    *size = bytes ? (size_t)gj_floor_power_of_two(2 * bytes - 1) + GJ_WORKSPACE_ALIGNMENT : 0;
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gemm_jit_retune(gemm_jit_context *context, const gemm_jit_args *theirs) {
+    gemm_jit_args args;
+    gj_call call;
+    const gj_dispatch_entry *entry;
+    GJ_TRY(begin(&context, theirs, &args));
+    GJ_TRY(gj_call_describe(&args, &call));
+    return gj_call_is_empty(&call) ? GEMM_JIT_OK : gj_resolve(context, &call.problem, GJ_RETUNE, &entry);
+}
+
+gemm_jit_status gemm_jit_query(gemm_jit_context *context, const gemm_jit_args *theirs, gemm_jit_kernel_info *info) {
+    gemm_jit_args args;
+    gj_call call;
+    GJ_TRY(begin(&context, theirs, &args));
+    GJ_TRY(gj_call_describe(&args, &call));
+    if (gj_call_is_empty(&call))
+        return GJ_FAIL(GEMM_JIT_NOT_TUNED, "an empty product needs no kernel");
+    gj_problem key = gj_problem_key(&call.problem);
+    const gj_dispatch_entry *entry = gj_dispatch_find(&context->dispatch, &key);
+    if (!entry)
+        return GJ_FAIL(GEMM_JIT_NOT_TUNED, "the context has not met %s", gj_problem_format(&call.problem).text);
+    gj_needs needs;
+    GJ_TRY(gj_kernel_needs(&entry->kernel, &call.problem, &call.operands, &needs));
+    gemm_jit_kernel_info ours = {.variant = entry->variant.text,
+                                 .device = context->device->machine.name,
+                                 .origin = entry->origin,
+                                 .provisional = entry->provisional,
+                                 .microseconds = entry->microseconds,
+                                 .workspace_size = (size_t)needs.scratch_bytes};
+    return gj_write_sized("info", info, GJ_SIZE_THROUGH(gemm_jit_kernel_info, workspace_size), &ours, sizeof ours);
+}
+
+gemm_jit_status gemm_jit_get_stats(gemm_jit_context *context, gemm_jit_stats *stats) {
+    GJ_TRY(gj_context_for(context, GEMM_JIT_BACKEND_DEFAULT, NULL, &context));
+    gemm_jit_stats ours = {.cache_hits = atomic_load(&context->cache_hits),
+                           .database_hits = atomic_load(&context->database_hits),
+                           .tunings = atomic_load(&context->tunings),
+                           .compiles = atomic_load(&context->tuner.compiles),
+                           .misses = atomic_load(&context->misses)};
+    return gj_write_sized("stats", stats, GJ_SIZE_THROUGH(gemm_jit_stats, misses), &ours, sizeof ours);
+}
+
+gemm_jit_status gemm_jit_list_misses(gemm_jit_context *context,
+                                     void (*visit)(void *user, const char *problem, int64_t count), void *user) {
+    if (!visit)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "visit is NULL");
+    GJ_TRY(gj_context_for(context, GEMM_JIT_BACKEND_DEFAULT, NULL, &context));
+    gj_store_visit_misses(context->store, &context->device->machine, visit, user);
+    return GEMM_JIT_OK;
+}

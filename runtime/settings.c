@@ -1,0 +1,89 @@
+#include "runtime/settings.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/arguments.h"
+#include "core/system.h"
+#include "core/text.h"
+
+enum {
+    MOST_THREADS = 4096
+};
+
+gemm_jit_status gj_mode_named(const char *name, gemm_jit_mode *mode) {
+    static const char *const names[] = {
+        [GEMM_JIT_MODE_TUNE] = "tune", [GEMM_JIT_MODE_PREDICT] = "predict", [GEMM_JIT_MODE_FROZEN] = "frozen"};
+    for (size_t each = GEMM_JIT_MODE_TUNE; each < GJ_COUNT(names); each++) {
+        *mode = (gemm_jit_mode)each;
+        if (strcmp(name, names[each]) == 0)
+            return GEMM_JIT_OK;
+    }
+    return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "there is no mode '%s'; there are: tune predict frozen", name);
+}
+
+static gemm_jit_status complete_mode(gemm_jit_mode *mode) {
+    if ((unsigned)*mode > GEMM_JIT_MODE_FROZEN)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "options.mode is %d, which is no gemm_jit_mode", (int)*mode);
+    const char *name = gj_environment("GEMM_JIT_MODE");
+    if (!*mode && gj_mode_named(name ? name : "tune", mode))
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "GEMM_JIT_MODE: %s", gemm_jit_last_error());
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status complete_seconds(const char *field, const char *variable, double fallback, double *seconds) {
+    if (!(*seconds >= 0))
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "options.%s is %g: it must be a number of seconds", field, *seconds);
+    if (*seconds > 0)
+        return GEMM_JIT_OK;
+    const char *text = gj_environment(variable);
+    *seconds = fallback;
+    if (text && (!gj_parse_real(text, seconds) || !(*seconds > 0)))
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s is '%s': it must be a number of seconds above 0, such as 2.5",
+                       variable, text);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status complete_threads(int32_t *threads) {
+    const char *text = gj_environment("GEMM_JIT_THREADS");
+    if (*threads < 0 || *threads > MOST_THREADS)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "options.threads is %d: it must be from 0 to %d", *threads,
+                       MOST_THREADS);
+    int64_t count = *threads ? *threads : gj_core_count();
+    if (!*threads && text && (!gj_parse_integer(text, &count) || count < 1 || count > MOST_THREADS))
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "GEMM_JIT_THREADS is '%s': it must be from 1 to %d", text,
+                       MOST_THREADS);
+    *threads = (int32_t)count;
+    return GEMM_JIT_OK;
+}
+
+// An empty string asks for the default, whatever the environment says.
+static void complete_text(const char *variable, const char **text) {
+    if (!*text)
+        *text = gj_environment(variable);
+    else if (!**text)
+        *text = NULL;
+}
+
+static void log_to_stderr(void *user, gemm_jit_log_level level, const char *message) {
+    (void)user;
+    if (level <= GEMM_JIT_LOG_INFO)
+        fprintf(stderr, "gemm-jit: %s%s\n", level == GEMM_JIT_LOG_WARNING ? "warning: " : "", message);
+}
+
+gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options *settings) {
+    *settings = (gemm_jit_options)GEMM_JIT_OPTIONS_INIT;
+    if (given)
+        GJ_TRY(gj_read_sized("options", given, GJ_SIZE_THROUGH(gemm_jit_options, log_user), settings, sizeof *settings));
+    complete_text("GEMM_JIT_DB", &settings->database);
+    complete_text("GEMM_JIT_TABLES", &settings->tables);
+    complete_text("GEMM_JIT_TEMPLATES", &settings->templates);
+    const char *log = gj_environment("GEMM_JIT_LOG");
+    if (!settings->log && log && strcmp(log, "0") != 0)
+        settings->log = log_to_stderr;
+    GJ_TRY(complete_mode(&settings->mode));
+    GJ_TRY(complete_threads(&settings->threads));
+    GJ_TRY(complete_seconds("budget", "GEMM_JIT_BUDGET", 3, &settings->budget));
+    return complete_seconds("total_budget", "GEMM_JIT_TOTAL_BUDGET", 60, &settings->total_budget);
+}

@@ -1,0 +1,110 @@
+#include "tuner/builds.h"
+
+#include <string.h>
+
+#include "codegen/compiler.h"
+#include "core/integers.h"
+#include "core/system.h"
+
+static gemm_jit_status find_or_queue(gj_builds *builds, gj_rendered *rendered, bool may_compile, gj_build **found) {
+    gj_hash id;
+    GJ_TRY(gj_binary_id(rendered, &id));
+    for (*found = builds->first; *found; *found = (*found)->next)
+        if (gj_hash_equal(&(*found)->binary.id, &id))
+            return GEMM_JIT_OK;
+
+    gj_binary binary;
+    if (!gj_store_find_binary(builds->tuner->store, &id, &binary) && !may_compile)
+        return GEMM_JIT_OK;
+    gj_build *build = malloc(sizeof *build);
+    if (!build) {
+        gj_binary_free(&binary);
+        return GJ_FAIL_MEMORY();
+    }
+    *build = (gj_build){.next = builds->first, .binary = binary};
+    *found = builds->first = build;
+    builds->count++;
+    if (!binary.code) {
+        build->source = *rendered;
+        build->source.recipe = rendered->source = NULL;
+        builds->waiting++;
+    }
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_builds_request(gj_builds *builds, gj_rendered *rendered, bool may_compile, gj_build **build) {
+    gemm_jit_status status = find_or_queue(builds, rendered, may_compile, build);
+    free(rendered->source);
+    rendered->source = NULL;
+    return status;
+}
+
+static void compile_one(void *user, int64_t index, int worker) {
+    (void)worker;
+    gj_build *build = ((gj_build **)user)[index];
+    build->status = gj_compile(&build->source, &build->binary);
+    build->is_new = !build->status;
+    if (build->status)
+        build->failure = strdup(gemm_jit_last_error());
+    gj_rendered_free(&build->source);
+}
+
+gemm_jit_status gj_builds_compile(gj_builds *builds) {
+    if (builds->waiting == 0)
+        return GEMM_JIT_OK;
+    int threads = builds->tuner->threads;
+    if (!builds->pool)
+        builds->pool = gj_pool_create(threads);
+    gj_build **queue = malloc(builds->waiting * sizeof(gj_build *));
+    if (!builds->pool || !queue) {
+        free(queue);
+        return GJ_FAIL_MEMORY();
+    }
+    int64_t count = 0;
+    for (gj_build *build = builds->first; build; build = build->next)
+        if (build->source.source)
+            queue[count++] = build;
+    double start = gj_now();
+    gj_pool_run(builds->pool, count, compile_one, queue);
+    builds->compile_seconds = (gj_now() - start) / (double)gj_ceil_div(count, threads);
+    builds->waiting = 0;
+    atomic_fetch_add(&builds->tuner->compiles, (uint64_t)count);
+    free(queue);
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_build_status(const gj_build *build) {
+    return build->status ? GJ_FAIL(build->status, "%s", build->failure ? build->failure : "out of host memory")
+                         : GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_builds_load(gj_builds *builds, gj_build *build) {
+    GJ_TRY(gj_build_status(build));
+    const gj_backend *backend = builds->tuner->device->backend;
+    return build->module ? GEMM_JIT_OK : backend->load(build->binary.code, build->binary.size, &build->module);
+}
+
+void gj_builds_save(const gj_builds *builds, const gj_problem *problem, gj_findings findings) {
+    const gj_binary **binaries = malloc((builds->count + 1) * sizeof(const gj_binary *));
+    if (!binaries)
+        return;
+    findings.binaries = binaries;
+    for (const gj_build *build = builds->first; build; build = build->next)
+        if (build->is_new)
+            binaries[findings.binary_count++] = &build->binary;
+    gj_store_save(builds->tuner->store, &builds->tuner->device->machine, problem, &findings);
+    free(binaries);
+}
+
+void gj_builds_free(gj_builds *builds) {
+    for (gj_build *build = builds->first, *next; build; build = next) {
+        next = build->next;
+        if (build->module)
+            builds->tuner->device->backend->unload(build->module);
+        gj_rendered_free(&build->source);
+        gj_binary_free(&build->binary);
+        free(build->failure);
+        free(build);
+    }
+    gj_pool_destroy(builds->pool);
+}

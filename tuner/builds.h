@@ -1,0 +1,40 @@
+// The binaries of one search. Many variants differ only in their recipes, and share one.
+#pragma once
+
+#include "core/pool.h"
+#include "tuner/tuner.h"
+
+typedef struct gj_build {
+    struct gj_build *next;
+    gj_rendered source; // until it is compiled
+    gj_binary binary;
+    bool is_new;        // the store does not have it
+    gemm_jit_status status;
+    char *failure;
+    void *module;
+} gj_build;
+
+typedef struct gj_builds {
+    gj_tuner *tuner;
+    gj_pool *pool;
+    gj_build *first;
+    size_t count, waiting;
+    double compile_seconds; // what a core takes over one, as last seen
+} gj_builds;
+
+// Finds the binary here or in the store, or else queues it; `build` is NULL if it may not. Takes the source, but
+// not the recipe.
+gemm_jit_status gj_builds_request(gj_builds *builds, gj_rendered *rendered, bool may_compile, gj_build **build);
+
+// Compiles what is queued, on all threads. A source that does not compile fails only its own build.
+gemm_jit_status gj_builds_compile(gj_builds *builds);
+
+// The build's own status, with its message.
+gemm_jit_status gj_build_status(const gj_build *build);
+
+gemm_jit_status gj_builds_load(gj_builds *builds, gj_build *build);
+
+// Saves the new binaries along with the other findings.
+void gj_builds_save(const gj_builds *builds, const gj_problem *problem, gj_findings findings);
+
+void gj_builds_free(gj_builds *builds);

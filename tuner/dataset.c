@@ -1,0 +1,190 @@
+#include "tuner/dataset.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "core/dtype.h"
+#include "core/integers.h"
+
+enum {
+    POISON = 0xFF, // a NaN in every floating-point type
+    GUARD_MULTIPLE = 1024,
+    FEWEST_COPIES = 2,
+    MOST_COPIES = 128,
+    FEWEST_SAMPLES = 256,
+    MOST_SAMPLES = 1 << 15
+};
+
+// The multiply-adds that the samples of one expectation may cost.
+static int64_t sample_work(const gj_device *device) {
+    return device->backend->is_host ? 1 << 21 : 1 << 28;
+}
+
+// The layout has exactly the problem's alignment class, so that a kernel that assumes more fails here.
+static gj_placement lay_out(const gj_dataset *data, int matrix) {
+    const gj_format *format = &data->problem.format[matrix];
+    gj_extent extent = gj_stored_extent(&data->problem, matrix);
+    int64_t unit = gj_max(format->alignment / gj_dtype_size(format->dtype), 1);
+    int64_t units = gj_max(gj_ceil_div(extent.columns, unit), 1);
+    if (data->kind == GJ_INTEGER_DATA)
+        units = (units + 1) | 1;
+    return (gj_placement){NULL, units * unit, data->problem.batch > 1 ? extent.rows * units * unit : 0};
+}
+
+static gj_view view_of(const gj_dataset *data, int matrix) {
+    const gj_placement *placement = &data->operands.matrix[matrix];
+    gj_extent extent = gj_stored_extent(&data->problem, matrix);
+    return (gj_view){placement->data, extent.rows,
+                     extent.columns,  placement->ld,
+                     placement->batch_stride, data->problem.format[matrix].transposed};
+}
+
+static gj_check_request request_for(const gj_dataset *data) {
+    const gj_problem *problem = &data->problem;
+    gj_check_request request = {.m = problem->m,
+                                .n = problem->n,
+                                .k = problem->k,
+                                .batch = problem->batch,
+                                .small_integers = data->kind == GJ_INTEGER_DATA};
+    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
+        request.matrix[matrix] = view_of(data, matrix);
+    return request;
+}
+
+// A matrix lies in poison, with at least a row of it on either side.
+static gemm_jit_status create_matrix(gj_dataset *data, int matrix, int64_t b_bytes) {
+    gj_device *device = data->checker->device;
+    const gj_format *format = &data->problem.format[matrix];
+    gj_placement *placement = &data->operands.matrix[matrix];
+    *placement = lay_out(data, matrix);
+    int64_t row_bytes = placement->ld * gj_dtype_size(format->dtype);
+    int64_t guard = gj_round_up(row_bytes + GJ_FULL_ALIGNMENT, GUARD_MULTIPLE);
+    double rows = (double)gj_stored_extent(&data->problem, matrix).rows * (double)data->problem.batch;
+    if (rows * (double)row_bytes > 0x1p50)
+        return GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "%s is larger than any memory", gj_matrix_names[matrix]);
+    int64_t bytes = data->bytes[matrix] = gj_round_up((int64_t)rows * row_bytes, GUARD_MULTIPLE) + 2 * guard;
+    int64_t copies = 1;
+    if (matrix == GJ_B && b_bytes)
+        copies = data->b_copies = (int)gj_min(gj_max(gj_ceil_div(b_bytes, bytes), FEWEST_COPIES), MOST_COPIES);
+
+    GJ_TRY(device->backend->allocate(device, (size_t)(bytes * copies), device->stream, &data->allocation[matrix]));
+    char *first = data->allocation[matrix];
+    GJ_TRY(device->backend->set_bytes(first, POISON, (size_t)bytes, device->stream));
+    bool shift = data->kind == GJ_INTEGER_DATA || gj_alignment_of(&data->problem, matrix, placement) > format->alignment;
+    placement->data = first + guard + (shift ? format->alignment : 0);
+    if (matrix != GJ_D) {
+        gj_check_request request = request_for(data);
+        GJ_TRY(gj_checker_run(data->checker, data->checker->fill[matrix], &request));
+    }
+    for (int64_t copy = 1; copy < copies; copy++)
+        GJ_TRY(device->backend->copy(first + copy * bytes, first, (size_t)bytes, device->stream));
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_dataset_create(const gj_checker *checker, const gj_problem *problem, gj_data_kind kind,
+                                  int64_t b_bytes, gj_dataset *data) {
+    *data = (gj_dataset){.checker = checker, .problem = *problem, .kind = kind, .b_copies = 1};
+    data->operands.alpha = 1;
+    data->operands.beta = problem->format[GJ_C].dtype ? 1 : 0;
+    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
+        if (problem->format[matrix].dtype)
+            GJ_TRY(create_matrix(data, matrix, b_bytes));
+    return GEMM_JIT_OK;
+}
+
+void gj_dataset_destroy(gj_dataset *data) {
+    for (int matrix = 0; data->checker && matrix < GJ_MATRIX_COUNT; matrix++)
+        data->checker->device->backend->release(data->allocation[matrix], data->checker->device->stream);
+    *data = (gj_dataset){0};
+}
+
+gj_operands gj_dataset_operands(const gj_dataset *data, int64_t launch) {
+    gj_operands operands = data->operands;
+    operands.matrix[GJ_B].data = (const char *)operands.matrix[GJ_B].data + launch % data->b_copies * data->bytes[GJ_B];
+    return operands;
+}
+
+gemm_jit_status gj_expectation_create(const gj_dataset *data, int64_t m, double alpha, double beta,
+                                      gj_expectation *expectation) {
+    gj_device *device = data->checker->device;
+    *expectation = (gj_expectation){data, data->problem, data->operands, request_for(data), NULL, NULL};
+    gj_check_request *request = &expectation->request;
+    request->m = expectation->problem.m = m;
+    request->alpha = expectation->operands.alpha = alpha;
+    request->beta = expectation->operands.beta = beta * data->operands.beta;
+
+    int64_t affordable = gj_min(gj_max(sample_work(device) / (request->k + 1), FEWEST_SAMPLES), MOST_SAMPLES);
+    size_t count = (size_t)(request->sample_count = gj_min(m * request->n * request->batch, affordable));
+    expectation->samples = malloc(count * sizeof(gj_sample));
+    expectation->values = malloc(count * sizeof(float));
+    if (!expectation->samples || !expectation->values)
+        return GJ_FAIL_MEMORY();
+    void *memory;
+    GJ_TRY(device->backend->allocate(device, count * (sizeof(gj_sample) + sizeof(float)) + sizeof(int64_t),
+                                     device->stream, &memory));
+    request->samples = memory;
+    request->fault = (int64_t *)(request->samples + count);
+    request->values = (float *)(request->fault + 1);
+    GJ_TRY(gj_checker_run(data->checker, data->checker->choose_samples, request));
+    GJ_TRY(device->backend->copy(expectation->samples, request->samples, count * sizeof(gj_sample), device->stream));
+    return device->backend->synchronize(device->stream);
+}
+
+void gj_expectation_destroy(gj_expectation *expectation) {
+    if (expectation->data) {
+        gj_device *device = expectation->data->checker->device;
+        device->backend->release(expectation->request.samples, device->stream);
+    }
+    free(expectation->samples);
+    free(expectation->values);
+    *expectation = (gj_expectation){0};
+}
+
+gemm_jit_status gj_expectation_poison(const gj_expectation *expectation) {
+    const gj_dataset *data = expectation->data;
+    gj_device *device = data->checker->device;
+    GJ_TRY(device->backend->set_bytes(expectation->request.fault, 0, sizeof(int64_t), device->stream));
+    return device->backend->set_bytes(data->allocation[GJ_D], POISON, (size_t)data->bytes[GJ_D], device->stream);
+}
+
+static void compare_samples(const gj_expectation *expectation, gj_verdict *verdict) {
+    double errors = 0, values = 0;
+    for (int64_t i = 0; i < expectation->request.sample_count; i++) {
+        const gj_sample *sample = &expectation->samples[i];
+        double value = expectation->values[i];
+        errors += (value - sample->expected) * (value - sample->expected);
+        values += sample->expected * sample->expected;
+        if (verdict->right && !(value >= sample->low && value <= sample->high)) {
+            verdict->right = false;
+            snprintf(verdict->fault, sizeof verdict->fault,
+                     "at m=%" PRId64 ", row %" PRId64 " and column %" PRId64 " of batch %" PRId64 " is %.9g, not %.9g",
+                     expectation->problem.m, sample->row, sample->column, sample->batch, value, sample->expected);
+        }
+    }
+    verdict->error = values > 0 ? sqrt(errors / values) : sqrt(errors);
+}
+
+gemm_jit_status gj_expectation_judge(gj_expectation *expectation, gj_verdict *verdict) {
+    const gj_checker *checker = expectation->data->checker;
+    const gj_check_request *request = &expectation->request;
+    gj_device *device = checker->device;
+    int64_t fault;
+    GJ_TRY(gj_checker_run(checker, checker->inspect, request));
+    GJ_TRY(device->backend->copy(expectation->values, request->values, (size_t)request->sample_count * sizeof(float),
+                                 device->stream));
+    GJ_TRY(device->backend->copy(&fault, request->fault, sizeof fault, device->stream));
+    GJ_TRY(device->backend->synchronize(device->stream));
+
+    *verdict = (gj_verdict){.right = true};
+    compare_samples(expectation, verdict);
+    if (verdict->right && fault) {
+        int64_t ld = request->matrix[GJ_D].ld;
+        verdict->right = false;
+        snprintf(verdict->fault, sizeof verdict->fault,
+                 "at m=%" PRId64 ", row %" PRId64 " and column %" PRId64
+                 " is inside D and not a finite number, or outside D and written",
+                 expectation->problem.m, (fault - 1) / ld - 1, (fault - 1) % ld);
+    }
+    return GEMM_JIT_OK;
+}

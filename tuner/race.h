@@ -1,0 +1,35 @@
+// Timing that can be trusted: entrants are replayed in shuffled turns, so that a drifting clock treats all alike,
+// and each one's time is the median of its turns. The tuner and `gemm-jit bench` both time this way.
+#pragma once
+
+#include "tuner/dataset.h"
+
+enum {
+    GJ_MAX_TURNS = 31
+};
+
+typedef gemm_jit_status (*gj_product)(void *user, const gj_problem *problem, const gj_operands *operands);
+
+typedef struct gj_entrant {
+    gj_product product; // queues one launch on the device's own stream; NULL to time the interludes alone
+    void *user;
+    bool spaced; // a tiny ordinary kernel stands before each launch, and counts in its time
+
+    double microseconds; // a launch
+    double spread;       // between its quartiles, as a share of the median
+    int turns;
+
+    // The race's own.
+    const gj_expectation *setting;
+    void *replay;
+    double times[GJ_MAX_TURNS];
+} gj_entrant;
+
+typedef struct gj_race_rules {
+    int dropped_turns, turns;
+    double deadline;  // after which no further turn starts, once one has counted
+    double tolerance; // an entrant that much slower than the leader takes no more turns; 0 keeps all
+} gj_race_rules;
+
+// Launches rotate over the copies of B in the setting's dataset.
+gemm_jit_status gj_race(const gj_expectation *setting, gj_entrant *entrants, size_t count, gj_race_rules rules);
