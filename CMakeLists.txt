@@ -56,8 +56,13 @@ target_link_options(gemm_jit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DI
 set_target_properties(gemm_jit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 PUBLIC_HEADER include/gemm_jit.h)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(gemm-jit ${command_sources})
-target_link_libraries(gemm-jit PRIVATE gemm_jit_internals)
+list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+add_library(gemm_jit_commands STATIC ${command_sources})
+target_link_libraries(gemm_jit_commands PUBLIC gemm_jit_internals)
+add_executable(gemm-jit cli/main.c)
+add_executable(gemm-jit-costs benchmarks/costs.c)
+target_link_libraries(gemm-jit PRIVATE gemm_jit_commands)
+target_link_libraries(gemm-jit-costs PRIVATE gemm_jit_commands)
 
 include(cmake/install.cmake)
 #add_subdirectory(examples)

@@ -104,9 +104,11 @@ static gemm_jit_status make_ready(gj_field *field, gj_candidate *candidate) {
                   build->binary.serialized ? "has its wgmma serialised" : "spills registers");
     if (gj_store_knows_fault(tuner->store, &tuner->device->machine, &field->problem, &candidate->kernel_hash))
         return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "it has given a wrong result before");
+    if (!field->verifies)
+        return GEMM_JIT_OK;
     GJ_TRY(gj_builds_load(&field->builds, build));
     GJ_TRY(gj_kernel_bind(tuner->device, build->module, candidate->recipe, &candidate->kernel));
-    return field->verifies ? verify(field, candidate) : GEMM_JIT_OK;
+    return verify(field, candidate);
 }
 
 // Whether a candidate's failure ends the search, where another candidate could otherwise serve.

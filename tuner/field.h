@@ -6,7 +6,7 @@
 
 typedef enum gj_standing {
     GJ_ENTERED,
-    GJ_READY,   // loaded, and verified if the field verifies
+    GJ_READY,   // compiled; if the field verifies, also loaded and found right
     GJ_DROPPED, // it does not compile, fit or run well
     GJ_WRONG
 } gj_standing;
