@@ -89,8 +89,19 @@ gj_field_text gj_field_value(const gj_problem *problem, size_t index) {
     }
 }
 
+// Data frames write 4096 as 4096.0, and spreadsheets as 4.096E+03. But 4.000 could be either 4 or 4000.
+static bool parse_whole_real(const char *text, int64_t *whole) {
+    const char *point = strchr(text, '.');
+    double real;
+    if (!(strpbrk(text, "eE") || (point && strcmp(point, ".0") == 0)) || !gj_parse_real(text, &real) ||
+        !(real >= 0 && real < 0x1p62))
+        return false;
+    *whole = (int64_t)real;
+    return (double)*whole == real;
+}
+
 static gemm_jit_status parse_size(const char *name, const char *text, int64_t *size) {
-    if (!gj_parse_integer(text, size) || *size < 0 || *size > GJ_MAX_SIZE)
+    if (!(gj_parse_integer(text, size) || parse_whole_real(text, size)) || *size < 0 || *size > GJ_MAX_SIZE)
         return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s is '%s': it must be a whole number from 0 to %" PRId64, name,
                        text, GJ_MAX_SIZE);
     return GEMM_JIT_OK;
