@@ -1,0 +1,24 @@
+# Each FOLDER/NAME_test.c is the test FOLDER/NAME, built as tests/FOLDER_NAME_test and labelled FOLDER.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources} gpu/cases.c gpu/rig.c)
+target_link_libraries(test_support PUBLIC gemm_jit_internals PkgConfig::CMOCKA)
+set_source_files_properties(support/reference.c PROPERTIES COMPILE_OPTIONS -O3)
+
+function(register_test name)
+    get_filename_component(folder ${name} DIRECTORY)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES LABELS ${folder} SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+foreach(source IN LISTS test_sources)
+    string(REGEX REPLACE "_test\\.c$" "" name ${source})
+    string(REPLACE "/" "_" target ${name}_test)
+    add_executable(${target} ${source})
+    target_link_libraries(${target} PRIVATE test_support)
+    register_test(${name} ${target})
+endforeach()
+
+add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test)

@@ -1,0 +1,158 @@
+#include "tests/gpu/cases.h"
+
+#include <math.h>
+
+#include "core/integers.h"
+#include "core/text.h"
+
+enum {
+    LAYOUTS = 4,
+    SMALL_TILES = 2, // the first of each list, for problems that have more tiles than the GPU has SMs
+    TILES = 5
+};
+
+static const double MOST_MULTIPLY_ADDS = 4e8; // which the host's reference does in a fraction of a second
+
+typedef struct tile {
+    int m, n, k;
+} tile;
+
+typedef struct main_loop {
+    const char *text;
+    tile tiles[TILES];
+    int most_m;
+    bool needs_many_tiles; // for each CTA
+    bool multicasts;
+} main_loop;
+
+static const main_loop loops[] = {
+    {.text = "hopper,swap=0,schedule=cooperative,cluster=1x1",
+     .tiles = {{64, 64, 64}, {128, 48, 64}, {128, 256, 64}, {192, 112, 64}, {64, 96, 128}},
+     .most_m = 600},
+    {.text = "hopper,swap=1,schedule=cooperative,cluster=1x1",
+     .tiles = {{16, 64, 128}, {48, 128, 64}, {8, 64, 256}, {96, 192, 64}, {128, 256, 64}},
+     .most_m = 300},
+    {.text = "hopper,swap=0,schedule=ping-pong,cluster=1x1",
+     .tiles = {{64, 64, 64}, {64, 128, 64}, {64, 256, 64}, {128, 128, 64}, {64, 80, 128}},
+     .most_m = 600,
+     .needs_many_tiles = true},
+    {.text = "hopper,swap=1,schedule=ping-pong,cluster=1x1",
+     .tiles = {{32, 64, 64}, {64, 128, 64}, {208, 64, 64}, {128, 128, 64}, {24, 64, 128}},
+     .most_m = 300,
+     .needs_many_tiles = true},
+    {.text = "hopper",
+     .tiles = {{64, 64, 64}, {64, 128, 64}, {128, 128, 64}, {128, 64, 64}, {64, 64, 128}},
+     .most_m = 600,
+     .multicasts = true},
+    {.text = "skinny",
+     .tiles = {{8, 16, 256}, {16, 32, 256}, {16, 48, 256}, {64, 16, 256}, {8, 32, 512}},
+     .most_m = 64},
+    {.text = "tiled",
+     .tiles = {{32, 64, 32}, {64, 64, 64}, {128, 128, 32}, {64, 128, 64}, {128, 32, 64}},
+     .most_m = 600},
+};
+
+typedef struct scheduler {
+    const char *name, *reduce;
+    bool one_tile_each;
+    int crowded_layouts; // how many of the four get more tiles than the GPU has SMs
+} scheduler;
+
+static const scheduler schedulers[] = {
+    {"data-parallel", NULL, true, 1}, {"persistent", NULL, false, 3}, {"split-k", "cluster", true, 1},
+    {"split-k", "last", true, 1},     {"split-k", "wave", true, 1},   {"stream-k", "last", false, 2},
+    {"stream-k", "wave", false, 2},   {"hybrid", "last", false, 3},   {"hybrid", "wave", false, 3},
+};
+
+int gpu_case_count(void) {
+    return (int)(GJ_COUNT(loops) * GJ_COUNT(schedulers)) * LAYOUTS;
+}
+
+static void draw_scheduler(const main_loop *loop, const scheduler *s, test_random *random, gpu_case *drawn) {
+    static const char *const clusters[] = {"2x1", "1x2", "2x1", "1x2", "2x2"};
+    char *text = drawn->variant;
+    size_t size = sizeof drawn->variant;
+    if (loop->multicasts) {
+        bool ping_pong = !s->one_tile_each && random_one_in(random, 2);
+        gj_append(text, size, ",schedule=%s", ping_pong ? "ping-pong" : "cooperative");
+        gj_append(text, size, ",swap=%d", random_between(random, 0, 1));
+        gj_append(text, size, ",cluster=%s", RANDOM_ITEM(random, clusters));
+    }
+    gj_append(text, size, ",scheduler=%s", s->name);
+    if (s->reduce)
+        gj_append(text, size, ",reduce=%s", s->reduce);
+    if (s->reduce && s->one_tile_each)
+        gj_append(text, size, ",split=%d", random_between(random, 2, strcmp(s->reduce, "cluster") == 0 ? 8 : 11));
+    if (strcmp(s->name, "hybrid") == 0)
+        gj_append(text, size, ",waves=%d", random_between(random, 0, 1));
+}
+
+// From just over one wave of tiles to three.
+static void draw_crowded_shape(const main_loop *loop, tile t, int sms, test_random *random, test_spec *spec) {
+    int64_t tiles = gj_ceil_div(random_between(random, sms + 1, 3 * sms), spec->batch);
+    int64_t tiles_m = random_between(random, 1, (int)gj_min(2 * loop->most_m / t.m, 16));
+    spec->m = tiles_m * t.m - random_between(random, 0, t.m - 1);
+    spec->n = gj_ceil_div(tiles, tiles_m) * t.n - random_between(random, 0, t.n - 1);
+}
+
+static void draw_shape(const main_loop *loop, test_random *random, test_spec *spec) {
+    spec->m = random_between(random, 1, random_one_in(random, 5) ? 9 : loop->most_m);
+    spec->n = random_between(random, 1, random_one_in(random, 8) ? 9 : 700);
+}
+
+static void draw_depth(test_random *random, test_spec *spec) {
+    double affordable = MOST_MULTIPLY_ADDS / (double)(spec->m * spec->n * spec->batch);
+    int deepest = (int)fmin(fmax(affordable, 200), 3000);
+    spec->k = random_one_in(random, 8) ? random_between(random, 1, 70) : random_between(random, deepest / 3, deepest);
+}
+
+static void draw_operands(int layout, test_random *random, test_spec *spec) {
+    test_storage *a = &spec->matrix[TEST_A], *b = &spec->matrix[TEST_B];
+    a->dtype = b->dtype = random_one_in(random, 2) ? GEMM_JIT_F16 : GEMM_JIT_BF16;
+    a->transposed = layout / 2;
+    b->transposed = layout % 2;
+    a->broadcast = random_one_in(random, 5);
+    b->broadcast = random_one_in(random, 3);
+    a->constant = random_one_in(random, 5);
+    b->constant = random_one_in(random, 2);
+    spec_draw_epilogue(spec, random);
+    spec_draw_placement(spec, random, !random_one_in(random, 3));
+    if (random_one_in(random, 3)) {
+        spec->m = gj_round_up(spec->m, 8);
+        spec->n = gj_round_up(spec->n, 8);
+        spec->k = gj_round_up(spec->k, 8);
+    }
+}
+
+bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {
+    int layout = number % LAYOUTS, pair = number / LAYOUTS;
+    const scheduler *s = &schedulers[(size_t)pair % GJ_COUNT(schedulers)];
+    const main_loop *loop = &loops[(size_t)pair / GJ_COUNT(schedulers)];
+    bool reduces_in_cluster = s->reduce && strcmp(s->reduce, "cluster") == 0;
+    if ((loop->needs_many_tiles && s->one_tile_each) || (loop->multicasts && reduces_in_cluster))
+        return false;
+
+    test_random random = {seed << 32 | (uint64_t)number};
+    *drawn = (gpu_case){.spec = {.batch = 1, .seed = random_bits(&random)}};
+    test_spec *spec = &drawn->spec;
+    gj_append(drawn->variant, sizeof drawn->variant, "%s", loop->text);
+    draw_scheduler(loop, s, &random, drawn);
+
+    // Where the number of tiles does not matter, the cost model sometimes chooses, so that its favourites run too.
+    bool crowded = (layout + pair) % LAYOUTS < s->crowded_layouts;
+    tile t = loop->tiles[random_between(&random, 0, (crowded ? SMALL_TILES : TILES) - 1)];
+    if (crowded || loop->multicasts || !random_one_in(&random, 3))
+        gj_append(drawn->variant, sizeof drawn->variant, ",tile=%dx%dx%d", t.m, t.n, t.k);
+
+    if (random_one_in(&random, 4))
+        spec->batch = random_between(&random, 2, 5);
+    if (crowded)
+        draw_crowded_shape(loop, t, sms, &random, spec);
+    else
+        draw_shape(loop, &random, spec);
+    draw_depth(&random, spec);
+    draw_operands(layout, &random, spec);
+    if (random_one_in(&random, 4))
+        *spec = spec_mirrored(*spec);
+    return true;
+}

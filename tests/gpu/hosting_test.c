@@ -1,0 +1,235 @@
+// The library inside another program: its graphs, streams, threads and pointers.
+#include <pthread.h>
+
+#include "runtime/context.h"
+#include "tests/gpu/rig.h"
+
+// Its scratch grows with the problem, and it needs counters too.
+static const char *const SPLIT = "tiled,tile=64x64x64,scheduler=split-k,split=4,reduce=last";
+
+static gpu_product *upload(gpu_rig *rig, int64_t m, int64_t n, int64_t k) {
+    gpu_product *product;
+    assert_ok(rig_upload(rig, product_create(spec_plain(m, n, k, GEMM_JIT_BF16)), &product));
+    return product;
+}
+
+static void *capture(gpu_rig *rig, gemm_jit_args args, void *stream) {
+    void *graph;
+    args.stream = stream;
+    assert_ok(GJ_CUDA(cuStreamBeginCapture_v2, stream, CAPTURE_GLOBAL));
+    gemm_jit_status status = gemm_jit(rig->context, &args);
+    gemm_jit_status ending = gpu_end_capture(stream, &graph);
+    assert_ok(status);
+    assert_ok(ending);
+    return graph;
+}
+
+static void assert_replay_is_right(gpu_rig *rig, void *graph, gpu_product *product) {
+    assert_ok(rig_reset_d(rig, product));
+    assert_ok(GJ_CUDA(cuGraphLaunch, graph, rig->stream));
+    assert_ok(rig_check(rig, product));
+}
+
+static void assert_d_is_untouched(gpu_rig *rig, const gpu_product *product) {
+    test_buffer initial = {product->host.initial_d, product->host.buffer[TEST_D].size};
+    assert_ok(rig_compare(rig, product->d_buffer, 1, initial));
+}
+
+static gemm_jit_kernel_info kernel_of(gpu_rig *rig, const gpu_product *product) {
+    gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
+    assert_ok(gemm_jit_query(rig->context, &product->args, &info));
+    return info;
+}
+
+TEST(a_cold_capture_predicts_and_a_later_call_tunes_and_stores) {
+    test_path database = sandbox_path("cold.db");
+    gemm_jit_options options = gpu_options(NULL);
+    options.mode = GEMM_JIT_MODE_TUNE;
+    options.budget = 1;
+    options.database = database.text;
+    gpu_rig rig, restarted;
+    assert_ok(rig_open(&rig, options));
+    test_spec spec = spec_plain(70, 264, 2048, GEMM_JIT_F16);
+    spec.beta = 1;
+    spec.c_is_d = true; // so that any extra run on the caller's data shows
+    gpu_product *product;
+    assert_ok(rig_upload(&rig, product_create(spec), &product));
+
+    void *graph = capture(&rig, product->args, rig.stream);
+    assert_d_is_untouched(&rig, product);
+    assert_int_equal(kernel_of(&rig, product).origin, GEMM_JIT_ORIGIN_PREDICTED);
+    assert_replay_is_right(&rig, graph, product);
+
+    assert_ok(rig_run(&rig, product));
+    assert_int_equal(kernel_of(&rig, product).origin, GEMM_JIT_ORIGIN_TUNED);
+    assert_replay_is_right(&rig, graph, product);
+    assert_ok(GJ_CUDA(cuGraphExecDestroy, graph));
+
+    options.mode = GEMM_JIT_MODE_FROZEN;
+    assert_ok(rig_open(&restarted, options));
+    graph = capture(&restarted, product->args, restarted.stream);
+    assert_replay_is_right(&restarted, graph, product);
+    assert_int_equal(kernel_of(&restarted, product).origin, GEMM_JIT_ORIGIN_DATABASE);
+    assert_string_equal(kernel_of(&restarted, product).variant, kernel_of(&rig, product).variant);
+    assert_ok(GJ_CUDA(cuGraphExecDestroy, graph));
+    rig_close(&restarted);
+    rig_close(&rig);
+}
+
+TEST(a_cold_capture_gets_scratch_and_counters) {
+    gpu_rig rig;
+    assert_ok(rig_open(&rig, gpu_options(SPLIT)));
+    gpu_product *product = upload(&rig, 64, 128, 1024);
+    void *graph = capture(&rig, product->args, rig.stream);
+    assert_int_not_equal(kernel_of(&rig, product).workspace_size, 0);
+    assert_replay_is_right(&rig, graph, product);
+    assert_replay_is_right(&rig, graph, product);
+    assert_ok(GJ_CUDA(cuGraphExecDestroy, graph));
+    rig_close(&rig);
+}
+
+TEST(a_graph_outlives_its_stream_and_the_growth_of_scratch) {
+    gpu_rig rig;
+    void *other_stream;
+    assert_ok(rig_open(&rig, gpu_options(SPLIT)));
+    gpu_product *small = upload(&rig, 64, 128, 1024), *large = upload(&rig, 512, 1024, 256);
+    assert_ok(rig_run(&rig, small));
+
+    assert_ok(rig_reset_d(&rig, small));
+    assert_ok(GJ_CUDA(cuStreamCreate, &other_stream, GJ_CU_STREAM_NON_BLOCKING));
+    void *graphs[] = {capture(&rig, small->args, rig.stream), capture(&rig, small->args, other_stream)};
+    assert_ok(GJ_CUDA(cuStreamDestroy_v2, other_stream));
+    assert_d_is_untouched(&rig, small);
+
+    assert_ok(rig_run(&rig, large));
+    assert_true(kernel_of(&rig, large).workspace_size > kernel_of(&rig, small).workspace_size);
+    for (size_t i = 0; i < GJ_COUNT(graphs); i++) {
+        assert_replay_is_right(&rig, graphs[i], small);
+        assert_ok(GJ_CUDA(cuGraphExecDestroy, graphs[i]));
+    }
+    rig_close(&rig);
+}
+
+// The GPU's free memory depends on other processes too, so the context's own allocations are counted.
+static int live_allocations;
+
+static gemm_jit_status counting_allocate(gj_device *device, size_t bytes, void *stream, void **memory) {
+    GJ_TRY(gj_cuda_backend.allocate(device, bytes, stream, memory));
+    live_allocations++;
+    return GEMM_JIT_OK;
+}
+
+static void counting_release(void *memory, void *stream) {
+    live_allocations -= memory != NULL;
+    gj_cuda_backend.release(memory, stream);
+}
+
+static void run_on_passing_streams(gpu_rig *rig, gpu_product *product, int count) {
+    for (int i = 0; i < count; i++) {
+        gemm_jit_args args = product->args;
+        assert_ok(rig_reset_d(rig, product));
+        assert_ok(GJ_CUDA(cuStreamCreate, &args.stream, GJ_CU_STREAM_NON_BLOCKING));
+        assert_ok(gemm_jit(rig->context, &args));
+        assert_ok(GJ_CUDA(cuStreamSynchronize, args.stream));
+        assert_ok(GJ_CUDA(cuStreamDestroy_v2, args.stream));
+        assert_ok(rig_compare(rig, product->d_buffer, 1, product->host.buffer[TEST_D]));
+    }
+}
+
+TEST(memory_is_bounded_as_streams_and_graphs_come_and_go) {
+    enum {
+        STREAMS = 80,
+        GRAPHS = 500
+    };
+    static gj_backend counting;
+    counting = gj_cuda_backend;
+    counting.allocate = counting_allocate;
+    counting.release = counting_release;
+    gpu_rig rig;
+    assert_ok(rig_open(&rig, gpu_options(SPLIT)));
+    rig.context->device->backend = &counting;
+    gpu_product *product = upload(&rig, 64, 128, 1024);
+    assert_ok(rig_run(&rig, product));
+
+    run_on_passing_streams(&rig, product, STREAMS);
+    int kept = live_allocations;
+    assert_int_not_equal(kept, 0);
+    run_on_passing_streams(&rig, product, STREAMS);
+    assert_int_equal(live_allocations, kept);
+
+    for (int i = 0; i < GRAPHS; i++) {
+        void *graph = capture(&rig, product->args, rig.stream);
+        assert_ok(rig_reset_d(&rig, product));
+        assert_ok(GJ_CUDA(cuGraphLaunch, graph, rig.stream));
+        assert_ok(rig_compare(&rig, product->d_buffer, 1, product->host.buffer[TEST_D]));
+        assert_ok(GJ_CUDA(cuGraphExecDestroy, graph));
+    }
+    // The driver reports a graph's end in its own time, so the last few may still hold their memory.
+    assert_in_range(live_allocations, kept, kept + GRAPHS / 5);
+    rig_close(&rig);
+    assert_int_equal(live_allocations, 0);
+}
+
+TEST(host_memory_is_refused_unless_the_gpu_can_reach_it) {
+    gpu_rig rig;
+    int reaches_pageable;
+    assert_ok(rig_open(&rig, gpu_options(SPLIT)));
+    assert_ok(GJ_CUDA(cuDeviceGetAttribute, &reaches_pageable, GJ_CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0));
+    gpu_product *product = upload(&rig, 64, 128, 1024);
+    product->args.b.data = product->host.args.b.data;
+    if (reaches_pageable) {
+        assert_ok(rig_run(&rig, product));
+    } else {
+        assert_fails(gemm_jit(rig.context, &product->args), GEMM_JIT_INVALID_ARGUMENT, "b.data");
+        assert_d_is_untouched(&rig, product);
+    }
+    rig_close(&rig);
+}
+
+typedef struct errand {
+    gemm_jit_context *context;
+    gemm_jit_args args;
+    gemm_jit_status status;
+    void *current_afterwards;
+} errand;
+
+static void *run_errand(void *user) {
+    errand *e = user;
+    e->status = gemm_jit(e->context, &e->args);
+    if (e->status)
+        fprintf(stderr, "%s\n", gemm_jit_last_error());
+    gj_cuda.cuCtxGetCurrent(&e->current_afterwards);
+    return NULL;
+}
+
+TEST(a_thread_with_no_current_context_works_and_is_left_with_none) {
+    gpu_rig rig;
+    assert_ok(rig_open(&rig, gpu_options(SPLIT)));
+    gpu_product *product = upload(&rig, 64, 128, 1024);
+    setenv("GEMM_JIT_MODE", "predict", 1);
+    errand errands[] = {{.context = rig.context, .args = product->args}, {.context = NULL, .args = product->args}};
+    errands[1].args.stream = NULL; // the default context, on the default stream
+    for (size_t i = 0; i < GJ_COUNT(errands); i++) {
+        pthread_t thread;
+        assert_ok(rig_reset_d(&rig, product));
+        assert_int_equal(pthread_create(&thread, NULL, run_errand, &errands[i]), 0);
+        assert_int_equal(pthread_join(thread, NULL), 0);
+        assert_int_equal(errands[i].status, GEMM_JIT_OK);
+        assert_null(errands[i].current_afterwards);
+        assert_ok(GJ_CUDA(cuStreamSynchronize, errands[i].args.stream));
+        assert_ok(rig_check(&rig, product));
+    }
+    rig_close(&rig);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_cold_capture_predicts_and_a_later_call_tunes_and_stores),
+        cmocka_unit_test(a_cold_capture_gets_scratch_and_counters),
+        cmocka_unit_test(a_graph_outlives_its_stream_and_the_growth_of_scratch),
+        cmocka_unit_test(memory_is_bounded_as_streams_and_graphs_come_and_go),
+        cmocka_unit_test(host_memory_is_refused_unless_the_gpu_can_reach_it),
+        cmocka_unit_test(a_thread_with_no_current_context_works_and_is_left_with_none),
+    };
+    return GPU_RUN_TESTS(tests);
+}

@@ -1,0 +1,93 @@
+// Runs tests/gpu/cases.c against the float64 reference, on all cores.
+//   GEMM_JIT_TEST_SEED=N     draws other problems
+//   GEMM_JIT_TEST_ONLY=TEXT  runs the cases whose label has that text, such as "#17 " or "stream-k"
+//   GEMM_JIT_TEST_EVERY=N    runs one case in N
+#include <stdatomic.h>
+
+#include "core/pool.h"
+#include "core/system.h"
+#include "core/text.h"
+#include "tests/gpu/cases.h"
+#include "tests/gpu/rig.h"
+
+typedef struct tally {
+    int64_t seed, every;
+    const char *only;
+    atomic_int passed, failed, abandoned;
+    atomic_bool device_lost;
+} tally;
+
+static gemm_jit_status run_on_rig(gpu_rig *rig, const gpu_case *drawn) {
+    gemm_jit_options options = gpu_options(drawn->variant);
+    options.threads = 1;
+    gpu_product *product;
+    GJ_TRY(rig_open(rig, options));
+    GJ_TRY(rig_upload(rig, product_create(drawn->spec), &product));
+    GJ_TRY(gemm_jit(rig->context, &product->args));
+    gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
+    GJ_TRY(gemm_jit_query(rig->context, &product->args, &info));
+    if (rig_check(rig, product))
+        return TEST_FAULT("%s: %s", info.variant, gemm_jit_last_error());
+
+    // A second launch finds the counters and the scratch as the first left them.
+    GJ_TRY(rig_reset_d(rig, product));
+    GJ_TRY(gemm_jit(rig->context, &product->args));
+    if (rig_compare(rig, product->d_buffer, 1, product->host.buffer[TEST_D]))
+        return TEST_FAULT("%s, launched again: %s", info.variant, gemm_jit_last_error());
+    return GEMM_JIT_OK;
+}
+
+static void run_case(void *user, int64_t number, int worker) {
+    (void)worker;
+    tally *t = user;
+    gpu_case drawn;
+    if (number % t->every || !gpu_case_draw((int)number, (uint64_t)t->seed, gpu_machine()->sms, &drawn))
+        return;
+    char label[sizeof drawn.variant + 16];
+    snprintf(label, sizeof label, "#%d %s", (int)number, drawn.variant);
+    if (!gpu_can_run(drawn.variant) || (t->only && !strstr(label, t->only)))
+        return;
+    if (t->device_lost) {
+        t->abandoned++;
+        return;
+    }
+
+    gpu_rig rig;
+    if (run_on_rig(&rig, &drawn) == GEMM_JIT_OK) {
+        t->passed++;
+    } else {
+        t->failed++;
+        fprintf(stderr, "FAILED %s\n  on %s\n  %s\n", label, spec_describe(&drawn.spec).text, gemm_jit_last_error());
+        // A fault in one kernel fails all later work of the process.
+        if (gj_cuda.cuCtxSynchronize() != GJ_CU_SUCCESS)
+            t->device_lost = true;
+    }
+    rig_close(&rig);
+}
+
+static int64_t setting(const char *variable) {
+    const char *text = gj_environment(variable);
+    int64_t value = 1;
+    if (text && (!gj_parse_integer(text, &value) || value < 1))
+        fail_msg("%s is '%s': it must be a whole number above 0", variable, text);
+    return value;
+}
+
+TEST(every_main_loop_scheduler_and_layout_is_right) {
+    tally t = {.seed = setting("GEMM_JIT_TEST_SEED"),
+               .every = setting("GEMM_JIT_TEST_EVERY"),
+               .only = gj_environment("GEMM_JIT_TEST_ONLY")};
+    gj_pool *pool = gj_pool_create(gj_core_count());
+    assert_non_null(pool);
+    gj_pool_run(pool, gpu_case_count(), run_case, &t);
+    gj_pool_destroy(pool);
+    printf("%s: %d cases passed, %d failed, %d not run after a device fault\n", gpu_machine()->name, (int)t.passed,
+           (int)t.failed, (int)t.abandoned);
+    assert_int_equal(t.failed, 0);
+    assert_int_not_equal(t.passed, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_main_loop_scheduler_and_layout_is_right)};
+    return GPU_RUN_TESTS(tests);
+}

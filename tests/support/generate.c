@@ -1,0 +1,62 @@
+#include "tests/support/generate.h"
+
+#include "codegen/compiler.h"
+#include "core/problem_text.h"
+#include "core/system.h"
+
+gemm_jit_status problem_parse(const char *text, gj_problem *problem) {
+    char words[sizeof(gj_problem_text)], *rest = NULL;
+    snprintf(words, sizeof words, "%s", text);
+    *problem = gj_problem_blank();
+    GJ_TRY(gj_problem_set_shape(problem, strtok_r(words, " ", &rest)));
+    for (const char *flag; (flag = strtok_r(NULL, " ", &rest));)
+        GJ_TRY(gj_problem_set(problem, flag + strlen("--"), strtok_r(NULL, " ", &rest)));
+    return gj_problem_complete(problem);
+}
+
+typedef struct workshop {
+    gj_library library;
+    gj_generator *generator;
+} workshop;
+
+static gemm_jit_status open_workshop(const char *target, const gj_problem *problem, workshop *w) {
+    gj_machine machine = {0};
+    snprintf(machine.target, sizeof machine.target, "%s", target);
+    *w = (workshop){0};
+    GJ_TRY(gj_library_open(gj_environment("GEMM_JIT_TEMPLATES"), &w->library));
+    return gj_generator_open(&w->library, &machine, problem, &w->generator);
+}
+
+static void close_workshop(workshop *w) {
+    gj_generator_close(w->generator);
+    gj_library_close(&w->library);
+}
+
+gemm_jit_status generate_ranking(const char *target, const gj_problem *problem, gj_ranking *ranking) {
+    workshop w;
+    gemm_jit_status status = open_workshop(target, problem, &w);
+    if (!status)
+        status = gj_generator_rank(w.generator, false, ranking);
+    close_workshop(&w);
+    return status;
+}
+
+gemm_jit_status generate_source(const char *target, const gj_problem *problem, const char *variant,
+                                gj_rendered *rendered) {
+    workshop w;
+    gemm_jit_status status = open_workshop(target, problem, &w);
+    if (!status)
+        status = gj_generator_render(w.generator, variant, rendered);
+    close_workshop(&w);
+    return status;
+}
+
+void require_nvrtc(void) {
+    gj_compiler_identity identity;
+    gemm_jit_status status = gj_compiler_identify("nvrtc", &identity);
+    if (status && !gj_environment("GEMM_JIT_TEST_STRICT")) {
+        fprintf(stderr, "%s\n", gemm_jit_last_error());
+        skip();
+    }
+    assert_ok(status);
+}

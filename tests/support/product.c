@@ -1,0 +1,226 @@
+#include "tests/support/product.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/dtype.h"
+#include "core/integers.h"
+#include "core/text.h"
+#include "tests/support/elements.h"
+
+enum {
+    INPUT_FILLER = 0xFF,  // NaN in every type
+    OUTPUT_FILLER = 0xFD, // NaN or huge, and not what a stray copy of an input's filler would write
+    OUTPUT_TAIL = 512,    // elements after D that must stay as they are
+    ALIGNED_ELEMENTS = 8
+};
+
+test_spec spec_plain(int64_t m, int64_t n, int64_t k, gemm_jit_dtype dtype) {
+    test_spec spec = {.m = m, .n = n, .k = k, .batch = 1, .alpha = 1, .seed = 1};
+    spec.matrix[TEST_A].dtype = spec.matrix[TEST_B].dtype = spec.matrix[TEST_D].dtype = dtype;
+    spec.matrix[TEST_B].transposed = true;
+    return spec;
+}
+
+void spec_draw_epilogue(test_spec *spec, test_random *random) {
+    static const gemm_jit_dtype dtypes[] = {GEMM_JIT_F16, GEMM_JIT_BF16, GEMM_JIT_F32};
+    static const char *const activations[] = {"relu", "gelu", "gelu_tanh", "silu"};
+    static const double factors[] = {1, 1, -0.37, 0.0625, 1.7};
+    spec->matrix[TEST_D].dtype = RANDOM_ITEM(random, dtypes);
+    spec->alpha = RANDOM_ITEM(random, factors);
+    if (random_one_in(random, 3)) {
+        spec->beta = RANDOM_ITEM(random, factors);
+        spec->c_is_d = random_one_in(random, 3);
+        spec->matrix[TEST_C].dtype = RANDOM_ITEM(random, dtypes);
+        spec->matrix[TEST_C].transposed = random_one_in(random, 4);
+        spec->matrix[TEST_C].broadcast = random_one_in(random, 3);
+    }
+    if (random_one_in(random, 3)) {
+        spec->matrix[TEST_BIAS].dtype = RANDOM_ITEM(random, dtypes);
+        spec->matrix[TEST_BIAS].transposed = random_one_in(random, 3);
+        spec->matrix[TEST_BIAS].broadcast = random_one_in(random, 2);
+    }
+    if (random_one_in(random, 3))
+        spec->activation = RANDOM_ITEM(random, activations);
+}
+
+void spec_draw_placement(test_spec *spec, test_random *random, bool aligned) {
+    for (int matrix = 0; matrix < TEST_MATRICES; matrix++) {
+        test_storage *storage = &spec->matrix[matrix];
+        storage->ld_multiple = aligned || random_one_in(random, 3) ? ALIGNED_ELEMENTS : 1;
+        storage->padding = random_one_in(random, 2) ? random_between(random, 1, 20) : 0;
+        storage->offset = storage->ld_multiple * random_between(random, 0, 5);
+    }
+}
+
+test_spec spec_mirrored(test_spec spec) {
+    test_spec mirrored = spec;
+    mirrored.column_major = !spec.column_major;
+    mirrored.m = spec.n;
+    mirrored.n = spec.m;
+    mirrored.matrix[TEST_A] = spec.matrix[TEST_B];
+    mirrored.matrix[TEST_B] = spec.matrix[TEST_A];
+    mirrored.matrix[TEST_BIAS].transposed = !spec.matrix[TEST_BIAS].transposed;
+    return mirrored;
+}
+
+test_description spec_describe(const test_spec *spec) {
+    static const char *const names[] = {"a", "b", "c", "d", "bias"};
+    test_description out = {""};
+    gj_append(out.text, sizeof out.text,
+              "%" PRId64 "x%" PRId64 "x%" PRId64 " batch=%" PRId64 " alpha=%g beta=%g %s%s%s", spec->m, spec->n,
+              spec->k, spec->batch, spec->alpha, spec->beta, spec->activation ? spec->activation : "linear",
+              spec->column_major ? " column-major" : "", spec->c_is_d ? " c=d" : "");
+    for (int matrix = 0; matrix < TEST_MATRICES; matrix++) {
+        const test_storage *storage = &spec->matrix[matrix];
+        if (storage->dtype)
+            gj_append(out.text, sizeof out.text, " %s(%s%s%s%s pad=%d/%d offset=%d)", names[matrix],
+                      gj_dtype_name(storage->dtype), storage->transposed ? " transposed" : "",
+                      storage->broadcast ? " broadcast" : "", storage->constant ? " constant" : "", storage->padding,
+                      storage->ld_multiple, storage->offset);
+    }
+    return out;
+}
+
+gemm_jit_matrix *args_matrix(gemm_jit_args *args, int matrix) {
+    gemm_jit_matrix *all[] = {&args->a, &args->b, &args->c, &args->d, &args->bias};
+    return all[matrix];
+}
+
+static const gemm_jit_matrix *matrix_of(const test_product *product, int matrix) {
+    return args_matrix((gemm_jit_args *)&product->args, matrix);
+}
+
+int64_t product_index(const test_product *product, int matrix, int64_t batch, int64_t row, int64_t column) {
+    const gemm_jit_matrix *given = matrix_of(product, matrix);
+    int64_t start = batch * given->batch_stride;
+    if (matrix == TEST_BIAS)
+        return start + (given->transposed ? row : column);
+    bool by_columns = (given->transposed != 0) != product->spec.column_major;
+    return start + (by_columns ? column * given->ld + row : row * given->ld + column);
+}
+
+void product_set(test_product *product, int matrix, int64_t row, int64_t column, double value) {
+    const gemm_jit_matrix *given = matrix_of(product, matrix);
+    element_write(given->dtype, (void *)given->data, product_index(product, matrix, 0, row, column), value);
+}
+
+double product_result(const test_product *product, int64_t row, int64_t column) {
+    return element_read(product->args.d.dtype, product->args.d.data, product_index(product, TEST_D, 0, row, column));
+}
+
+static size_t whole_pages(size_t bytes) {
+    return (size_t)gj_round_up((int64_t)bytes, getpagesize());
+}
+
+static unsigned char *allocate_fenced(size_t bytes) {
+    size_t usable = whole_pages(bytes);
+    unsigned char *pages = mmap(NULL, usable + whole_pages(1), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED || mprotect(pages, usable, PROT_READ | PROT_WRITE) != 0)
+        abort();
+    return pages + usable - bytes;
+}
+
+static void free_fenced(test_buffer buffer) {
+    size_t usable = whole_pages(buffer.size);
+    munmap(buffer.bytes + buffer.size - usable, usable + whole_pages(1));
+}
+
+// A matrix as it lies in memory: `planes` times `count` runs of `length` adjacent elements.
+typedef struct runs {
+    int64_t planes, count, length;
+} runs;
+
+static runs runs_of(const test_spec *spec, int matrix) {
+    const test_storage *storage = &spec->matrix[matrix];
+    int64_t planes = storage->broadcast ? 1 : spec->batch;
+    int64_t rows = matrix == TEST_B ? spec->k : spec->m;
+    int64_t columns = matrix == TEST_A ? spec->k : spec->n;
+    if (matrix == TEST_BIAS)
+        return (runs){planes, 1, storage->transposed ? rows : columns};
+    return storage->transposed != spec->column_major ? (runs){planes, columns, rows} : (runs){planes, rows, columns};
+}
+
+static void fill(const gemm_jit_matrix *given, runs shape, test_random *random) {
+    for (int64_t plane = 0; plane < shape.planes; plane++) {
+        for (int64_t run = 0; run < shape.count; run++) {
+            int64_t start = plane * given->batch_stride + run * given->ld;
+            for (int64_t i = 0; i < shape.length; i++)
+                element_write(given->dtype, (void *)given->data, start + i, random_real(random));
+        }
+    }
+}
+
+static void create_matrix(test_product *product, int matrix, test_random *random) {
+    const test_spec *spec = &product->spec;
+    const test_storage *storage = &spec->matrix[matrix];
+    gemm_jit_matrix *given = args_matrix(&product->args, matrix);
+    runs shape = runs_of(spec, matrix);
+    *given = (gemm_jit_matrix){
+        .dtype = storage->dtype, .transposed = storage->transposed, .flags = storage->constant ? GEMM_JIT_CONSTANT : 0};
+    if (shape.count == 0 || shape.length == 0)
+        return;
+    given->ld = gj_round_up(shape.length + storage->padding, gj_max(storage->ld_multiple, 1));
+    given->batch_stride = storage->broadcast ? 0 : (shape.count + (storage->padding > 0)) * given->ld;
+
+    int64_t span = (shape.planes - 1) * given->batch_stride + (shape.count - 1) * given->ld + shape.length;
+    int64_t tail = matrix == TEST_D && !spec->fenced ? OUTPUT_TAIL : 0;
+    test_buffer *buffer = &product->buffer[matrix];
+    buffer->size = (size_t)((storage->offset + span + tail) * element_size(storage->dtype));
+    buffer->bytes = spec->fenced ? allocate_fenced(buffer->size) : test_allocate(buffer->size);
+    memset(buffer->bytes, matrix == TEST_D ? OUTPUT_FILLER : INPUT_FILLER, buffer->size);
+    given->data = buffer->bytes + storage->offset * element_size(storage->dtype);
+    if (matrix != TEST_D || spec->c_is_d)
+        fill(given, shape, random);
+}
+
+test_product product_create(test_spec spec) {
+    test_product product = {.spec = spec, .args = GEMM_JIT_ARGS_INIT};
+    test_random random = {spec.seed};
+    product.args.m = spec.m;
+    product.args.n = spec.n;
+    product.args.k = spec.k;
+    product.args.batch = spec.batch;
+    product.args.alpha = spec.alpha;
+    product.args.beta = spec.beta;
+    product.args.activation = spec.activation;
+    product.args.column_major = spec.column_major;
+    for (int matrix = 0; matrix < TEST_MATRICES; matrix++)
+        if (spec.matrix[matrix].dtype && !(matrix == TEST_C && spec.c_is_d))
+            create_matrix(&product, matrix, &random);
+    if (spec.c_is_d)
+        product.args.c = product.args.d;
+    test_buffer d = product.buffer[TEST_D];
+    product.initial_d = test_allocate(d.size);
+    if (d.bytes)
+        memcpy(product.initial_d, d.bytes, d.size);
+    return product;
+}
+
+void product_destroy(test_product *product) {
+    for (int matrix = 0; matrix < TEST_MATRICES; matrix++) {
+        if (!product->spec.fenced)
+            free(product->buffer[matrix].bytes);
+        else if (product->buffer[matrix].bytes)
+            free_fenced(product->buffer[matrix]);
+    }
+    free(product->initial_d);
+}
+
+void product_make_cancelling(test_product *product, int excess) {
+    int64_t k = product->args.k;
+    for (int64_t i = 0; i < k; i++) {
+        product_set(product, TEST_A, 0, i, i == 0 ? 256 + excess : 256);
+        for (int64_t column = 0; column < product->args.n; column++)
+            product_set(product, TEST_B, i, column, i < k / 2 ? 1 : -1);
+    }
+}
+
+void product_reset_d(test_product *product) {
+    memcpy(product->buffer[TEST_D].bytes, product->initial_d, product->buffer[TEST_D].size);
+}
+
+bool product_d_is_untouched(const test_product *product) {
+    return memcmp(product->buffer[TEST_D].bytes, product->initial_d, product->buffer[TEST_D].size) == 0;
+}

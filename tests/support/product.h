@@ -1,0 +1,83 @@
+// A product with seeded random operands in host memory. All that lies between and around the elements of an input
+// is NaN, so that a stray read shows in the result.
+#pragma once
+
+#include <stdbool.h>
+
+#include "tests/support/random.h"
+#include "tests/support/test.h"
+
+enum {
+    TEST_A,
+    TEST_B,
+    TEST_C,
+    TEST_D,
+    TEST_BIAS,
+    TEST_MATRICES
+};
+
+// Sizes are in elements.
+typedef struct test_storage {
+    gemm_jit_dtype dtype; // 0: absent
+    bool transposed, broadcast, constant;
+    int padding;     // after each stored row
+    int ld_multiple; // to which the padded row is rounded up
+    int offset;      // of the first element from an aligned address
+} test_storage;
+
+typedef struct test_spec {
+    int64_t m, n, k, batch;
+    test_storage matrix[TEST_MATRICES];
+    double alpha, beta;
+    const char *activation;
+    bool column_major;
+    bool c_is_d;
+    bool fenced; // each operand ends at an unmapped page
+    uint64_t seed;
+} test_spec;
+
+typedef struct test_buffer {
+    unsigned char *bytes;
+    size_t size;
+} test_buffer;
+
+typedef struct test_product {
+    test_spec spec;
+    gemm_jit_args args;
+    test_buffer buffer[TEST_MATRICES];
+    unsigned char *initial_d; // a copy of D's buffer before any call
+} test_product;
+
+typedef struct test_description {
+    char text[640];
+} test_description;
+
+// Dense, with one type throughout, in a linear layer's layout.
+test_spec spec_plain(int64_t m, int64_t n, int64_t k, gemm_jit_dtype dtype);
+
+// Draws the output type, the factors, C, the bias and the activation.
+void spec_draw_epilogue(test_spec *spec, test_random *random);
+
+// Draws padding and offsets: with `aligned`, only such as leave every row on 16 bytes.
+void spec_draw_placement(test_spec *spec, test_random *random, bool aligned);
+
+// The column-major product that has the same matrices in memory, and so runs the same kernel.
+test_spec spec_mirrored(test_spec spec);
+
+test_description spec_describe(const test_spec *spec);
+
+test_product product_create(test_spec spec);
+void product_destroy(test_product *product);
+
+gemm_jit_matrix *args_matrix(gemm_jit_args *args, int matrix);
+
+// The index from the matrix's `data` of an element, by its row and column in the product.
+int64_t product_index(const test_product *product, int matrix, int64_t batch, int64_t row, int64_t column);
+void product_set(test_product *product, int matrix, int64_t row, int64_t column, double value);
+double product_result(const test_product *product, int64_t row, int64_t column);
+
+// For m = 1: each half of k sums to a value that f16 cannot hold, and the whole to `excess`, which only f32 keeps.
+void product_make_cancelling(test_product *product, int excess);
+
+void product_reset_d(test_product *product);
+bool product_d_is_untouched(const test_product *product);

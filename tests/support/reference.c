@@ -1,0 +1,136 @@
+#include "tests/support/reference.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/integers.h"
+#include "tests/support/elements.h"
+
+enum {
+    BLOCK_ROWS = 8 // that share one pass over B
+};
+
+static const double F32_STEP = 0x1p-23; // a whole step, since tensor cores truncate their sums
+static const double STEEPEST_ACTIVATION = 1.13;
+static const double ACTIVATION_STEPS = 8;
+
+// One matrix of the batch, in doubles.
+typedef struct workbench {
+    const test_product *product;
+    int64_t batch;
+    double *a, *b, *sums;       // by rows; `sums` has one block of rows
+    double *a_norms, *b_norms;  // of A's rows and B's columns
+    unsigned char *remainder;   // a copy of D's buffer, in which each judged element gets its first value back
+    const unsigned char *old_c; // where C was before the call
+    int64_t wrong;
+} workbench;
+
+static double activate(const char *name, double x) {
+    if (!name)
+        return x;
+    if (strcmp(name, "relu") == 0)
+        return fmax(x, 0);
+    if (strcmp(name, "gelu") == 0)
+        return x * (1 + erf(x * M_SQRT1_2)) / 2;
+    if (strcmp(name, "gelu_tanh") == 0)
+        return x * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x))) / 2;
+    return strcmp(name, "silu") == 0 ? x / (1 + exp(-x)) : NAN;
+}
+
+static double input(const workbench *w, int matrix, int64_t row, int64_t column) {
+    const gemm_jit_matrix *given = args_matrix((gemm_jit_args *)&w->product->args, matrix);
+    const void *data = matrix == TEST_C ? w->old_c : given->data;
+    return element_read(given->dtype, data, product_index(w->product, matrix, w->batch, row, column));
+}
+
+static void widen_inputs(workbench *w, int64_t k) {
+    const gemm_jit_args *args = &w->product->args;
+    for (int64_t row = 0; row < args->m; row++) {
+        double squares = 0;
+        for (int64_t i = 0; i < k; i++) {
+            double value = w->a[row * k + i] = input(w, TEST_A, row, i);
+            squares += value * value;
+        }
+        w->a_norms[row] = sqrt(squares);
+    }
+    for (int64_t column = 0; column < args->n; column++) {
+        double squares = 0;
+        for (int64_t i = 0; i < k; i++) {
+            double value = w->b[i * args->n + column] = input(w, TEST_B, i, column);
+            squares += value * value;
+        }
+        w->b_norms[column] = sqrt(squares);
+    }
+}
+
+static void add_multiple(double *restrict sums, double factor, const double *restrict values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        sums[i] += factor * values[i];
+}
+
+// The bound allows for f32 sums of terms of random sign, an f32 epilogue, and one rounding to D's type.
+static void judge(workbench *w, int64_t row, int64_t column, double sum) {
+    const test_product *product = w->product;
+    const gemm_jit_args *args = &product->args;
+    double scaled_c = args->beta != 0 ? args->beta * input(w, TEST_C, row, column) : 0;
+    double bias = args->bias.data ? input(w, TEST_BIAS, row, column) : 0;
+    double linear = args->alpha * sum + scaled_c + bias;
+    double expected = activate(args->activation, linear);
+
+    double terms = fabs(args->alpha) * w->a_norms[row] * w->b_norms[column];
+    double bound = F32_STEP * ((2 * sqrt((double)args->k) + 4) * terms + 2 * (fabs(scaled_c) + fabs(bias)));
+    if (args->activation)
+        bound = bound * STEEPEST_ACTIVATION + ACTIVATION_STEPS * F32_STEP * fabs(linear);
+    bound += element_rounding_error(args->d.dtype, fabs(expected) + bound);
+
+    int64_t index = product_index(product, TEST_D, w->batch, row, column);
+    double actual = element_read(args->d.dtype, args->d.data, index);
+    if (!(fabs(actual - expected) <= bound) && w->wrong++ == 0)
+        gj_set_message("D[%" PRId64 "][%" PRId64 "][%" PRId64 "] is %.9g, not %.9g within %.3g", w->batch, row, column,
+                       actual, expected, bound);
+
+    int64_t size = element_size(args->d.dtype);
+    int64_t byte = (product->spec.matrix[TEST_D].offset + index) * size;
+    memcpy(w->remainder + byte, product->initial_d + byte, (size_t)size);
+}
+
+static void judge_matrix(workbench *w) {
+    const gemm_jit_args *args = &w->product->args;
+    int64_t n = args->n, k = args->alpha != 0 ? args->k : 0;
+    widen_inputs(w, k);
+    for (int64_t first = 0; first < args->m; first += BLOCK_ROWS) {
+        int64_t rows = gj_min(BLOCK_ROWS, args->m - first);
+        memset(w->sums, 0, (size_t)(rows * n) * sizeof(double));
+        for (int64_t i = 0; i < k; i++)
+            for (int64_t row = 0; row < rows; row++)
+                add_multiple(&w->sums[row * n], w->a[(first + row) * k + i], &w->b[i * n], n);
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t column = 0; column < n; column++)
+                judge(w, first + row, column, w->sums[row * n + column]);
+    }
+}
+
+gemm_jit_status product_check(const test_product *product) {
+    const gemm_jit_args *args = &product->args;
+    test_buffer d = product->buffer[TEST_D];
+    const unsigned char *initial_data = product->initial_d + ((const unsigned char *)args->d.data - d.bytes);
+    int64_t doubles = (args->m + args->n) * (args->k + 1) + BLOCK_ROWS * args->n;
+    workbench w = {.product = product,
+                   .a = test_allocate((size_t)doubles * sizeof(double)),
+                   .remainder = memcpy(test_allocate(d.size), d.bytes, d.size),
+                   .old_c = product->spec.c_is_d ? initial_data : args->c.data};
+    w.b = w.a + args->m * args->k;
+    w.a_norms = w.b + args->k * args->n;
+    w.b_norms = w.a_norms + args->m;
+    w.sums = w.b_norms + args->n;
+    for (; w.batch < args->batch; w.batch++)
+        judge_matrix(&w);
+    bool strayed = memcmp(w.remainder, product->initial_d, d.size) != 0;
+    free(w.remainder);
+    free(w.a);
+
+    if (w.wrong)
+        return TEST_FAULT("%" PRId64 " of %" PRId64 " elements are wrong; first, %s", w.wrong,
+                          args->batch * args->m * args->n, gemm_jit_last_error());
+    return strayed ? TEST_FAULT("memory between or around the elements of D was written") : GEMM_JIT_OK;
+}
