@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# What the other scripts share: installing what is missing, and building. Sourcing it enters the repository's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+DEPS="$PWD/.deps" # for what no Debian package supplies
+BUILD_PACKAGES=(build-essential cmake pkg-config liblua5.4-dev libsqlite3-dev libjansson-dev libxxhash-dev)
+JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+say() {
+    printf '\n== %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif have sudo; then
+        sudo "$@"
+    else
+        die "run this as root, then try again: $*"
+    fi
+}
+
+is_installed() {
+    # A virtual package, as pkg-config is on some releases, shows only as its program.
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]] || have "$1"
+}
+
+install_packages() {
+    if ! have apt-get; then
+        say "This is not Debian or Ubuntu. Going on as if it had the equivalents of: $*"
+        return
+    fi
+    local package missing=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    say "Installing ${missing[*]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# configure FOLDER [CMAKE ARGUMENT]...
+configure() {
+    install_packages "${BUILD_PACKAGES[@]}"
+    cmake -S . -B "$@" --log-level=WARNING
+}
+
+# build FOLDER [TARGET]
+build() {
+    say "Building ${2:-everything} in $1"
+    cmake --build "$1" --parallel "$JOBS" --target "${2:-all}" -- --no-print-directory --quiet
+}
+
+# configure_tests FOLDER [CMAKE ARGUMENT]...
+configure_tests() {
+    install_packages "${BUILD_PACKAGES[@]}" libcmocka-dev libopenblas0-pthread locales
+    configure "$@" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DGEMM_JIT_TESTS=ON
+}
+
+# info_line FOLDER NAME: what `gemm-jit info` says about NAME.
+info_line() {
+    "$1/gemm-jit" info --db :memory: | sed -n "s/^$2  *//p"
+}
+
+has_nvrtc() {
+    [[ $(info_line "$1" nvrtc) == NVRTC* ]]
+}
+
+# A driver loads only what a compiler of its own major version, or an earlier one, has made.
+nvrtc_package() {
+    if have nvidia-smi && [[ $(nvidia-smi) == *"CUDA Version: 12."* ]]; then
+        echo "nvidia-cuda-nvrtc-cu12==12.9.86"
+    else
+        echo "nvidia-cuda-nvrtc==13.0.88"
+    fi
+}
+
+downloaded_nvrtc() {
+    [[ -d $DEPS/nvrtc ]] && find "$DEPS/nvrtc" -name 'libnvrtc.so.*' | grep -m 1 .
+}
+
+# provide_nvrtc FOLDER: unless the command built there finds NVRTC, fetches NVIDIA's wheel and sets GEMM_JIT_NVRTC.
+provide_nvrtc() {
+    has_nvrtc "$1" && return
+    if ! downloaded_nvrtc >/dev/null; then
+        python3 -m pip --version &>/dev/null || install_packages python3-pip ca-certificates
+        say "Installing NVRTC into $DEPS/nvrtc"
+        python3 -m pip install --quiet --no-deps --upgrade --target "$DEPS/nvrtc" "$(nvrtc_package)" || return
+    fi
+    GEMM_JIT_NVRTC=$(downloaded_nvrtc) || return
+    export GEMM_JIT_NVRTC
+    has_nvrtc "$1"
+}

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs the tests. Those that need a GPU report themselves skipped without one.
+# Usage: scripts/test.sh [CTEST ARGUMENT]..., such as `-L db` for one folder's tests.
+# With GEMM_JIT_TEST_STRICT=1, warnings are errors and so is a missing NVRTC.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+folder=${BUILD_DIR:-build}
+strict=${GEMM_JIT_TEST_STRICT:+ON}
+configure_tests "$folder" "-DGEMM_JIT_WERROR=${strict:-OFF}"
+build "$folder"
+
+if ! provide_nvrtc "$folder"; then
+    [[ -z $strict ]] || die "NVRTC is $(info_line "$folder" nvrtc)"
+    say "NVRTC could not be installed, so the tests that compile GPU kernels will be skipped"
+fi
+
+say "Testing"
+ctest --test-dir "$folder" --parallel "$JOBS" --output-on-failure --no-tests=error "$@"
