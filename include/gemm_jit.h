@@ -189,7 +189,8 @@ gemm_jit_status gemm_jit(gemm_jit_context *context, const gemm_jit_args *args);
 /* options may be NULL. */
 gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_jit_context **context);
 
-/* Waits for the device. No call may be in progress, and no graph that captured one may be launched afterwards. */
+/* Waits for the whole device, so no graph capture may be open on it. No call may be in progress, and no graph that
+ * captured one may be launched afterwards. */
 void gemm_jit_context_destroy(gemm_jit_context *context);
 
 /* Makes kernels ready, as a first call would, for every m from m_low to m_high (for every n, if D is stored by

@@ -1,9 +1,11 @@
 @ -- Every GPU kernel is these parts in this order. Each may use what those before it define.
+@ include("gpu/basics.cu")
 @ include("primitives/cuda.cu")
 @ if cluster_size > 1 or uses_copy_engine then
 @     include("primitives/cluster.cu")
 @ end
 @ if uses_copy_engine then
+@     include("gpu/descriptors.cu")
 @     include("primitives/tma.cu")
 @ end
 @ include(instruction.source)

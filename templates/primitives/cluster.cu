@@ -18,8 +18,6 @@ DEVICE uint32 in_peer(uint32 address, int rank) {
     return mapped;
 }
 
-constexpr int BARRIER_BYTES = 8;
-
 DEVICE void set_up_barrier(uint32 barrier, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }

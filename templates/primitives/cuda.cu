@@ -1,29 +1,5 @@
 // Primitives of every NVIDIA target. All inline PTX is in this folder, each piece in a function of its own.
 // Shared memory is addressed by 32-bit offsets from shared_base().
-#define DEVICE __device__ __forceinline__
-
-typedef unsigned short uint16;
-typedef unsigned int uint32;
-typedef unsigned long long uint64;
-typedef long long int64;
-
-constexpr int WARP_SIZE = 32;
-
-// Eight adjacent 16-bit elements: what a lane moves at once.
-struct alignas(16) Run {
-    uint32 word[4];
-};
-
-// A lane's share of a 16 x 8 block of sums.
-struct alignas(16) Fragment {
-    float value[4];
-};
-constexpr int FRAGMENT_ROWS = 16;
-constexpr int FRAGMENT_COLUMNS = 8;
-
-DEVICE int lane_index() {
-    return threadIdx.x % WARP_SIZE;
-}
 
 // The shuffle tells the compiler that the whole warp agrees, so that it can use uniform registers.
 DEVICE int warp_index() {
@@ -32,22 +8,6 @@ DEVICE int warp_index() {
 
 DEVICE uint32 from_first_lane(uint32 value) {
     return __shfl_sync(~0u, value, 0);
-}
-
-DEVICE int fragment_row(int element) {
-    return lane_index() / 4 + element / 2 * 8;
-}
-
-DEVICE int fragment_column(int element) {
-    return lane_index() % 4 * 2 + element % 2;
-}
-
-DEVICE float f32_to_float(float value) {
-    return value;
-}
-
-DEVICE float float_to_f32(float value) {
-    return value;
 }
 
 DEVICE float bf16_to_float(uint16 bits) {
@@ -73,10 +33,6 @@ DEVICE uint32 pack_${type}(float low, float high) {
     return bits;
 }
 @ end
-
-DEVICE float2 pack_f32(float low, float high) {
-    return make_float2(low, high);
-}
 
 DEVICE float exp_fast(float x) {
     return __expf(x);

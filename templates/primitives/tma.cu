@@ -1,14 +1,5 @@
 // The copy engine (TMA), and what warps with different jobs need in order to work side by side.
 
-struct alignas(64) TensorMap {
-    uint64 opaque[16];
-};
-
-// A box's corner, innermost dimension first.
-struct Corner {
-    int column, row, batch;
-};
-
 // True in one lane.
 DEVICE bool elect_one() {
     uint32 elected;

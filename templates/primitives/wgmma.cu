@@ -1,19 +1,5 @@
 // The warpgroup-wide matrix instruction, which reads both inputs from shared memory and runs asynchronously.
 
-constexpr int WARPGROUP_WARPS = 4;
-
-// Describes a tile with the 128-byte swizzle, in which groups of 8 rows lie 1024 bytes apart. `atom_pitch` parts
-// the 64-element columns of a tile that is not k-major.
-DEVICE uint64 describe_tile(uint32 address, uint32 atom_pitch) {
-    constexpr uint32 SWIZZLE_128 = 1u << 30, GROUP_PITCH = 1024;
-    const uint32 low = (address & 0x3FFFF) >> 4 | (atom_pitch >> 4) << 16;
-    return uint64(SWIZZLE_128 | GROUP_PITCH >> 4) << 32 | low;
-}
-
-DEVICE uint64 advance_tile(uint64 descriptor, uint32 bytes) {
-    return descriptor + (bytes >> 4);
-}
-
 // sums (+)= lhs (64 x 16) * rhs (16 x ${rhs.extent})
 @ local count = rhs.extent // 2
 DEVICE void multiply_async(Fragment *sums, uint64 lhs, uint64 rhs, bool accumulate) {

@@ -1,0 +1,24 @@
+// How the copy engine and the warpgroup instruction are told where things are.
+
+struct alignas(64) TensorMap {
+    uint64 opaque[16];
+};
+
+// A box's corner, innermost dimension first.
+struct Corner {
+    int column, row, batch;
+};
+
+constexpr int WARPGROUP_WARPS = 4;
+
+// Describes a tile with the 128-byte swizzle, in which groups of 8 rows lie 1024 bytes apart. `atom_pitch` parts
+// the 64-element columns of a tile that is not k-major.
+DEVICE uint64 describe_tile(uint32 address, uint32 atom_pitch) {
+    constexpr uint32 SWIZZLE_128 = 1u << 30, GROUP_PITCH = 1024;
+    const uint32 low = (address & 0x3FFFF) >> 4 | (atom_pitch >> 4) << 16;
+    return uint64(SWIZZLE_128 | GROUP_PITCH >> 4) << 32 | low;
+}
+
+DEVICE uint64 advance_tile(uint64 descriptor, uint32 bytes) {
+    return descriptor + (bytes >> 4);
+}

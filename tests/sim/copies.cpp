@@ -1,0 +1,79 @@
+// cp.async and the copy engine. A tensor map is the library's own description of one.
+#include <cstring>
+
+#include "tests/sim/lanes.hpp"
+
+extern "C" {
+#include "device/device.h"
+}
+
+namespace sim {
+
+namespace {
+
+struct Box {
+    gj_tensor_map map;
+    long column, row, batch;
+    u32 shared;
+};
+
+Box box_of(const void *map, const int corner[3], u32 shared) {
+    Box box = {{}, corner[0], corner[1], corner[2], shared};
+    std::memcpy(&box.map, map, sizeof box.map);
+    if (shared % 128 != 0 || box.column * box.map.element_bytes % 16 != 0)
+        fault("a box must start on 128 bytes in shared memory and on 16 in global memory");
+    return box;
+}
+
+// Calls visit(shared, global) for each element; `global` is null outside the tensor.
+template <class Visit> void for_each_element(const Box &box, Visit visit) {
+    const gj_tensor_map &map = box.map;
+    const u32 size = u32(map.element_bytes), chunk_mask = map.swizzle_bytes ? u32(map.swizzle_bytes) / 16 - 1 : 0;
+    u32 address = box.shared;
+    for (u64 row = box.row; row != u64(box.row + map.box[1]); row++) {
+        for (u64 column = box.column; column != u64(box.column + map.box[0]); column++, address += size) {
+            const bool inside = column < map.size[0] && row < map.size[1] && u64(box.batch) < map.size[2];
+            const u64 global = map.address + column * size + row * map.stride_bytes[0] + box.batch * map.stride_bytes[1];
+            visit(shared_bytes(address ^ (address >> 7 & chunk_mask) << 4, size),
+                  inside ? reinterpret_cast<char *>(global) : nullptr);
+        }
+    }
+}
+
+} // namespace
+
+// The target is spoilt at once, since the bytes could land at any time from now on.
+void copy_async(u32 to, const void *from, int bytes) {
+    if (u64(from) % 16 != 0)
+        fault("cp.async from %p, which is not aligned", from);
+    char *target = shared_bytes(to, 16);
+    std::memset(target, 0xFF, 16);
+    running->queues[int(Queue::copies)].open.emplace_back([=] {
+        std::memset(target, 0, 16);
+        std::memcpy(target, from, size_t(bytes));
+    });
+}
+
+void load_box(u32 to, const void *map, const int corner[3], u32 barrier) {
+    const Box box = box_of(map, corner, to);
+    const size_t size = size_t(box.map.element_bytes);
+    for_each_element(box, [size](char *shared, const char *) { std::memset(shared, 0xFF, size); });
+    running->cta->cluster->in_flight.emplace_back([=] {
+        for_each_element(box, [size](char *shared, const char *global) {
+            global ? std::memcpy(shared, global, size) : std::memset(shared, 0, size);
+        });
+        count_bytes(barrier, long(size) * box.map.box[0] * box.map.box[1]);
+    });
+}
+
+void store_box(const void *map, const int corner[3], u32 from) {
+    const Box box = box_of(map, corner, from);
+    running->queues[int(Queue::stores)].open.emplace_back([box] {
+        for_each_element(box, [&box](const char *shared, char *global) {
+            if (global)
+                std::memcpy(global, shared, size_t(box.map.element_bytes));
+        });
+    });
+}
+
+} // namespace sim

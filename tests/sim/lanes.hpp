@@ -1,0 +1,91 @@
+// The simulator's own view of a launch: lanes, and the CTAs and clusters that they belong to.
+#pragma once
+
+#include <ucontext.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tests/sim/machine.hpp"
+
+namespace sim {
+
+using Action = std::function<void()>;
+
+// Threads that meet. Those that exit no longer count, unless a number of threads is named.
+struct Meeting {
+    int arrived = 0, members = 0;
+    u64 round = 0;
+};
+
+struct Barrier {
+    int arrivals, missing;
+    long bytes = 0;
+    u32 parity = 0;
+};
+
+struct Warp {
+    Meeting meeting;
+    WarpWords words[2];
+};
+
+struct Cluster;
+
+struct Cta {
+    Cluster *cluster;
+    int rank;
+    u32 index;
+    Meeting meeting, named[16];
+    std::vector<Warp> warps;
+    std::vector<char> shared;
+    std::map<u32, Barrier> barriers;
+};
+
+struct Groups {
+    std::vector<Action> open;
+    std::deque<std::vector<Action>> committed;
+};
+
+struct Lane {
+    Cta *cta;
+    u32 thread;
+    ucontext_t context;
+    char *stack = nullptr;
+    bool exited = false;
+    std::function<bool()> may_go_on; // empty unless it waits
+    Groups queues[3];
+};
+
+struct Cluster {
+    Meeting meeting;
+    std::deque<Cta> ctas;
+    std::deque<Lane> lanes;
+    std::deque<Action> in_flight; // copies that land only when no lane can go on without them
+};
+
+extern Lane *running;
+
+// Lets other lanes run until the condition holds.
+void wait_until(std::function<bool()> condition);
+
+// Ends a round of the meeting if everyone is there.
+void settle(Meeting &meeting, int expected);
+
+Cta &cta_at(u32 address);
+void count_bytes(u32 barrier, long bytes);
+
+struct Launch {
+    void (*kernel)(const void *parameters);
+    const void *parameters;
+    u32 grid, threads, shared_bytes, cluster;
+    u32 resident_clusters;
+    u64 seed; // of the order in which clusters start and warps run
+};
+
+// The fault or deadlock that ended it, or nothing.
+std::string run(const Launch &launch);
+
+} // namespace sim

@@ -1,0 +1,72 @@
+// What a simulated kernel can ask of the machine. The stand-ins in templates/primitives call these, each lane on a
+// fiber of its own. Whatever is asynchronous on a GPU happens here as late as it legally may.
+#pragma once
+
+namespace sim {
+
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+struct Index {
+    u32 x;
+};
+
+// Of the lane that is running.
+extern Index thread_index, block_index, block_size, grid_size;
+int cluster_rank();
+
+// Ends the launch with that message.
+[[noreturn]] void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// Shared memory starts as NaNs. An address names a CTA of the cluster too.
+u32 shared_base();
+u32 in_peer(u32 address, int rank);
+char *shared_bytes(u32 address, u32 size);
+
+// Every lane of the warp gives up to four words, and sees all that were given.
+using WarpWords = u32[32][4];
+const WarpWords &exchange(u32 first, u32 second = 0, u32 third = 0, u32 fourth = 0);
+
+void sync_block();
+void sync_cluster();
+void named_barrier(int id, int threads, bool waits);
+
+void set_up_barrier(u32 barrier, int arrivals);
+void arrive(u32 barrier, int expected_bytes);
+void wait_for_phase(u32 barrier, u32 parity);
+void send(u32 address, const void *sixteen_bytes, u32 barrier);
+
+// A lane's asynchronous operations of one kind complete in groups, and only when it waits for them.
+enum class Queue {
+    copies,
+    stores,
+    multiplies
+};
+void commit(Queue queue);
+void wait(Queue queue, int pending);
+
+void copy_async(u32 to, const void *from, int bytes);
+void load_box(u32 to, const void *map, const int corner[3], u32 barrier);
+void store_box(const void *map, const int corner[3], u32 from);
+
+enum class Element {
+    f16,
+    bf16
+};
+float decode(Element type, u32 bits);
+u32 encode(Element type, float value);
+
+void load_matrices(u32 row, bool transposed, u32 words[4]);
+void store_matrices(u32 row, bool transposed, const u32 words[4]);
+void mma(Element type, float sums[4], const u32 lhs[4], u32 rhs_low, u32 rhs_high);
+
+struct Wgmma {
+    Element type;
+    int columns;
+    u64 lhs, rhs;
+    bool lhs_transposed, rhs_transposed, accumulate;
+    float *sums;
+};
+void wgmma(const Wgmma &operation);
+
+} // namespace sim

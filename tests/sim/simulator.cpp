@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "tests/sim/lanes.hpp"
+
+extern "C" {
+#include "tests/sim/simulator.h"
+
+#include "codegen/compiler.h"
+#include "launch/kernel.h"
+}
+
+namespace {
+
+const sim_run *current;
+
+gemm_jit_status find_function(gj_device *device, void *module, const char *name, const gj_launch_shape *shape,
+                              void **function, int *resident) {
+    GJ_TRY(gj_cpu_backend.find_function(device, module, (std::string("enter_") + name).c_str(), shape, function,
+                                        resident));
+    *resident = std::max(*resident * 2 / shape->cluster, 1) * shape->cluster;
+    return GEMM_JIT_OK;
+}
+
+// The limits are those of cuTensorMapEncodeTiled.
+gemm_jit_status encode_map(const gj_tensor_map *map, void *encoded) {
+    const int row_bytes = map->box[0] * map->element_bytes;
+    if ((map->address | map->stride_bytes[0] | map->stride_bytes[1] | unsigned(row_bytes)) % 16 != 0 ||
+        std::max(map->box[0], map->box[1]) > 256 || (map->swizzle_bytes && row_bytes > map->swizzle_bytes) ||
+        std::count(map->size, map->size + 3, 0))
+        return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the driver would refuse this tensor map");
+    std::memcpy(encoded, map, sizeof *map);
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status launch(gj_device *, void *function, const gj_launch_shape *shape, int64_t grid, void *parameters,
+                       void *) {
+    if (grid % shape->cluster != 0)
+        return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the grid is not a whole number of clusters");
+    const std::string failure =
+        sim::run({reinterpret_cast<void (*)(const void *)>(function), parameters, sim::u32(grid),
+                  sim::u32(shape->threads), sim::u32(shape->shared_bytes), sim::u32(shape->cluster),
+                  sim::u32(current->resident_clusters), current->seed});
+    return failure.empty() ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "%s", failure.c_str());
+}
+
+gemm_jit_status render(const gj_machine &machine, const gj_problem &problem, gj_rendered *rendered) {
+    gj_library library;
+    gj_generator *generator = nullptr;
+    GJ_TRY(gj_library_open(SOURCE_ROOT "/tests/sim/templates", &library));
+    gemm_jit_status status = gj_generator_open(&library, &machine, &problem, &generator);
+    if (!status)
+        status = gj_generator_render(generator, current->variant, rendered);
+    gj_generator_close(generator);
+    gj_library_close(&library);
+    return status;
+}
+
+gemm_jit_status compile(const gj_rendered &rendered, gj_binary *binary) {
+    std::string source = rendered.source;
+    if (current->find) {
+        const size_t place = source.find(current->find);
+        if (place == std::string::npos)
+            return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "the source has no '%s' to change", current->find);
+        source.replace(place, std::strlen(current->find), current->replace);
+    }
+    gj_recipe recipe;
+    GJ_TRY(gj_recipe_parse(rendered.recipe, &recipe));
+    for (int i = 0; i < recipe.kernel_count; i++)
+        source += std::string("ENTRY(") + recipe.kernels[i].name + ")\n";
+    setenv("GEMM_JIT_CC", CXX_COMPILER, 1);
+    const char *const flags[] = {"-std=c++17", "-O1", "-w", "-fno-strict-aliasing", "-fno-exceptions",
+                                 "-I" SOURCE_ROOT, "-include", "tests/sim/language.hpp", "-lm", nullptr};
+    return gj_cc_compiler.compile(source.c_str(), flags, binary);
+}
+
+gemm_jit_status run_kernel(gj_device *device, void *module, const char *recipe, const gj_call &call) {
+    auto kernel = std::make_unique<gj_kernel>();
+    gj_needs needs;
+    GJ_TRY(gj_kernel_bind(device, module, recipe, kernel.get()));
+    GJ_TRY(gj_kernel_needs(kernel.get(), &call.problem, &call.operands, &needs));
+    constexpr size_t GUARD = 4096;
+    std::vector<char> scratch(size_t(needs.scratch_bytes) + GUARD, char(0xFF));
+    std::vector<char> counters(size_t(needs.counter_bytes) + GUARD, 0);
+    GJ_TRY(gj_kernel_launch(kernel.get(), &call.problem, &call.operands, {scratch.data(), counters.data()}, nullptr));
+    if (size_t(std::count(scratch.end() - GUARD, scratch.end(), char(0xFF))) != GUARD)
+        return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the kernel writes beyond its scratch");
+    if (size_t(std::count(counters.begin(), counters.end(), 0)) != counters.size())
+        return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the kernel leaves a counter that is not zero");
+    return GEMM_JIT_OK;
+}
+
+} // namespace
+
+gemm_jit_status sim_multiply(const gemm_jit_args *args, const sim_run *run) {
+    current = run;
+    gj_backend backend = gj_cpu_backend;
+    backend.find_function = find_function;
+    backend.encode_map = encode_map;
+    backend.launch = launch;
+    gj_device device = {&backend, {"simulator", "sm_90a", run->sms, 0}, nullptr, nullptr};
+
+    gj_call call;
+    gj_rendered rendered;
+    gj_binary binary = {};
+    void *module = nullptr;
+    GJ_TRY(gj_call_describe(args, &call));
+    GJ_TRY(render(device.machine, call.problem, &rendered));
+    gemm_jit_status status = compile(rendered, &binary);
+    if (!status)
+        status = backend.load(binary.code, binary.size, &module);
+    if (!status)
+        status = run_kernel(&device, module, rendered.recipe, call);
+    if (module)
+        backend.unload(module);
+    gj_binary_free(&binary);
+    gj_rendered_free(&rendered);
+    return status;
+}

@@ -1,0 +1,16 @@
+// A GPU in software. It compiles the generated CUDA source as host code, with only the primitives swapped, and runs
+// it lane by lane through the library's own launcher.
+#pragma once
+
+#include "core/arguments.h"
+
+typedef struct sim_run {
+    const char *variant;
+    int sms;
+    int resident_clusters; // that run at once, whatever the recipe was told
+    uint64_t seed;
+    const char *find, *replace; // a change to the source, to plant a fault; NULL for none
+} sim_run;
+
+// Multiplies the host memory that `args` names, and checks that the counters are left at zero.
+gemm_jit_status sim_multiply(const gemm_jit_args *args, const sim_run *run);

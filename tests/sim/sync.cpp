@@ -1,0 +1,141 @@
+// Shared memory, barriers of every kind, and the queues of asynchronous operations.
+#include <array>
+#include <cstring>
+
+#include "tests/sim/lanes.hpp"
+
+namespace sim {
+
+namespace {
+
+constexpr u32 FIRST_ADDRESS = 1024, RANK_SHIFT = 24, OFFSET_MASK = (1 << RANK_SHIFT) - 1;
+
+void meet(Meeting &meeting, int expected, bool waits = true) {
+    const u64 round = meeting.round;
+    meeting.arrived++;
+    settle(meeting, expected);
+    if (waits)
+        wait_until([&meeting, round] { return meeting.round != round; });
+}
+
+Barrier &barrier_at(u32 address) {
+    shared_bytes(address, 8);
+    auto &barriers = cta_at(address).barriers;
+    auto found = barriers.find(address);
+    if (found == barriers.end())
+        fault("the barrier at %#x was never set up", address);
+    return found->second;
+}
+
+void end_phase_if_complete(Barrier &barrier) {
+    if (barrier.missing == 0 && barrier.bytes == 0) {
+        barrier.missing = barrier.arrivals;
+        barrier.parity ^= 1;
+    }
+}
+
+} // namespace
+
+void settle(Meeting &meeting, int expected) {
+    if (meeting.arrived > 0 && meeting.arrived >= expected) {
+        meeting.arrived = 0;
+        meeting.round++;
+    }
+}
+
+int cluster_rank() {
+    return running->cta->rank;
+}
+
+u32 shared_base() {
+    return in_peer(FIRST_ADDRESS, cluster_rank());
+}
+
+u32 in_peer(u32 address, int rank) {
+    return (address & OFFSET_MASK) | u32(rank) << RANK_SHIFT;
+}
+
+Cta &cta_at(u32 address) {
+    auto &ctas = running->cta->cluster->ctas;
+    const u32 rank = address >> RANK_SHIFT;
+    if (rank >= ctas.size() || ctas[rank].meeting.members == 0)
+        fault("shared memory of rank %u is used, but that CTA has exited or does not exist", rank);
+    return ctas[rank];
+}
+
+char *shared_bytes(u32 address, u32 size) {
+    std::vector<char> &shared = cta_at(address).shared;
+    const u32 offset = (address & OFFSET_MASK) - FIRST_ADDRESS;
+    if (offset >= shared.size() || offset + size > shared.size() || offset % size != 0)
+        fault("%u bytes at offset %d are misaligned or outside the %zu of shared memory", size, int(offset),
+              shared.size());
+    return &shared[offset];
+}
+
+const WarpWords &exchange(u32 first, u32 second, u32 third, u32 fourth) {
+    Warp &warp = running->cta->warps[running->thread / 32];
+    WarpWords &words = warp.words[warp.meeting.round % 2];
+    const u32 mine[] = {first, second, third, fourth};
+    std::memcpy(words[running->thread % 32], mine, sizeof mine);
+    meet(warp.meeting, warp.meeting.members);
+    return words;
+}
+
+void sync_block() {
+    meet(running->cta->meeting, running->cta->meeting.members);
+}
+
+void sync_cluster() {
+    meet(running->cta->cluster->meeting, running->cta->cluster->meeting.members);
+}
+
+void named_barrier(int id, int threads, bool waits) {
+    exchange(0); // a warp arrives as one
+    meet(running->cta->named[id], threads, waits);
+}
+
+void set_up_barrier(u32 barrier, int arrivals) {
+    shared_bytes(barrier, 8);
+    cta_at(barrier).barriers[barrier] = {arrivals, arrivals};
+}
+
+void arrive(u32 address, int expected_bytes) {
+    Barrier &barrier = barrier_at(address);
+    if (barrier.missing-- == 0)
+        fault("too many arrivals at the barrier at %#x", address);
+    barrier.bytes += expected_bytes;
+    end_phase_if_complete(barrier);
+}
+
+void count_bytes(u32 address, long bytes) {
+    Barrier &barrier = barrier_at(address);
+    barrier.bytes -= bytes;
+    end_phase_if_complete(barrier);
+}
+
+void wait_for_phase(u32 address, u32 parity) {
+    const Barrier &barrier = barrier_at(address);
+    wait_until([&barrier, parity] { return barrier.parity != parity; });
+}
+
+void send(u32 address, const void *sixteen_bytes, u32 barrier) {
+    std::array<char, 16> bytes;
+    std::memcpy(bytes.data(), sixteen_bytes, bytes.size());
+    running->cta->cluster->in_flight.emplace_back([=] {
+        std::memcpy(shared_bytes(address, 16), bytes.data(), bytes.size());
+        count_bytes(barrier, 16);
+    });
+}
+
+void commit(Queue queue) {
+    Groups &groups = running->queues[int(queue)];
+    groups.committed.emplace_back().swap(groups.open);
+}
+
+void wait(Queue queue, int pending) {
+    for (auto &groups = running->queues[int(queue)].committed; int(groups.size()) > pending; groups.pop_front())
+        for (const Action &action : groups.front())
+            action();
+}
+
+} // namespace sim

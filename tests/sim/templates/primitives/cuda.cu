@@ -1,0 +1,36 @@
+// The simulator's stand-ins for the primitives of the same name.
+using sim::shared_base;
+
+template <class Value> DEVICE Value &in_shared(uint32 address) {
+    return *reinterpret_cast<Value *>(sim::shared_bytes(address, sizeof(Value)));
+}
+
+template <class Value> DEVICE Value &in_global(const void *address) {
+    if (uint64(address) % sizeof(Value) != 0)
+        sim::fault("%p is not aligned", address);
+    return *(Value *)address;
+}
+
+DEVICE uint32 from_first_lane(uint32 value) { return sim::exchange(value)[0][0]; }
+DEVICE int warp_index() { return from_first_lane(threadIdx.x / WARP_SIZE); }
+@ for _, type in ipairs({ "f16", "bf16" }) do
+DEVICE float ${type}_to_float(uint16 bits) { return sim::decode(sim::Element::${type}, bits); }
+DEVICE uint16 float_to_${type}(float value) { return sim::encode(sim::Element::${type}, value); }
+DEVICE uint32 pack_${type}(float low, float high) { return float_to_${type}(low) | uint32(float_to_${type}(high)) << 16; }
+@ end
+DEVICE float exp_fast(float x) { return __builtin_expf(x); }
+DEVICE float divide_fast(float x, float y) { return x / y; }
+
+DEVICE Run load_global_if(bool wanted, const void *from) { return wanted ? in_global<Run>(from) : Run{}; }
+DEVICE Fragment load_partial(const Fragment *from) { return in_global<Fragment>(from); }
+DEVICE void store_partial(Fragment *to, const Fragment &fragment) { in_global<Fragment>(to) = fragment; }
+DEVICE uint32 load_acquire(const uint32 *counter) { return *counter; }
+DEVICE uint32 increment_acquire_release(uint32 *counter) { return (*counter)++; }
+
+DEVICE Fragment load_shared_fragment(uint32 from) { return in_shared<Fragment>(from); }
+DEVICE uint16 load_shared_element(uint32 from) { return in_shared<uint16>(from); }
+template <class Value> DEVICE void store_shared(uint32 to, const Value &value) { in_shared<Value>(to) = value; }
+
+// Kernels run one after another.
+DEVICE void wait_for_previous_kernel() {}
+DEVICE void let_next_kernel_start() {}

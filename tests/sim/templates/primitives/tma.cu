@@ -1,0 +1,28 @@
+DEVICE bool elect_one() { return lane_index() == 0; }
+DEVICE void prefetch_map(const TensorMap &) {}
+DEVICE uint64 cache_policy(bool) { return 0; }
+
+DEVICE void load_box(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64) {
+    sim::load_box(to, &map, &at.column, barrier);
+}
+
+DEVICE void multicast_box(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64 policy, uint16 ranks) {
+    for (int rank = 0; rank < 16; rank++)
+        if (ranks >> rank & 1)
+            load_box(in_peer(to, rank), map, at, in_peer(barrier, rank), policy);
+}
+
+DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) {
+    sim::store_box(&map, &at.column, from);
+    sim::commit(sim::Queue::stores);
+}
+
+template <int PENDING> DEVICE void wait_for_store_reads() { sim::wait(sim::Queue::stores, PENDING); }
+DEVICE void fence_for_copy_engine() {}
+DEVICE void store_matrices(uint32 row, const Run &run) { sim::store_matrices(row, false, run.word); }
+DEVICE void store_matrices_transposed(uint32 row, const Run &run) { sim::store_matrices(row, true, run.word); }
+
+template <int REGISTERS> DEVICE void shrink_registers() {}
+template <int REGISTERS> DEVICE void grow_registers() {}
+template <int THREADS> DEVICE void named_barrier_wait(int id) { sim::named_barrier(id, THREADS, true); }
+template <int THREADS> DEVICE void named_barrier_arrive(int id) { sim::named_barrier(id, THREADS, false); }
