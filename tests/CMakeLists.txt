@@ -4,6 +4,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources} gpu/cases.c gpu/rig.c)
 target_link_libraries(test_support PUBLIC gemm_jit_internals PkgConfig::CMOCKA)
+target_compile_definitions(test_support PUBLIC TEST_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 set_source_files_properties(support/reference.c PROPERTIES COMPILE_OPTIONS -O3)
 
 function(register_test name)
@@ -22,3 +23,11 @@ foreach(source IN LISTS test_sources)
 endforeach()
 
 add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test)
+add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test)
+
+register_test(cli/usage ${CMAKE_CURRENT_SOURCE_DIR}/cli/usage_test.sh $<TARGET_FILE:gemm-jit>)
+register_test(cli/commands ${CMAKE_CURRENT_SOURCE_DIR}/cli/commands_test.sh $<TARGET_FILE:gemm-jit>)
+if(NOT GEMM_JIT_SANITIZE) # a sanitised library loads only into a sanitised program
+    register_test(package/install ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
+endif()
+add_subdirectory(device)

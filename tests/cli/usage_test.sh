@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Help, and the exit status and message of each kind of failure. Usage: usage_test.sh GEMM_JIT
+# shellcheck source=tests/support/expect.sh
+source "$(dirname "$0")/../support/expect.sh"
+gemm_jit=$1
+
+# refuses STATUS PATTERN ARGUMENT...
+refuses() {
+    expect "$1" "$gemm_jit" "${@:3}"
+    has err "$2"
+    is_empty out
+}
+
+expect 0 "$gemm_jit" --version
+has out '^gemm-jit [0-9]+\.[0-9]+\.[0-9]+$'
+for command in info run variants emit compile bench; do
+    expect 0 "$gemm_jit" --help
+    has out "^ +$command "
+    expect 0 "$gemm_jit" "$command" --help
+    has out "^Usage: gemm-jit $command"
+    refuses 2 --colour "$command" --colour red
+done
+
+refuses 2 Usage
+refuses 2 "no command 'multiply'" multiply
+refuses 2 'needs a problem' run
+refuses 2 "'8x8' is not a shape" run 8x8
+refuses 2 "a is 'f17'" run 8x8x8 --a f17
+refuses 2 '--a needs a value' run 8x8x8 --a
+refuses 2 'b=f16' run 8x8x8 --a f32 --b f16
+refuses 2 "'swish'" run 8x8x8 --activation swish
+refuses 2 "'soon'" run 8x8x8 --budget soon
+refuses 2 "'eager'" run 8x8x8 --mode eager
+refuses 2 "'tpu'" run 8x8x8 --backend tpu
+refuses 2 "'hoper'" run 8x8x8 --variant hoper
+refuses 2 "'sm_1'" emit 8x8x8 --target sm_1
+
+refuses 2 absent.csv bench absent.csv
+printf 'class,name,m,n,k\nsmall,one,8,8,8\nsmall,two,8,eight,8\n' >bad.csv
+refuses 2 "bad.csv.*3.*'eight'" bench bad.csv
+printf 'class,name,m,n,k\nsmall,one,8,8,8\n' >good.csv
+refuses 2 "'huge'" bench good.csv --class huge
+
+refuses 1 'frozen' run 8x8x8 --mode frozen
+refuses 1 'absent/kernel' compile 8x8x8 -o absent/kernel
+GEMM_JIT_CC=no-such-compiler refuses 1 no-such-compiler run 8x8x8
+GEMM_JIT_NVRTC=$PWD/absent.so refuses 1 'NVRTC.*absent\.so' compile 8x8x8 --target sm_90a
+expect 1 bash -c "'$gemm_jit' emit 8x8x8 >/dev/full"
+has err 'cannot write'
+
+# A driver that is there but cannot be used is an error, and not a reason to use the CPU.
+mkdir driver
+echo 'int unrelated;' | cc -shared -x c -o driver/libcuda.so.1 -
+GEMM_JIT_BACKEND='' LD_LIBRARY_PATH=$PWD/driver refuses 1 'NVIDIA driver lacks' run 8x8x8

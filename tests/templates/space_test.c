@@ -1,0 +1,74 @@
+// The search space, and a variant's text.
+#include "tests/support/generate.h"
+#include "tests/support/sandbox.h"
+
+static gj_problem parsed(const char *text) {
+    gj_problem problem;
+    assert_ok(problem_parse(text, &problem));
+    return problem;
+}
+
+TEST(every_problem_has_variants_that_read_back_as_they_were_written) {
+    static const char *const targets[] = {"sm_80", "sm_89", "sm_90a", "x86-64-v3"};
+    static const char *const problems[] = {
+        "1x1x1",      "5x5x0 --c f32",  "1x705x705 --layout nn",          "16x2560x8192 --constant b",
+        "4096x8x512", "4096x4096x4096", "64x64x64 --batch 65536 --d f32", "100x130x4097 --workspace 0 --layout tt",
+    };
+    for (size_t i = 0; i < GJ_COUNT(targets) * GJ_COUNT(problems); i++) {
+        const char *target = targets[i % GJ_COUNT(targets)];
+        gj_problem problem = parsed(problems[i / GJ_COUNT(targets)]);
+        gj_ranking ranking;
+        assert_ok(generate_ranking(target, &problem, &ranking));
+        for (size_t place = 1; place < ranking.count; place++)
+            assert_true(ranking.items[place - 1].microseconds <= ranking.items[place].microseconds);
+        for (size_t place = 0; place < ranking.count; place += ranking.count / 3 + 1) {
+            gj_rendered rendered;
+            assert_ok(generate_source(target, &problem, ranking.items[place].variant.text, &rendered));
+            assert_string_equal(rendered.variant.text, ranking.items[place].variant.text);
+            gj_rendered_free(&rendered);
+        }
+        free(ranking.items);
+    }
+}
+
+TEST(values_of_m_share_a_source) {
+    gj_problem few = parsed("130x512x512"), many = parsed("4096x512x512");
+    gj_rendered first, second;
+    assert_ok(generate_source("sm_90a", &few, "hopper,scheduler=persistent", &first));
+    assert_ok(generate_source("sm_90a", &many, first.variant.text, &second));
+    assert_string_equal(first.source, second.source);
+    gj_rendered_free(&first);
+    gj_rendered_free(&second);
+}
+
+TEST(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason) {
+    static const char *const cases[][3] = {
+        {"sm_90a", "hoper", "'hoper'"},
+        {"sm_90a", "hopper,scheduler=random", "'random'"},
+        {"sm_90a", "hopper,colour=red", "'colour'"},
+        {"sm_90a", "hopper,stages", "'stages'"},
+        {"sm_90a", "hopper,stages=2,stages=3", "repeats"},
+        {"sm_90a", "hopper,stages=1+2", "'1+2'"},
+        {"sm_90a", "hopper,stages=${4}", "'${4}'"},
+        {"sm_90a", "hopper,tile=128x256x64,stages=20", "shared memory"},
+        {"sm_90a", "hopper,schedule=ping-pong,scheduler=data-parallel", "ping-pong"},
+        {"sm_80", "hopper", "sm_90a"},
+        {"sm_80", "tiled,scheduler=split-k,split=2,reduce=cluster", "clusters"},
+        {"sm_1", "tiled", "'sm_1'"},
+    };
+    gj_problem problem = parsed("256x256x4096");
+    for (size_t i = 0; i < GJ_COUNT(cases); i++) {
+        gj_rendered rendered;
+        assert_fails(generate_source(cases[i][0], &problem, cases[i][1], &rendered), GEMM_JIT_INVALID_ARGUMENT,
+                     cases[i][2]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(every_problem_has_variants_that_read_back_as_they_were_written),
+        SANDBOXED(values_of_m_share_a_source),
+        SANDBOXED(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
