@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Checks formatting and runs the linters, installing those that are missing.
-# Usage: scripts/lint.sh [CHECK]...       of: clang-format clang-tidy stylua luacheck luals shellcheck; default: all
-#        scripts/lint.sh --fix [PATH]...  formats the C, C++ and Lua files there; default: everywhere
+# Usage: scripts/lint.sh [CHECK]...       of: clang-format clang-tidy luacheck luals shellcheck; default: all
+#        scripts/lint.sh --fix [PATH]...  formats the C and C++ files there; default: everywhere
+# Lua's layout is checked by luals. StyLua is not used: its packaged builds cannot read Lua 5.4.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-LUA_TOOLS=(stylua=2.5.2 lua-language-server=3.17.1)
+LUALS=lua-language-server=3.17.1
 PATH=$DEPS/lint/bin:$PATH
 folder=${BUILD_DIR:-build}
 paths=(.)
@@ -26,17 +27,17 @@ c_sources() {
     sources "$1" | sed -e '/^templates\//d' -e '/^tests\/fixtures\//d'
 }
 
-# Debian packages neither of them.
-provide_lua_tools() {
-    have stylua && have lua-language-server && return
-    have micromamba || die "install StyLua and lua-language-server, or micromamba, with which this script can"
-    say "Installing ${LUA_TOOLS[*]} into $DEPS/lint"
-    micromamba create --yes --quiet --prefix "$DEPS/lint" --channel conda-forge "${LUA_TOOLS[@]}"
+# Debian has no package of it.
+provide_luals() {
+    have lua-language-server && return
+    have micromamba || die "install lua-language-server, or micromamba, with which this script can"
+    say "Installing $LUALS into $DEPS/lint"
+    micromamba create --yes --quiet --prefix "$DEPS/lint" --channel conda-forge "$LUALS"
 }
 
 check_clang_format() {
     install_packages clang-format
-    c_sources 'c|h|cpp' | xargs clang-format --dry-run --Werror
+    c_sources 'c|h|cpp|hpp' | xargs clang-format --dry-run --Werror
 }
 
 check_clang_tidy() {
@@ -45,20 +46,16 @@ check_clang_tidy() {
     c_sources c | xargs -P "$JOBS" -n 4 clang-tidy -p "$folder" --quiet 2>&1 | sed '/ warnings\? generated\.$/d'
 }
 
-check_stylua() {
-    provide_lua_tools
-    sources lua | xargs stylua --check
-}
-
 check_luacheck() {
     install_packages lua-check
     sources lua | xargs luacheck --quiet --no-color
 }
 
 check_luals() {
-    provide_lua_tools
+    provide_luals
     lua-language-server --check templates --configpath "$PWD/.luarc.json" --checklevel Warning \
-        --logpath "$folder/luals" --metapath "$folder/luals/meta" | tr '\r' '\n' | sed '/^[ >=]*\([0-9]*\/[0-9]*.*\)\?$/d'
+        --logpath "$folder/luals" --metapath "$folder/luals/meta" |
+        tr '\r' '\n' | sed -E '/^ *$|^[>=]+ [0-9]+\/[0-9]+/d' # without its progress bar
 }
 
 check_shellcheck() {
@@ -71,15 +68,13 @@ if [[ ${1:-} == --fix ]]; then
     shift
     paths=("${@:-.}")
     install_packages clang-format
-    provide_lua_tools
-    c_sources 'c|h|cpp' | xargs --no-run-if-empty clang-format -i
-    sources lua | xargs --no-run-if-empty stylua
+    c_sources 'c|h|cpp|hpp' | xargs --no-run-if-empty clang-format -i
     exit
 fi
 
 checks=("$@")
 if (($# == 0)); then
-    checks=(clang-format stylua luacheck luals shellcheck clang-tidy)
+    checks=(clang-format luacheck luals shellcheck clang-tidy)
 fi
 failed=()
 for check in "${checks[@]}"; do
