@@ -53,8 +53,8 @@ static gemm_jit_status list_variants(const cli_request *request, const gj_machin
     for (size_t i = 0; i < ranking.count; i++) {
         const gj_ranked *item = &ranking.items[i];
         if (list)
-            json_array_append_new(list, json_pack("{s:s, s:f}", "variant", item->variant.text,
-                                                  "predicted_microseconds", item->microseconds));
+            json_array_append_new(list, json_pack("{s:s, s:f}", "variant", item->variant.text, "predicted_microseconds",
+                                                  item->microseconds));
         else
             puts(item->variant.text);
     }
@@ -95,9 +95,9 @@ static gemm_jit_status report_binary(const cli_request *request, const gj_machin
     if (path && !gj_write_file(path, binary->code, binary->size))
         return GJ_FAIL(CLI_FAILED, "cannot write %s: %s", path, strerror(errno));
     const gj_recipe_kernel *kernel = &recipe.kernels[recipe.main_kernel];
-    json_t *record = json_pack("{s:s, s:s, s:I, s:f, s:i}", "variant", rendered->variant.text, "target",
-                               machine->target, "bytes", (json_int_t)binary->size, "seconds", seconds, "shared_bytes",
-                               kernel->shared_bytes);
+    json_t *record =
+        json_pack("{s:s, s:s, s:I, s:f, s:i}", "variant", rendered->variant.text, "target", machine->target, "bytes",
+                  (json_int_t)binary->size, "seconds", seconds, "shared_bytes", kernel->shared_bytes);
     if (binary->registers) // which only a GPU's compiler reports
         json_object_update_new(record, json_pack("{s:i, s:i, s:i, s:b}", "threads", kernel->threads, "registers",
                                                  binary->registers, "spill_bytes", binary->spill_bytes, "serialized",

@@ -1,5 +1,5 @@
-#include <stdio.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 #include "cli/options.h"
 #include "cli/output.h"
@@ -86,5 +86,6 @@ static gemm_jit_status info(const cli_request *request) {
     return status;
 }
 
-const cli_command cli_info = {"info", "Shows the devices, compilers and database found, and how to get what is missing.",
+const cli_command cli_info = {"info",
+                              "Shows the devices, compilers and database found, and how to get what is missing.",
                               CLI_NO_OPERAND, CLI_BIT(CLI_DB) | CLI_BIT(CLI_JSON), info};

@@ -36,7 +36,8 @@ gemm_jit_status gj_generator_open(const gj_library *library, const gj_machine *m
                                   gj_generator **generator);
 void gj_generator_close(gj_generator *generator);
 
-// With `refinements`, every legal variant; without, one of each family that differs only in fine points. Never empty.
+// With `refinements`, every variant worth trying. Without, one of each family that differs only in fine points, in
+// the order in which to try them. Never empty.
 gemm_jit_status gj_generator_rank(gj_generator *generator, bool refinements, gj_ranking *ranking);
 
 // The legal variants one step away.

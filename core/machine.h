@@ -5,7 +5,7 @@
 
 typedef struct gj_machine {
     char name[96];
-    char target[32]; // a row of templates/tables/targets.lua
-    int sms;         // threads, on a CPU; 0 asks the templates for the target's typical device
+    char target[32];                 // a row of templates/tables/targets.lua
+    int sms;                         // threads, on a CPU; 0 asks the templates for the target's typical device
     int64_t memory_bytes_per_second; // 0 if unknown
 } gj_machine;

@@ -8,9 +8,9 @@
 #define MALFORMED(...) GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, __VA_ARGS__)
 
 static const char *const input_names[GJ_INPUT_COUNT] = {
-    "m",        "n",    "k",       "batch",       "sms",  "resident", "scratch", "counters", "a",        "a_ld",
-    "a_stride", "b",    "b_ld",    "b_stride",    "c",    "c_ld",     "c_stride", "d",       "d_ld",     "d_stride",
-    "bias",     "bias_ld", "bias_stride",
+    "m",        "n",    "k",        "batch",    "sms",  "resident", "scratch",     "counters",
+    "a",        "a_ld", "a_stride", "b",        "b_ld", "b_stride", "c",           "c_ld",
+    "c_stride", "d",    "d_ld",     "d_stride", "bias", "bias_ld",  "bias_stride",
 };
 
 typedef struct reader {

@@ -12,7 +12,7 @@ struct gj_store {
     char *path;
     gj_log log;
     bool is_table;
-    bool is_file;    // false from the start for ":memory:", and after the file has failed
+    bool is_file; // false from the start for ":memory:", and after the file has failed
     bool has_warned;
 };
 

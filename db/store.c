@@ -121,11 +121,11 @@ static bool run(gj_store *store, sqlite3_stmt *statement) {
 }
 
 static bool write_binary(gj_store *store, const gj_machine *machine, const gj_binary *binary) {
-    return run(store, gj_statement(store, "REPLACE INTO binaries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "ttiiitbi",
-                                   binary->id.text, machine->target, (int64_t)binary->registers,
-                                   (int64_t)binary->spill_bytes, (int64_t)binary->serialized,
-                                   binary_checksum(&binary->id, binary->code, binary->size).text,
-                                   (const void *)binary->code, binary->size, (int64_t)time(NULL)));
+    return run(store,
+               gj_statement(store, "REPLACE INTO binaries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "ttiiitbi", binary->id.text,
+                            machine->target, (int64_t)binary->registers, (int64_t)binary->spill_bytes,
+                            (int64_t)binary->serialized, binary_checksum(&binary->id, binary->code, binary->size).text,
+                            (const void *)binary->code, binary->size, (int64_t)time(NULL)));
 }
 
 static bool write_measurement(gj_store *store, const gj_machine *machine, const gj_problem *problem,

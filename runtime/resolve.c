@@ -25,9 +25,9 @@ typedef struct lookup {
 
 const char *gj_origin_name(gemm_jit_origin origin) {
     static const char *const names[] = {
-        [GEMM_JIT_ORIGIN_TUNED] = "tuned",     [GEMM_JIT_ORIGIN_DATABASE] = "database",
-        [GEMM_JIT_ORIGIN_TABLE] = "table",     [GEMM_JIT_ORIGIN_NEAREST] = "nearest",
-        [GEMM_JIT_ORIGIN_FORCED] = "forced",   [GEMM_JIT_ORIGIN_PREDICTED] = "predicted",
+        [GEMM_JIT_ORIGIN_TUNED] = "tuned",   [GEMM_JIT_ORIGIN_DATABASE] = "database",
+        [GEMM_JIT_ORIGIN_TABLE] = "table",   [GEMM_JIT_ORIGIN_NEAREST] = "nearest",
+        [GEMM_JIT_ORIGIN_FORCED] = "forced", [GEMM_JIT_ORIGIN_PREDICTED] = "predicted",
     };
     return names[origin];
 }
@@ -176,7 +176,8 @@ static gemm_jit_status find_or_make(gemm_jit_context *context, const gj_problem 
     record_miss(context, problem);
     *entry = find_stored(context, problem, true);
     if (!*entry)
-        return GJ_FAIL(GEMM_JIT_NOT_TUNED, "frozen mode has no stored kernel for this problem; `gemm-jit run %s` tunes it",
+        return GJ_FAIL(GEMM_JIT_NOT_TUNED,
+                       "frozen mode has no stored kernel for this problem; `gemm-jit run %s` tunes it",
                        gj_problem_format(problem).text);
     return GEMM_JIT_OK;
 }

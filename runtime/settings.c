@@ -75,7 +75,8 @@ static void log_to_stderr(void *user, gemm_jit_log_level level, const char *mess
 gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options *settings) {
     *settings = (gemm_jit_options)GEMM_JIT_OPTIONS_INIT;
     if (given)
-        GJ_TRY(gj_read_sized("options", given, GJ_SIZE_THROUGH(gemm_jit_options, log_user), settings, sizeof *settings));
+        GJ_TRY(
+            gj_read_sized("options", given, GJ_SIZE_THROUGH(gemm_jit_options, log_user), settings, sizeof *settings));
     complete_text("GEMM_JIT_DB", &settings->database);
     complete_text("GEMM_JIT_TABLES", &settings->tables);
     complete_text("GEMM_JIT_TEMPLATES", &settings->templates);

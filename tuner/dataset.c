@@ -35,8 +35,8 @@ static gj_placement lay_out(const gj_dataset *data, int matrix) {
 static gj_view view_of(const gj_dataset *data, int matrix) {
     const gj_placement *placement = &data->operands.matrix[matrix];
     gj_extent extent = gj_stored_extent(&data->problem, matrix);
-    return (gj_view){placement->data, extent.rows,
-                     extent.columns,  placement->ld,
+    return (gj_view){placement->data,         extent.rows,
+                     extent.columns,          placement->ld,
                      placement->batch_stride, data->problem.format[matrix].transposed};
 }
 
@@ -71,7 +71,8 @@ static gemm_jit_status create_matrix(gj_dataset *data, int matrix, int64_t b_byt
     GJ_TRY(device->backend->allocate(device, (size_t)(bytes * copies), device->stream, &data->allocation[matrix]));
     char *first = data->allocation[matrix];
     GJ_TRY(device->backend->set_bytes(first, POISON, (size_t)bytes, device->stream));
-    bool shift = data->kind == GJ_INTEGER_DATA || gj_alignment_of(&data->problem, matrix, placement) > format->alignment;
+    bool shift =
+        data->kind == GJ_INTEGER_DATA || gj_alignment_of(&data->problem, matrix, placement) > format->alignment;
     placement->data = first + guard + (shift ? format->alignment : 0);
     if (matrix != GJ_D) {
         gj_check_request request = request_for(data);

@@ -80,8 +80,8 @@ static gemm_jit_status run_check(gj_trial *trial, gj_expectation *check, const g
     GJ_TRY(gj_kernel_needs(kernel, &check->problem, &check->operands, &needs));
     GJ_TRY(gj_block_grow(device, &trial->block, needs, device->stream));
     if (needs.scratch_bytes)
-        GJ_TRY(device->backend->set_bytes(trial->block.memory.scratch, 0xFF, (size_t)needs.scratch_bytes,
-                                          device->stream));
+        GJ_TRY(
+            device->backend->set_bytes(trial->block.memory.scratch, 0xFF, (size_t)needs.scratch_bytes, device->stream));
     GJ_TRY(gj_expectation_poison(check));
     GJ_TRY(gj_kernel_launch(kernel, &check->problem, &check->operands, trial->block.memory, device->stream));
     return gj_expectation_judge(check, verdict);

@@ -17,11 +17,11 @@ enum {
     LARGEST_ROUND = 96
 };
 
-static const double FINAL_SHARE = 0.12;       // of the budget
-static const double LONGEST_FINAL = 1.5;      // seconds
-static const double WALKING_SHARE = 0.35;     // of the budget, after which the leaders' neighbours go first
-static const double HOPELESS = 2.5;           // times the best prediction
-static const double FULL_BUDGET = 3;          // seconds; a winner from less is provisional
+static const double FINAL_SHARE = 0.12;   // of the budget
+static const double LONGEST_FINAL = 1.5;  // seconds
+static const double WALKING_SHARE = 0.35; // of the budget, after which the leaders' neighbours go first
+static const double HOPELESS = 2.5;       // times the best prediction
+static const double FULL_BUDGET = 3;      // seconds; a winner from less is provisional
 
 typedef struct queue {
     gj_ranking ranking;
@@ -47,9 +47,8 @@ static bool enter_guess(void *user, const gj_winner *winner) {
 static const gj_ranked *next_untried(const search *s, queue *q) {
     while (q->next < q->ranking.count) {
         const gj_ranked *item = &q->ranking.items[q->next++];
-        if (item->microseconds > s->ranked.ranking.items[0].microseconds * HOPELESS)
-            break;
-        if (!gj_field_has(&s->field, item->variant.text))
+        if (item->microseconds <= s->ranked.ranking.items[0].microseconds * HOPELESS &&
+            !gj_field_has(&s->field, item->variant.text))
             return item;
     }
     return NULL;

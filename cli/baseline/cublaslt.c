@@ -73,11 +73,14 @@ static gemm_jit_status describe_matrix(plan *p, const gj_problem *problem, const
     const gj_format *format = &problem->format[ours];
     const gj_placement *placement = &operands->matrix[ours];
     gj_extent extent = gj_stored_extent(problem, ours);
-    int type = format->dtype == GEMM_JIT_F16 ? GJ_CUDA_R_16F : format->dtype == GEMM_JIT_BF16 ? GJ_CUDA_R_16BF : GJ_CUDA_R_32F;
+    int type = format->dtype == GEMM_JIT_F16    ? GJ_CUDA_R_16F
+               : format->dtype == GEMM_JIT_BF16 ? GJ_CUDA_R_16BF
+                                                : GJ_CUDA_R_32F;
     int32_t batch = (int32_t)problem->batch, transposed = format->transposed;
     uint32_t alignment = 1u << __builtin_ctzll((uintptr_t)placement->data | 256);
     void **layout = &p->layouts[theirs];
-    GJ_TRY(CALL(cublasLtMatrixLayoutCreate, layout, type, (uint64_t)extent.columns, (uint64_t)extent.rows, placement->ld));
+    GJ_TRY(
+        CALL(cublasLtMatrixLayoutCreate, layout, type, (uint64_t)extent.columns, (uint64_t)extent.rows, placement->ld));
     GJ_TRY(SET(cublasLtMatrixLayoutSetAttribute, *layout, GJ_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch));
     GJ_TRY(SET(cublasLtMatrixLayoutSetAttribute, *layout, GJ_CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
                placement->batch_stride));

@@ -60,5 +60,5 @@ static gemm_jit_status multiply(void *algorithm, const gj_problem *problem, cons
     return GEMM_JIT_OK;
 }
 
-const cli_baseline cli_openblas = {GEMM_JIT_BACKEND_CPU, "OpenBLAS", "openblas_us", open_library, make_plan, free,
-                                   multiply};
+const cli_baseline cli_openblas = {
+    GEMM_JIT_BACKEND_CPU, "OpenBLAS", "openblas_us", open_library, make_plan, free, multiply};

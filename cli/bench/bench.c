@@ -61,9 +61,8 @@ static gemm_jit_status run_case(benchmark *s, const cli_case *c) {
     cli_measured measured;
     cli_peer peer;
     gemm_jit_status status =
-        c->unsupported[0]
-            ? GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s", c->unsupported)
-            : cli_measure(s->context, s->baseline, &c->problem, s->request->given[CLI_RETUNE], &measured);
+        c->unsupported[0] ? GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s", c->unsupported)
+                          : cli_measure(s->context, s->baseline, &c->problem, s->request->given[CLI_RETUNE], &measured);
     if (status) {
         s->failures += status != GEMM_JIT_UNSUPPORTED;
         cli_report_gap(&s->report, c, status == GEMM_JIT_UNSUPPORTED ? "unsupported" : "failed", gemm_jit_last_error());

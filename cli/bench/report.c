@@ -16,13 +16,18 @@ typedef struct column {
 } column;
 
 static const column row_columns[] = {
-    {"microseconds", "ours us", 2}, {"tflops", "TFLOP/s", 1},   {"vendor_microseconds", "vendor us", 2},
-    {"peer_microseconds", "peer us", 2}, {"lead", "lead", 3},   {"vendor_lead", "v. lead", 3},
-    {"spaced_lead", "spaced", 3},   {"control_percent", "control %", 2},
+    {"microseconds", "ours us", 2},
+    {"tflops", "TFLOP/s", 1},
+    {"vendor_microseconds", "vendor us", 2},
+    {"peer_microseconds", "peer us", 2},
+    {"lead", "lead", 3},
+    {"vendor_lead", "v. lead", 3},
+    {"spaced_lead", "spaced", 3},
+    {"control_percent", "control %", 2},
 };
 
 static const column class_columns[] = {
-    {"problems", "problems", 0}, {"lead", "lead", 3}, {"lowest_lead", "lowest", 3},
+    {"problems", "problems", 0},   {"lead", "lead", 3},          {"lowest_lead", "lowest", 3},
     {"vendor_lead", "v. lead", 3}, {"spaced_lead", "spaced", 3},
 };
 
@@ -49,7 +54,8 @@ void cli_report_begin(cli_report *report, const char *device, const char *vendor
         return;
     printf("Device: %s. Vendor, timed in this run: %s. Peers' times are recorded ones.\n", device,
            vendor ? vendor : "none");
-    puts("lead: the faster of vendor and peer over ours; v. lead: vendor over ours; spaced: that, behind other kernels.");
+    puts("lead: the faster of vendor and peer over ours; v. lead: vendor over ours; spaced: that, behind other "
+         "kernels.");
     printf("\n%-12s %-19s %-27s", "class", "name", "problem");
     print_columns(row_columns, GJ_COUNT(row_columns), NULL);
     puts("  variant");

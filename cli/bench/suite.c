@@ -17,7 +17,8 @@ static const struct {
 static const char *const not_peers[] = {"limit_us", "best_us", "cublaslt_default_us", "base_only_us", "dense_f16_us"};
 
 static gemm_jit_status read_case(const cli_table *table, const cli_table_row *row, cli_case *c) {
-    *c = (cli_case){cli_table_cell(table, row, "class"), cli_table_cell(table, row, "name"), gj_problem_blank(), "", row};
+    *c = (cli_case){cli_table_cell(table, row, "class"), cli_table_cell(table, row, "name"), gj_problem_blank(), "",
+                    row};
     c->problem.format[GJ_B].constant = 1;
     for (const char *size = "m\0n\0k\0"; *size; size += 2)
         GJ_TRY(gj_problem_set(&c->problem, size, cli_table_cell(table, row, size)));
@@ -31,7 +32,8 @@ static gemm_jit_status read_case(const cli_table *table, const cli_table_row *ro
     for (size_t i = 0; i < GJ_COUNT(other_kinds); i++) {
         const char *value = cli_table_cell(table, row, other_kinds[i].column);
         if (*value && strcasecmp(value, other_kinds[i].neutral) != 0)
-            snprintf(c->unsupported, sizeof c->unsupported, "there is no kernel for %s=%s", other_kinds[i].column, value);
+            snprintf(c->unsupported, sizeof c->unsupported, "there is no kernel for %s=%s", other_kinds[i].column,
+                     value);
     }
     if (c->problem.m == 0 || c->problem.n == 0 || c->problem.batch == 0)
         return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "m, n and batch must be at least 1");

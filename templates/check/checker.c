@@ -67,7 +67,8 @@ FUNCTION double size_of(double x) {
 FUNCTION double decode(unsigned bits, int exponent_bits, int fraction_bits) {
     const int top = (1 << exponent_bits) - 1, exponent = bits >> fraction_bits & top;
     const int fraction = bits & ((1u << fraction_bits) - 1);
-    double size = (exponent ? fraction + (1 << fraction_bits) : 2 * fraction) * power_of_two(exponent - top / 2 - fraction_bits);
+    const int significand = exponent ? fraction + (1 << fraction_bits) : 2 * fraction;
+    double size = significand * power_of_two(exponent - top / 2 - fraction_bits);
     if (exponent == top)
         size = from_bits((uint64)0x7FF << 52 | (fraction != 0));
     return bits >> (exponent_bits + fraction_bits) ? -size : size;
@@ -80,7 +81,8 @@ FUNCTION unsigned encode(double x, int exponent_bits, int fraction_bits) {
     size.value = size_of(x);
     const int own = (int)(size.bits >> 52 & 0x7FF) - 1023, exponent = own > lowest ? own : lowest;
     const double whole = size.value * power_of_two(fraction_bits - exponent) + 0x1p52 - 0x1p52;
-    const int64 bits = ((int64)(exponent - lowest) << fraction_bits) + (int64)whole, infinity = (int64)top << fraction_bits;
+    const int64 bits = ((int64)(exponent - lowest) << fraction_bits) + (int64)whole;
+    const int64 infinity = (int64)top << fraction_bits;
     return (unsigned)(bits < infinity ? bits : infinity) | (unsigned)(x < 0) << (exponent_bits + fraction_bits);
 }
 
@@ -146,7 +148,8 @@ FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
         magnitude += size_of(term);
     }
     const double c = r->c.data ? r->beta * read_c(r, index_in(&r->c, batch, row, column)) : 0;
-    const double bias = r->bias.data ? read_bias(r, batch * r->bias.batch_stride + (r->bias.transposed ? row : column)) : 0;
+    const int64 bias_index = batch * r->bias.batch_stride + (r->bias.transposed ? row : column);
+    const double bias = r->bias.data ? read_bias(r, bias_index) : 0;
     const double x = r->alpha * sum + c + bias;
 
     // Sums in f32 lose a last place at each step, in no fixed direction as far as the terms' signs are random.

@@ -23,12 +23,17 @@ DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int frag
 
 struct DirectOutput {
     DEVICE void write(const Params &p, const Tile &tile, int warp, Accumulator &acc) {
-        constexpr int BATCH = 8;
+        constexpr int BATCH = COLUMN_BLOCKS % 4 == 0 ? 4 : COLUMN_BLOCKS % 2 == 0 ? 2 : 1;
 #pragma unroll
-        for (int f = 0; f < FRAGMENTS; f++) {
-            if (f % BATCH == 0)
-                finish_batch<BATCH>(p, tile, warp, f, acc);
-            store_fragment(p, tile, warp, f, acc.fragment[f]);
+        for (int first = 0; first < FRAGMENTS; first += BATCH) {
+            // The branch also keeps the compiler from working out every address at once, which spills.
+            const Position at = position_in_d(tile, fragment_origin(warp, first));
+            if (at.row >= p.m || at.column >= p.n)
+                continue;
+            finish_batch<BATCH>(p, tile, warp, first, acc);
+#pragma unroll
+            for (int f = first; f < first + BATCH; f++)
+                store_fragment(p, tile, warp, f, acc.fragment[f]);
         }
     }
 

@@ -6,7 +6,8 @@ DEVICE float finish_element(const struct Params *p, int batch, int row, int colu
     x += p->beta * ${job.c.dtype.name}_to_float(p->c[batch * p->c_stride + ${offset}]);
 @ end
 @ if job.bias then
-    x += ${job.bias.dtype.name}_to_float(p->bias[batch * p->bias_stride + ${job.bias.transposed and "row" or "column"}]);
+@     local offset = job.bias.transposed and "row" or "column"
+    x += ${job.bias.dtype.name}_to_float(p->bias[batch * p->bias_stride + ${offset}]);
 @ end
     return ${job.activation and job.activation.kernel or "x"};
 }

@@ -11,9 +11,9 @@ DEVICE void finish(const Params &p, const Tile &tile, int warp, int fragment, Fr
 
 // Finishes COUNT fragments from `first` on. C may be D, so no load can pass a store: a batch's loads go
 // together, before its stores.
-template <int COUNT> DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first, Accumulator &acc) {
+template <int COUNT>
+DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first, Accumulator &acc) {
 #pragma unroll
     for (int f = first; f < first + COUNT; f++)
-        if (f < FRAGMENTS)
-            finish(p, tile, warp, f, acc.fragment[f]);
+        finish(p, tile, warp, f, acc.fragment[f]);
 }

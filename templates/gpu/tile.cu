@@ -70,7 +70,9 @@ DEVICE Position fragment_origin(int warp, int fragment) {
 }
 
 DEVICE Position position_in_d(const Tile &tile, Position in_tile) {
-    return {tile.row + (SWAPPED ? in_tile.column : in_tile.row), tile.column + (SWAPPED ? in_tile.row : in_tile.column)};
+    if (SWAPPED)
+        return {tile.row + in_tile.column, tile.column + in_tile.row};
+    return {tile.row + in_tile.row, tile.column + in_tile.column};
 }
 
 DEVICE Position element_in_d(const Tile &tile, int warp, int fragment, int element) {

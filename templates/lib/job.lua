@@ -49,9 +49,9 @@ end
 ---@param fields table<string, any>
 ---@param target Target
 local function check_types(fields, target)
-    local supported = fields.a == fields.b and util.index_of(target.inputs, fields.a)
+    local supported = fields.a == fields.b and util.index_of(target.inputs, fields.a) ~= nil
     for _, name in ipairs({ "c", "d", "bias" }) do
-        supported = supported and (fields[name] == "none" or dtypes[fields[name]])
+        supported = supported and (fields[name] == "none" or dtypes[fields[name]] ~= nil)
     end
     if not supported then
         refuse.unsupported(

@@ -81,7 +81,8 @@ end
 ---@param bytes string
 function Recipe:scratch(name, bytes)
     self:value(name, "scratch + %s", self.scratch_bytes)
-    self:value(name .. "_end", "%s + ceil_div(%s, %d) * %d", self.scratch_bytes, bytes, SCRATCH_ALIGNMENT, SCRATCH_ALIGNMENT)
+    local rounded = ("ceil_div(%s, %d) * %d"):format(bytes, SCRATCH_ALIGNMENT, SCRATCH_ALIGNMENT)
+    self:value(name .. "_end", "%s + %s", self.scratch_bytes, rounded)
     self.scratch_bytes = name .. "_end"
 end
 

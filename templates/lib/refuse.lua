@@ -4,6 +4,7 @@ local M = {}
 --- The request makes no sense.
 ---@param format string
 ---@param ... any
+---@return any never
 function M.invalid(format, ...)
     error({ "invalid", format:format(...) })
 end
@@ -11,6 +12,7 @@ end
 --- The request makes sense, but no kernel serves it.
 ---@param format string
 ---@param ... any
+---@return any never
 function M.unsupported(format, ...)
     error({ "unsupported", format:format(...) })
 end

@@ -99,18 +99,40 @@ end
 ---@param order integer
 ---@return table
 local function entry_for(job, variant, order)
-    return { text = variants.format(variant), microseconds = variant.loop.predict(variant, job), order = order }
+    local microseconds = variant.loop.predict(variant, job)
+    return {
+        text = variants.format(variant),
+        microseconds = microseconds,
+        priority = microseconds,
+        order = order,
+        tile = variant.loop.name .. tostring(variant.tile),
+        method = variant.loop.name .. variant.scheduler.name .. (variant.reduce or ""),
+    }
 end
 
 ---@param ranking table[]
 ---@return Ranked[]
 local function sorted(ranking)
     table.sort(ranking, function(a, b)
-        return a.microseconds < b.microseconds or (a.microseconds == b.microseconds and a.order < b.order)
+        return a.priority < b.priority or (a.priority == b.priority and a.order < b.order)
     end)
     return ranking
 end
 
+--- Variants that are alike share the model's errors, so each one ahead puts the next of its kind further back.
+---@param ranking table[] sorted
+---@return Ranked[]
+local function varied(ranking)
+    local ahead = {}
+    for _, entry in ipairs(ranking) do
+        local same_tile, same_method = ahead[entry.tile] or 0, ahead[entry.method] or 0
+        entry.priority = entry.microseconds * (1 + 0.03 * math.sqrt(same_tile) + 0.02 * math.sqrt(same_method))
+        ahead[entry.tile], ahead[entry.method] = same_tile + 1, same_method + 1
+    end
+    return sorted(ranking)
+end
+
+--- With `refinements`, all variants by predicted time. Without, one of each family, in the order to try them.
 ---@param job Job
 ---@param refinements boolean
 ---@return Ranked[]
@@ -130,7 +152,7 @@ function M.rank(job, refinements)
     if #ranking == 0 then
         refuse.unsupported("no variant serves this problem on %s: %s", job.target.name, walk.reason)
     end
-    return sorted(ranking)
+    return refinements and sorted(ranking) or varied(sorted(ranking))
 end
 
 --- The first legal variant that keeps as much of `near` as it can, early parameters first, and has all of `given`.

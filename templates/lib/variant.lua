@@ -64,7 +64,8 @@ end
 ---@return any
 local function part_named(folder, what, name)
     local all = parts(folder)
-    return all.named[name] or refuse.invalid("there is no %s '%s'; there are: %s", what, name, table.concat(all.names, " "))
+    return all.named[name]
+        or refuse.invalid("there is no %s '%s'; there are: %s", what, name, table.concat(all.names, " "))
 end
 
 ---@type table<Parameter, table<string, Value>>

@@ -43,8 +43,9 @@ DEVICE void transpose_square(float *restrict to, int to_ld, const Input *restric
 #pragma GCC unroll 8
         for (int i = 0; i < LANES / 2; i++) {
 @ local half = job.target.vector_lanes // 2
-            mixed[2 * i] = SHUFFLE(rows[i], rows[i + LANES / 2], ${repeated("#, LANES + #", half)});
-            mixed[2 * i + 1] = SHUFFLE(rows[i], rows[i + LANES / 2], ${repeated("LANES / 2 + #, LANES * 3 / 2 + #", half)});
+            const Vector upper = rows[i], lower = rows[i + LANES / 2];
+            mixed[2 * i] = SHUFFLE(upper, lower, ${repeated("#, LANES + #", half)});
+            mixed[2 * i + 1] = SHUFFLE(upper, lower, ${repeated("LANES / 2 + #, LANES * 3 / 2 + #", half)});
         }
 #pragma GCC unroll 16
         for (int i = 0; i < LANES; i++)
@@ -55,7 +56,8 @@ DEVICE void transpose_square(float *restrict to, int to_ld, const Input *restric
 }
 
 // to[row][column] = from[column][row]
-DEVICE void pack_transposed(float *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows, int columns) {
+DEVICE void pack_transposed(float *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows,
+                            int columns) {
     const int square_rows = rows / LANES * LANES, square_columns = columns / LANES * LANES;
     for (int column = 0; column < square_columns; column += LANES)
         for (int row = 0; row < square_rows; row += LANES)
@@ -68,7 +70,8 @@ DEVICE void pack_transposed(float *restrict to, int to_ld, const Input *restrict
 @     local name = input.name
 
 // The block of ${name:upper()} at (row, column).
-static void pack_${name}(const struct Params *p, int batch, int row, int column, int rows, int columns, float *to, int to_ld) {
+static void pack_${name}(const struct Params *p, int batch, int row, int column, int rows, int columns, float *to,
+                   int to_ld) {
     const Input *from = p->${name} + batch * p->${name}_stride;
 @     if input.transposed then
     pack_transposed(to, to_ld, from + column * p->${name}_ld + row, p->${name}_ld, rows, columns);

@@ -72,7 +72,7 @@ return {
         local m = util.round_up(math.min(variant.tile.m, job.m), rows)
         local n = util.round_up(math.min(variant.tile.n, job.n), vectors * job.target.vector_lanes)
         local tiles = util.ceil_div(job.m, variant.tile.m) * util.ceil_div(job.n, variant.tile.n) * job.batch
-        -- Loads and the latency of a multiply-add hold a small micro-kernel back; so does reloading sums for each panel.
+        -- Loads and latency hold a small micro-kernel back; so does reloading the sums for each panel.
         local drag = math.max(8 / (rows * vectors), 1) + 0.3 * (rows + vectors) / (rows * vectors) + 16 / variant.tile.k
         local task = m * n * job.k / job.target.multiply_rate * drag + ((m + n) * job.k + m * n) / PACK_RATE
         return util.ceil_div(tiles, job.sms) * (task + TASK_LATENCY)

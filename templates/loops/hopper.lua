@@ -61,7 +61,8 @@ function M.recipe(plan)
         local preparation = realign.recipe(recipe, job)
         for _, operand in ipairs({ plan.lhs, plan.rhs }) do
             local name = operand.name
-            recipe:map(name .. "_map", tensor_map(realign.source_of(operand), operand.columns, operand.rows, operand.box))
+            local source = realign.source_of(operand)
+            recipe:map(name .. "_map", tensor_map(source, operand.columns, operand.rows, operand.box))
             recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
             recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)
         end

@@ -53,7 +53,8 @@ template <class Source, int EXTENT> struct Panel {
         const int lane = lane_index();
         if (Source::K_MAJOR)
             return load_matrices(panel + (first + lane % 16) * PITCH + (k + lane / 16 * 8) * 2);
-        return load_matrices_transposed(panel + (k + lane / 16 * 8 + lane % 8) * PITCH + (first + lane / 8 % 2 * 8) * 2);
+        const int row = k + lane / 16 * 8 + lane % 8;
+        return load_matrices_transposed(panel + row * PITCH + (first + lane / 8 % 2 * 8) * 2);
     }
 };
 

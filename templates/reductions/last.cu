@@ -1,7 +1,7 @@
 @ include("reductions/partials.cu")
 
 DEVICE void add_partials(const Fragment *from, Accumulator &acc) {
-    constexpr int BATCH = FRAGMENTS > 32 ? 4 : 8; // loads in flight, as registers allow
+    constexpr int BATCH = FRAGMENTS > ${ctas_per_sm > 1 and 8 or 32} ? 4 : 8; // loads in flight, as registers allow
 #pragma unroll
     for (int first = 0; first < FRAGMENTS; first += BATCH) {
         Fragment loaded[BATCH];

@@ -18,7 +18,8 @@ local split = {
         for _, slots in ipairs({ grid.slots, grid.slots * 2, grid.slots // 2 }) do
             local pieces = math.min(slots // grid.tiles, deepest)
             -- Powers of two pack best into clusters.
-            for _, choice in ipairs({ pieces, pieces > 2 and pieces < 16 and 1 << math.floor(math.log(pieces, 2)) or 0 }) do
+            local packed = pieces > 2 and pieces < 16 and 1 << math.floor(math.log(pieces, 2)) or 0
+            for _, choice in ipairs({ pieces, packed }) do
                 if choice >= 2 and not util.index_of(splits, choice) then
                     splits[#splits + 1] = choice
                 end

@@ -8,7 +8,7 @@ return {
 
     sm_fetch_rate = 1.0e5,
     fetch_latency = 0.8,
-    l2_rate = 6.5e4, -- for each SM
+    l2_rate = 8.5e4, -- for each SM
     memory_efficiency = 0.94,
     cached_bytes = 2.4e7,
     a_misses = 0.7,

@@ -63,10 +63,8 @@ nvidia("sm_80", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { s
 nvidia("sm_86", util.merge(desktop, { typical = { sms = 82, memory_rate = 0.9e6 } }))
 nvidia("sm_87", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 16, memory_rate = 0.2e6 } })
 nvidia("sm_89", util.merge(desktop, { typical = { sms = 128, memory_rate = 1.0e6 } }))
-nvidia(
-    "sm_90a",
-    util.merge(data_centre, { warpgroup_instruction = instructions.wgmma, typical = { sms = 132, memory_rate = 3.35e6 } })
-)
+local hopper = { warpgroup_instruction = instructions.wgmma, typical = { sms = 132, memory_rate = 3.35e6 } }
+nvidia("sm_90a", util.merge(data_centre, hopper))
 for _, name in ipairs({ "sm_100", "sm_103" }) do
     nvidia(name, util.merge(data_centre, { typical = { sms = 148, memory_rate = 8e6 } }))
 end

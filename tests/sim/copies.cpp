@@ -33,7 +33,8 @@ template <class Visit> void for_each_element(const Box &box, Visit visit) {
     for (u64 row = box.row; row != u64(box.row + map.box[1]); row++) {
         for (u64 column = box.column; column != u64(box.column + map.box[0]); column++, address += size) {
             const bool inside = column < map.size[0] && row < map.size[1] && u64(box.batch) < map.size[2];
-            const u64 global = map.address + column * size + row * map.stride_bytes[0] + box.batch * map.stride_bytes[1];
+            const u64 global =
+                map.address + column * size + row * map.stride_bytes[0] + box.batch * map.stride_bytes[1];
             visit(shared_bytes(address ^ (address >> 7 & chunk_mask) << 4, size),
                   inside ? reinterpret_cast<char *>(global) : nullptr);
         }

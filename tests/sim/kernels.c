@@ -34,7 +34,8 @@ TEST(every_main_loop_and_scheduler_is_right) {
     int simulated = 0, failed = 0;
     for (int number = 0; number < gpu_case_count(); number++) {
         gpu_case drawn;
-        if (!(all_layouts || number % LAYOUTS == number / LAYOUTS / 2 % LAYOUTS) || !gpu_case_draw(number, 1, SMS, &drawn))
+        if (!(all_layouts || number % LAYOUTS == number / LAYOUTS / 2 % LAYOUTS) ||
+            !gpu_case_draw(number, 1, SMS, &drawn))
             continue;
         shorten(&drawn.spec);
         drawn.spec.fenced = number % 3 == 0;

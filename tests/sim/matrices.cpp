@@ -22,8 +22,8 @@ Format format_of(Element type) {
 float decode_slowly(Format format, u32 bits) {
     const int exponent = int(bits >> format.fraction_bits) & format.top();
     const int one = 1 << format.fraction_bits, fraction = int(bits) & (one - 1);
-    float size = std::ldexp(float(exponent ? one + fraction : 2 * fraction),
-                            exponent - format.top() / 2 - format.fraction_bits);
+    float size =
+        std::ldexp(float(exponent ? one + fraction : 2 * fraction), exponent - format.top() / 2 - format.fraction_bits);
     if (exponent == format.top())
         size = fraction ? NAN : INFINITY;
     return bits >> 15 ? -size : size;

@@ -38,10 +38,9 @@ gemm_jit_status launch(gj_device *, void *function, const gj_launch_shape *shape
                        void *) {
     if (grid % shape->cluster != 0)
         return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the grid is not a whole number of clusters");
-    const std::string failure =
-        sim::run({reinterpret_cast<void (*)(const void *)>(function), parameters, sim::u32(grid),
-                  sim::u32(shape->threads), sim::u32(shape->shared_bytes), sim::u32(shape->cluster),
-                  sim::u32(current->resident_clusters), current->seed});
+    const std::string failure = sim::run(
+        {reinterpret_cast<void (*)(const void *)>(function), parameters, sim::u32(grid), sim::u32(shape->threads),
+         sim::u32(shape->shared_bytes), sim::u32(shape->cluster), sim::u32(current->resident_clusters), current->seed});
     return failure.empty() ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "%s", failure.c_str());
 }
 
@@ -70,8 +69,16 @@ gemm_jit_status compile(const gj_rendered &rendered, gj_binary *binary) {
     for (int i = 0; i < recipe.kernel_count; i++)
         source += std::string("ENTRY(") + recipe.kernels[i].name + ")\n";
     setenv("GEMM_JIT_CC", CXX_COMPILER, 1);
-    const char *const flags[] = {"-std=c++17", "-O1", "-w", "-fno-strict-aliasing", "-fno-exceptions",
-                                 "-I" SOURCE_ROOT, "-include", "tests/sim/language.hpp", "-lm", nullptr};
+    const char *const flags[] = {"-std=c++17",
+                                 "-O1",
+                                 "-w",
+                                 "-fno-strict-aliasing",
+                                 "-fno-exceptions",
+                                 "-I" SOURCE_ROOT,
+                                 "-include",
+                                 "tests/sim/language.hpp",
+                                 "-lm",
+                                 nullptr};
     return gj_cc_compiler.compile(source.c_str(), flags, binary);
 }
 

@@ -24,6 +24,13 @@ local util = require("lib.util")
 ---@field threads integer
 ---@field two_fit_in_registers boolean
 
+---@class HopperMemory
+---@field ring_bytes integer
+---@field buffers integer for patches of D, for each warp
+---@field ring_barriers integer their offset
+---@field shared_bytes integer
+---@field ctas_per_sm integer
+
 local M = {}
 
 M.BOX_WIDTH = 64
@@ -58,7 +65,8 @@ local function derive(variant, job)
     local cooperating = variant.schedule == "ping-pong" and 1 or variant.consumers
     local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating)
     local sum_registers = row_blocks * rhs.extent // 2
-    local needed, warps = sum_registers + M.SPARE_REGISTERS, 4 * variant.consumers + 1
+    local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation) and 8 or 0)
+    local needed, warps = sum_registers + M.SPARE_REGISTERS + epilogue, 4 * variant.consumers + 1
     local registers = needed > kernel.register_limit(warps) and REDISTRIBUTED[variant.consumers] or false
     return {
         lhs = lhs,
@@ -104,7 +112,7 @@ end
 ---@param variant Variant
 ---@param job Job
 ---@param stages integer
----@return { ring_bytes: integer, buffers: integer, ring_barriers: integer, shared_bytes: integer, ctas_per_sm: integer }
+---@return HopperMemory
 function M.shared_memory(variant, job, stages)
     local shape = M.of(variant, job)
     -- wgmma reads 64 rows even of a shorter tile. The sums of the extra rows are never used.
@@ -149,7 +157,7 @@ end
 --- The names that epilogue/staged.cu needs.
 ---@param variant Variant
 ---@param job Job
----@param memory { ring_bytes: integer, buffers: integer }
+---@param memory HopperMemory
 ---@return table
 function M.staging(variant, job, memory)
     local shape = M.of(variant, job)

@@ -174,7 +174,8 @@ local stages = {
         local load = variant.scheduler.load(variant, grids.of(variant, job))
         local most = math.max(math.min(load.steps_each, MOST_STAGES), 2)
         local full = variant.ctas ~= 2 and geometry.deepest_ring(variant, job, 1, most) or 0
-        local half = geometry.of(variant, job).two_fit_in_registers and geometry.deepest_ring(variant, job, 2, most) or 0
+        local two_fit = geometry.of(variant, job).two_fit_in_registers
+        local half = two_fit and geometry.deepest_ring(variant, job, 2, most) or 0
         local choices = {}
         -- Half of shared memory leaves room for another CTA, or for the next kernel's. One stage short of all of it
         -- leaves room to stage a whole tile of D.

@@ -4,7 +4,8 @@ constexpr int RUNS_EACH = 4;
 
 // One block's share of a copy that is `runs` runs long, with `row_runs` to a row.
 template <class Source>
-DEVICE void realign_block(const Source &source, int64 batch_stride, Run *copy, uint32 row_runs, uint32 runs, int block) {
+DEVICE void realign_block(const Source &source, int64 batch_stride, Run *copy, uint32 row_runs, uint32 runs,
+                          int block) {
     Source matrix[RUNS_EACH];
     Position at[RUNS_EACH];
     Fetched fetched[RUNS_EACH];

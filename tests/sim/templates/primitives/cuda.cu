@@ -16,7 +16,9 @@ DEVICE int warp_index() { return from_first_lane(threadIdx.x / WARP_SIZE); }
 @ for _, type in ipairs({ "f16", "bf16" }) do
 DEVICE float ${type}_to_float(uint16 bits) { return sim::decode(sim::Element::${type}, bits); }
 DEVICE uint16 float_to_${type}(float value) { return sim::encode(sim::Element::${type}, value); }
-DEVICE uint32 pack_${type}(float low, float high) { return float_to_${type}(low) | uint32(float_to_${type}(high)) << 16; }
+DEVICE uint32 pack_${type}(float low, float high) {
+    return float_to_${type}(low) | uint32(float_to_${type}(high)) << 16;
+}
 @ end
 DEVICE float exp_fast(float x) { return __builtin_expf(x); }
 DEVICE float divide_fast(float x, float y) { return x / y; }

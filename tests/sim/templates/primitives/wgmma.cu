@@ -1,6 +1,6 @@
 DEVICE void multiply_async(Fragment *sums, uint64 lhs, uint64 rhs, bool accumulate) {
-    sim::wgmma({sim::Element::${lhs.dtype.name}, ${rhs.extent}, lhs, rhs, ${not lhs.k_major}, ${not rhs.k_major}, accumulate,
-                sums->value});
+    sim::wgmma({sim::Element::${lhs.dtype.name}, ${rhs.extent}, lhs, rhs, ${not lhs.k_major}, ${not rhs.k_major},
+                accumulate, sums->value});
 }
 
 // A warp goes through these as one.
