@@ -50,7 +50,7 @@ static void write_winners(int writer) {
     assert_ok(gj_store_open(sandbox_path(HOST_DATABASE).text, &(gj_log){count_warning, &warnings}, &store));
     for (int round = 0; writer < DOOMED || round < PROBLEMS; round++) {
         save_winner(store, writer, round);
-        if (writer == 0 && round == PROBLEMS)
+        if (round == PROBLEMS)
             tell_parent();
     }
     gj_store_close(store);
