@@ -32,11 +32,11 @@ static void close_workshop(workshop *w) {
     gj_library_close(&w->library);
 }
 
-gemm_jit_status generate_ranking(const char *target, const gj_problem *problem, gj_ranking *ranking) {
+gemm_jit_status generate_ranking(const char *target, const gj_problem *problem, bool refinements, gj_ranking *ranking) {
     workshop w;
     gemm_jit_status status = open_workshop(target, problem, &w);
     if (!status)
-        status = gj_generator_rank(w.generator, false, ranking);
+        status = gj_generator_rank(w.generator, refinements, ranking);
     close_workshop(&w);
     return status;
 }

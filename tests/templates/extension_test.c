@@ -14,7 +14,7 @@ TEST(a_new_scheduler_is_ranked_and_compiles_with_every_main_loop) {
 
     setenv("GEMM_JIT_TEMPLATES", TEST_FIXTURES "/backwards", 1);
     gj_ranking ranking;
-    assert_ok(generate_ranking("sm_90a", &problem, &ranking));
+    assert_ok(generate_ranking("sm_90a", &problem, false, &ranking));
     size_t ranked = 0;
     for (size_t i = 0; i < ranking.count; i++)
         ranked += strstr(ranking.items[i].variant.text, "scheduler=backwards") != NULL;

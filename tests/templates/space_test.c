@@ -18,9 +18,7 @@ TEST(every_problem_has_variants_that_read_back_as_they_were_written) {
         const char *target = targets[i % GJ_COUNT(targets)];
         gj_problem problem = parsed(problems[i / GJ_COUNT(targets)]);
         gj_ranking ranking;
-        assert_ok(generate_ranking(target, &problem, &ranking));
-        for (size_t place = 1; place < ranking.count; place++)
-            assert_true(ranking.items[place - 1].microseconds <= ranking.items[place].microseconds);
+        assert_ok(generate_ranking(target, &problem, false, &ranking));
         for (size_t place = 0; place < ranking.count; place += ranking.count / 3 + 1) {
             gj_rendered rendered;
             assert_ok(generate_source(target, &problem, ranking.items[place].variant.text, &rendered));
@@ -29,6 +27,16 @@ TEST(every_problem_has_variants_that_read_back_as_they_were_written) {
         }
         free(ranking.items);
     }
+}
+
+TEST(the_full_list_is_in_order_of_predicted_time) {
+    gj_problem problem = parsed("16x2560x8192");
+    gj_ranking ranking;
+    assert_ok(generate_ranking("sm_90a", &problem, true, &ranking));
+    assert_true(ranking.count > 1);
+    for (size_t place = 1; place < ranking.count; place++)
+        assert_true(ranking.items[place - 1].microseconds <= ranking.items[place].microseconds);
+    free(ranking.items);
 }
 
 TEST(values_of_m_share_a_source) {
@@ -67,6 +75,7 @@ TEST(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(every_problem_has_variants_that_read_back_as_they_were_written),
+        SANDBOXED(the_full_list_is_in_order_of_predicted_time),
         SANDBOXED(values_of_m_share_a_source),
         SANDBOXED(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason),
     };
