@@ -124,6 +124,7 @@ static gemm_jit_status run_rounds(search *s) {
 // Goes down the ranking until a candidate is right.
 static gemm_jit_status find_any(search *s, gj_candidate **found) {
     gj_field *field = &s->field;
+    s->ranked.next = 0; // the rounds pass over those that look hopeless
     for (int attempt = 0; !gj_field_leaders(field, found, 1); attempt++) {
         queue *q = &s->ranked;
         while (q->next < q->ranking.count && gj_field_has(field, q->ranking.items[q->next].variant.text))
