@@ -11,7 +11,7 @@ static const struct {
     const char *flag, *value, *help;
 } options[CLI_OPTION_COUNT] = {
     [CLI_DB] = {"--db", "FILE", "the database (GEMM_JIT_DB)"},
-    [CLI_BACKEND] = {"--backend", "NAME", "cuda or cpu (GEMM_JIT_BACKEND); default: the first with a device"},
+    [CLI_BACKEND] = {"--backend", "NAME", "cuda, hip or cpu (GEMM_JIT_BACKEND); default: the first with a device"},
     [CLI_DEVICE] = {"--device", "N", "the back end's device number"},
     [CLI_MODE] = {"--mode", "NAME", "tune, predict or frozen (GEMM_JIT_MODE)"},
     [CLI_BUDGET] = {"--budget", "SECONDS", "for tuning one problem (GEMM_JIT_BUDGET); default 3"},

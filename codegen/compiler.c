@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const gj_compiler *const compilers[] = {&gj_nvrtc_compiler, &gj_cc_compiler};
+static const gj_compiler *const compilers[] = {&gj_nvrtc_compiler, &gj_hiprtc_compiler, &gj_cc_compiler};
 
 const gj_compiler *gj_compiler_at(size_t index) {
     return index < GJ_COUNT(compilers) ? compilers[index] : NULL;

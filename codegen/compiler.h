@@ -16,7 +16,7 @@ typedef struct gj_compiler {
     gemm_jit_status (*compile)(const char *source, const char *const *flags, gj_binary *binary);
 } gj_compiler;
 
-extern const gj_compiler gj_nvrtc_compiler, gj_cc_compiler;
+extern const gj_compiler gj_nvrtc_compiler, gj_hiprtc_compiler, gj_cc_compiler;
 
 enum {
     GJ_MAX_FLAGS = 24

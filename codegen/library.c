@@ -92,8 +92,9 @@ gemm_jit_status gj_library_open(const char *folder, gj_library *library) {
         gj_library_close(library);
         return status;
     }
-    if (library->files)
-        qsort(library->files, library->count, sizeof *library->files, by_path);
+    if (!library->files)
+        return GEMM_JIT_OK;
+    qsort(library->files, library->count, sizeof *library->files, by_path);
     for (size_t i = 0; i < library->count; i++) {
         gj_hash_add_text(&library->hash, library->files[i].path);
         gj_hash_add(&library->hash, library->files[i].text, library->files[i].size);

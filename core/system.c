@@ -83,3 +83,16 @@ const char *gj_bind_symbols(void *library, const gj_symbol *symbols, size_t coun
     }
     return NULL;
 }
+
+gemm_jit_status gj_run_once(gj_once *once, gemm_jit_status (*start)(void)) {
+    if (!__atomic_load_n(&once->done, __ATOMIC_ACQUIRE)) {
+        pthread_mutex_lock(&once->lock);
+        if (!once->done) {
+            once->status = start();
+            snprintf(once->message, sizeof once->message, "%s", gemm_jit_last_error());
+            __atomic_store_n(&once->done, true, __ATOMIC_RELEASE);
+        }
+        pthread_mutex_unlock(&once->lock);
+    }
+    return once->status ? GJ_FAIL(once->status, "%s", once->message) : GEMM_JIT_OK;
+}

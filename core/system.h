@@ -1,6 +1,7 @@
 // What the library asks of the operating system.
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 
 #include "core/status.h"
@@ -30,3 +31,16 @@ typedef struct gj_symbol {
 
 // Fills a table of function pointers. Returns the name of a symbol that is missing, or NULL.
 const char *gj_bind_symbols(void *library, const gj_symbol *symbols, size_t count, void *table);
+
+typedef struct gj_once {
+    pthread_mutex_t lock;
+    bool done;
+    gemm_jit_status status;
+    char message[GJ_MESSAGE_SIZE];
+} gj_once;
+
+#define GJ_ONCE_INIT                                                                                                   \
+    { .lock = PTHREAD_MUTEX_INITIALIZER }
+
+// Calls `start` the first time. Every call gives its status and message.
+gemm_jit_status gj_run_once(gj_once *once, gemm_jit_status (*start)(void));

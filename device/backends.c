@@ -4,7 +4,7 @@
 #include "core/text.h"
 #include "device/device.h"
 
-static const gj_backend *const backends[] = {&gj_cuda_backend, &gj_cpu_backend};
+static const gj_backend *const backends[] = {&gj_cuda_backend, &gj_hip_backend, &gj_cpu_backend};
 
 const gj_backend *gj_backend_at(size_t index) {
     return index < GJ_COUNT(backends) ? backends[index] : NULL;

@@ -40,7 +40,7 @@ typedef gemm_jit_status (*gj_enqueue)(void *user);
 // What enter() changed about the calling thread.
 typedef struct gj_entry {
     bool switched, relaxed;
-    int capture_mode;
+    int capture_mode, previous_device;
 } gj_entry;
 
 struct gj_backend {
@@ -89,7 +89,7 @@ struct gj_backend {
     void (*discard_replay)(void *replay);
 };
 
-extern const gj_backend gj_cuda_backend, gj_cpu_backend;
+extern const gj_backend gj_cuda_backend, gj_hip_backend, gj_cpu_backend;
 
 // In order of preference; NULL past the last.
 const gj_backend *gj_backend_at(size_t index);

@@ -21,7 +21,7 @@ typedef enum gemm_jit_status {
     GEMM_JIT_INVALID_ARGUMENT = 1,
     GEMM_JIT_UNSUPPORTED = 2,    /* a valid request that no kernel serves on this device */
     GEMM_JIT_NO_DEVICE = 3,      /* the back end has no driver or no device */
-    GEMM_JIT_NO_COMPILER = 4,    /* a kernel had to be compiled, and NVRTC or the C compiler is missing */
+    GEMM_JIT_NO_COMPILER = 4,    /* a kernel had to be compiled, and NVRTC, hiprtc or cc is missing */
     GEMM_JIT_TEMPLATE_ERROR = 5, /* a template failed to run or compile, or computed a wrong result */
     GEMM_JIT_NOT_TUNED = 6,      /* frozen mode has no stored kernel, or a query names a problem not met yet */
     GEMM_JIT_OUT_OF_MEMORY = 7,
@@ -48,7 +48,8 @@ typedef enum gemm_jit_dtype {
 typedef enum gemm_jit_backend {
     GEMM_JIT_BACKEND_DEFAULT = 0, /* GEMM_JIT_BACKEND, else the first back end that has a device */
     GEMM_JIT_BACKEND_CUDA = 1,
-    GEMM_JIT_BACKEND_CPU = 2
+    GEMM_JIT_BACKEND_HIP = 2,
+    GEMM_JIT_BACKEND_CPU = 3
 } gemm_jit_backend;
 
 typedef enum gemm_jit_math {
@@ -81,7 +82,7 @@ typedef struct gemm_jit_args {
     gemm_jit_matrix d;
     gemm_jit_matrix bias;   /* optional: n adjacent values, one for each column; if transposed, m, one for each row */
     const char *activation; /* NULL, "relu", "gelu", "gelu_tanh", "silu", or a name that your templates add */
-    void *stream;           /* a cudaStream_t; the cpu back end ignores it and returns when D is written */
+    void *stream;           /* a cudaStream_t or hipStream_t; the cpu back end returns when D is written */
     void *workspace;        /* optional device memory with any content, which is this call's until it has run */
     size_t workspace_size;  /* only a kernel that fits is chosen; without a workspace the library uses its own */
     int32_t column_major;   /* nonzero: all four matrices are stored by columns */

@@ -27,4 +27,4 @@ typedef struct cli_baseline {
     gemm_jit_status (*multiply)(void *algorithm, const gj_problem *problem, const gj_operands *operands);
 } cli_baseline;
 
-extern const cli_baseline cli_cublaslt, cli_openblas;
+extern const cli_baseline cli_cublaslt, cli_hipblaslt, cli_openblas;

@@ -34,7 +34,6 @@ typedef struct gj_cublaslt_heuristic {
 // Each returns a cublasStatus_t.
 #define GJ_CUBLASLT_FUNCTIONS(F)                                                                                       \
     F(cublasLtCreate, void **)                                                                                         \
-    F(cublasLtGetProperty, int, int *)                                                                                 \
     F(cublasLtMatmulDescCreate, void **, int, int)                                                                     \
     F(cublasLtMatmulDescDestroy, void *)                                                                               \
     F(cublasLtMatmulDescSetAttribute, void *, int, const void *, size_t)                                               \

@@ -38,7 +38,7 @@ static gemm_jit_status check_classes(const cli_suite *suite, const char *classes
 }
 
 static gemm_jit_status open_baseline(benchmark *s, char *title, size_t size) {
-    static const cli_baseline *const baselines[] = {&cli_cublaslt, &cli_openblas};
+    static const cli_baseline *const baselines[] = {&cli_cublaslt, &cli_hipblaslt, &cli_openblas};
     gj_device *device = s->context->device;
     gj_entry entered;
     GJ_TRY(device->backend->enter(device, true, &entered));

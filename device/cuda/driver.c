@@ -1,15 +1,10 @@
 #include "device/cuda/driver.h"
 
-#include <pthread.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "core/system.h"
 
 gj_cuda_driver gj_cuda;
-
-static gemm_jit_status start_status;
-static char start_message[GJ_MESSAGE_SIZE];
 
 gemm_jit_status gj_cuda_failure(int result, const char *function) {
     const char *text = NULL;
@@ -51,13 +46,7 @@ static gemm_jit_status open_driver(void) {
     return gj_cuda.device_count ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_NO_DEVICE, "the NVIDIA driver sees no device");
 }
 
-static void start_once(void) {
-    start_status = open_driver();
-    snprintf(start_message, sizeof start_message, "%s", gemm_jit_last_error());
-}
-
 gemm_jit_status gj_cuda_start(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_once);
-    return start_status ? GJ_FAIL(start_status, "%s", start_message) : GEMM_JIT_OK;
+    static gj_once once = GJ_ONCE_INIT;
+    return gj_run_once(&once, open_driver);
 }

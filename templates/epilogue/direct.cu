@@ -3,9 +3,10 @@
 
 DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Fragment &values) {
     ${d.storage} *d = p.d + tile.batch * p.d_stride;
-@ if not swapped and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0 then
+@ local adjacent = job.target.warp_instruction.adjacent_pairs and not swapped
+@ if adjacent and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0 then
 #pragma unroll
-    for (int i = 0; i < 4; i += 2) {
+    for (int i = 0; i < FRAGMENT_VALUES; i += 2) {
         const Position at = element_in_d(tile, warp, fragment, i);
         auto pair = pack_${d.name}(values.value[i], values.value[i + 1]);
         if (at.row < p.m && at.column < p.n)
@@ -13,7 +14,7 @@ DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int frag
     }
 @ else
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < FRAGMENT_VALUES; i++) {
         const Position at = element_in_d(tile, warp, fragment, i);
         if (at.row < p.m && at.column < p.n)
             d[at.row * p.d_ld + at.column] = float_to_${d.name}(values.value[i]);

@@ -3,7 +3,7 @@
 // Positions outside D are clamped, not skipped, so that the loads need no branch. They are never stored.
 DEVICE void finish(const Params &p, const Tile &tile, int warp, int fragment, Fragment &sums) {
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < FRAGMENT_VALUES; i++) {
         const Position at = element_in_d(tile, warp, fragment, i);
         sums.value[i] = finish_element(&p, tile.batch, min(at.row, p.m - 1), min(at.column, p.n - 1), sums.value[i]);
     }

@@ -5,32 +5,37 @@ typedef unsigned short uint16;
 typedef unsigned int uint32;
 typedef unsigned long long uint64;
 typedef long long int64;
+@ local warp_instruction = job.target.warp_instruction
 
-constexpr int WARP_SIZE = 32;
+constexpr int WARP_SIZE = ${warp_instruction.lanes};
 constexpr int BARRIER_BYTES = 8;
 
 // Eight adjacent 16-bit elements: what a lane moves at once.
+constexpr int RUN_LENGTH = 8;
 struct alignas(16) Run {
     uint32 word[4];
 };
 
-// A lane's share of a 16 x 8 block of sums.
+// A lane's share of the block of sums that one matrix instruction gives.
+constexpr int FRAGMENT_ROWS = ${warp_instruction.m};
+constexpr int FRAGMENT_COLUMNS = ${warp_instruction.n};
+constexpr int FRAGMENT_VALUES = FRAGMENT_ROWS * FRAGMENT_COLUMNS / WARP_SIZE;
 struct alignas(16) Fragment {
-    float value[4];
+    float value[FRAGMENT_VALUES];
 };
-constexpr int FRAGMENT_ROWS = 16;
-constexpr int FRAGMENT_COLUMNS = 8;
 
 DEVICE int lane_index() {
     return threadIdx.x % WARP_SIZE;
 }
 
 DEVICE int fragment_row(int element) {
-    return lane_index() / 4 + element / 2 * 8;
+    const int lane = lane_index();
+    return ${warp_instruction.row};
 }
 
 DEVICE int fragment_column(int element) {
-    return lane_index() % 4 * 2 + element % 2;
+    const int lane = lane_index();
+    return ${warp_instruction.column};
 }
 
 DEVICE float f32_to_float(float value) {
@@ -41,6 +46,10 @@ DEVICE float float_to_f32(float value) {
     return value;
 }
 
-DEVICE float2 pack_f32(float low, float high) {
-    return make_float2(low, high);
+struct alignas(8) FloatPair {
+    float low, high;
+};
+
+DEVICE FloatPair pack_f32(float low, float high) {
+    return {low, high};
 }

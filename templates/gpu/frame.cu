@@ -1,6 +1,9 @@
 @ -- Every GPU kernel is these parts in this order. Each may use what those before it define.
+@ if job.target.language then
+@     include(job.target.language)
+@ end
 @ include("gpu/basics.cu")
-@ include("primitives/cuda.cu")
+@ include(job.target.primitives)
 @ if cluster_size > 1 or uses_copy_engine then
 @     include("primitives/cluster.cu")
 @ end

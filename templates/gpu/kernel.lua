@@ -72,6 +72,14 @@ function M.register_limit(warps)
     return math.min(512 // util.ceil_div(warps, 4) // 8 * 8, 255)
 end
 
+--- The same, less what the target's compiler is known to need beyond our estimates.
+---@param job Job
+---@param warps integer
+---@return number
+function M.register_budget(job, warps)
+    return M.register_limit(warps) * (job.target.register_share or 1)
+end
+
 --- The main loop's buffers, or the reduction's inbox that later takes their place, whichever is larger.
 ---@param variant Variant
 ---@param sums Sums

@@ -1,8 +1,6 @@
 // Reads a 16-bit input of any alignment, in runs of eight elements. What lies outside it reads as zero, and no byte
 // outside its rows is touched.
 
-constexpr int RUN_LENGTH = 8;
-
 // A run on its way from memory. Fetching several before assembling any lets their loads overlap.
 struct Fetched {
     Run low, high;
@@ -25,7 +23,7 @@ DEVICE Run shifted(const Fetched &fetched, uint32 bytes) {
     Run run;
 #pragma unroll
     for (int i = 0; i < 4; i++)
-        run.word[i] = __funnelshift_r(word[i], word[i + 1], (bytes & 2) * 8);
+        run.word[i] = uint32((uint64(word[i + 1]) << 32 | word[i]) >> (bytes & 2) * 8);
     return run;
 }
 

@@ -11,7 +11,14 @@ constexpr int TEAM_N = ${team.n};
 constexpr int TEAM_SIZE = TEAM_M * TEAM_N;
 
 DEVICE int team_index() {
+@ if job.target.dies then
+    // The dies take CTAs in turn. Each gets a run of adjacent work instead, which shares inputs in its own L2.
+    constexpr uint32 DIES = ${job.target.dies};
+    const uint32 die = blockIdx.x % DIES;
+    return die * (gridDim.x / DIES) + min(die, gridDim.x % DIES) + blockIdx.x / DIES;
+@ else
     return blockIdx.x / TEAM_SIZE;
+@ end
 }
 
 DEVICE int team_count() {
@@ -82,6 +89,6 @@ DEVICE Position element_in_d(const Tile &tile, int warp, int fragment, int eleme
 
 DEVICE void add(Fragment &sums, const Fragment &more) {
 #pragma unroll
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < FRAGMENT_VALUES; i++)
         sums.value[i] += more.value[i];
 }

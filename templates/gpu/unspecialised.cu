@@ -13,14 +13,13 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
         loop.prefetch(p, work, warp);
     wait_for_previous_kernel();
 
-    while (more) {
+    for (; more; more = scheduler.next(p, work)) {
         Accumulator acc = {};
         loop.run(p, work, warp, acc);
-        const Work done = work;
-        more = scheduler.next(p, work);
-        if (!more)
+        Work upcoming;
+        if (!Scheduler(scheduler).next(p, upcoming))
             let_next_kernel_start();
-        if (warp < TILE_WARPS && reduce(p, done, warp, acc))
-            DirectOutput().write(p, done.tile, warp, acc);
+        if (warp < TILE_WARPS && reduce(p, work, warp, acc))
+            DirectOutput().write(p, work.tile, warp, acc);
     }
 }

@@ -56,7 +56,7 @@ local function check_types(fields, target)
     if not supported then
         refuse.unsupported(
             "%s has no kernel for a=%s, b=%s, c=%s, d=%s, bias=%s: a and b must be the same one of %s; "
-                .. "c, d and the bias may each be %s",
+            .. "c, d and the bias may each be %s",
             target.name,
             fields.a,
             fields.b,

@@ -1,43 +1,35 @@
 // The skinny main loop. B takes the instruction's rows and A its columns. Each warp multiplies the whole tile over
 // its own 64 elements of every step, and the warps' sums meet in shared memory.
-//
-// A lane loads eight adjacent elements of k and feeds them to two instructions as they come. That shuffles k, but
-// in the same way for both inputs, so the sum is the same and nothing needs rearranging.
 @ include("gpu/matrix.cu")
 
 constexpr int DEPTH = ${variant.depth};
 constexpr int WARPS = ${threads} / WARP_SIZE;
 constexpr int WARP_K = TILE_K / WARPS;
-constexpr int QUAD_K = 4 * RUN_LENGTH; // what the four lanes on a row load at once
-constexpr int RUNS = WARP_K / QUAD_K;
+constexpr int LOAD_K = WARP_SIZE / LOADED_ROWS * RUN_LENGTH; // what the lanes on a row load at once
+constexpr int RUNS = WARP_K / LOAD_K;
 
-// A lane's share of one step of an input: a row in every eight.
+// A lane's share of one step of an input.
 template <int ROWS> struct Slice {
-    Run run[ROWS / 8][RUNS];
+    Run run[RUNS][ROWS / LOADED_ROWS];
 
     template <class Source> DEVICE void load(const Source &source, int first_row, int step, int warp) {
-        const int k = step * TILE_K + warp * WARP_K + lane_index() % 4 * RUN_LENGTH;
+        const int k = step * TILE_K + warp * WARP_K + loaded_run() * RUN_LENGTH;
 #pragma unroll
-        for (int i = 0; i < ROWS / 8; i++)
+        for (int i = 0; i < ROWS / LOADED_ROWS; i++)
 #pragma unroll
             for (int j = 0; j < RUNS; j++)
-                run[i][j] = source.load_along_k(first_row + i * 8 + lane_index() / 4, k + j * QUAD_K);
+                run[j][i] = source.load_along_k(first_row + i * LOADED_ROWS + loaded_row(), k + j * LOAD_K);
     }
 };
 
 DEVICE void multiply_step(const Slice<TILE_N> &b, const Slice<TILE_M> &a, Accumulator (&sums)[ROW_WARPS]) {
 #pragma unroll
-    for (int pair = 0; pair < 2 * RUNS; pair++) {
-        const int j = pair / 2, word = pair % 2 * 2;
+    for (int j = 0; j < RUNS; j++)
 #pragma unroll
-        for (int block = 0; block < ROW_WARPS; block++) {
-            const Run &upper = b.run[2 * block][j], &lower = b.run[2 * block + 1][j];
-            const Run lhs = {{upper.word[word], lower.word[word], upper.word[word + 1], lower.word[word + 1]}};
+        for (int block = 0; block < ROW_WARPS; block++)
 #pragma unroll
             for (int f = 0; f < FRAGMENTS; f++)
-                multiply_add(sums[block].fragment[f], lhs, a.run[f][j].word[word], a.run[f][j].word[word + 1]);
-        }
-    }
+                multiply_runs(sums[block].fragment[f], &b.run[j][block * FRAGMENT_ROWS / LOADED_ROWS], a.run[j][f]);
 }
 
 DEVICE uint32 meeting_place(int warp, int block, int fragment) {

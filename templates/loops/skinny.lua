@@ -8,7 +8,7 @@ local shape = require("lib.shape")
 local util = require("lib.util")
 
 local WARP_K = 64 -- one line of the cache from each row
-local SPARE_REGISTERS = 56
+local SPARE_REGISTERS = 48
 local TILE_MS, TILE_NS, TILE_KS = { 8, 16, 32, 64 }, { 16, 32, 48, 64 }, { 256, 512, 1024 }
 
 ---@param variant Variant
@@ -18,9 +18,11 @@ local function warps_of(variant)
 end
 
 ---@param variant Variant
+---@param job Job
 ---@return Sums
-local function sums_of(variant)
-    return { row_warps = variant.tile.n // 16, column_warps = 1, row_blocks = 1, column_blocks = variant.tile.m // 8 }
+local function sums_of(variant, job)
+    local column_blocks = variant.tile.m // job.target.warp_instruction.n
+    return { row_warps = variant.tile.n // 16, column_warps = 1, row_blocks = 1, column_blocks = column_blocks }
 end
 
 ---@param job Job
@@ -36,14 +38,17 @@ end
 local function registers_of(variant, job, depth)
     local tile = variant.tile
     local buffer = (tile.m + tile.n) * (loads_are_wide(job) and 1 or 2)
-    return depth * buffer + tile.m * tile.n // 32 + SPARE_REGISTERS
+    local held = (depth * buffer * 32 + tile.m * tile.n) // job.target.warp_instruction.lanes
+    local addresses = (tile.m + tile.n) // 4
+    return held + addresses + SPARE_REGISTERS
 end
 
 ---@param variant Variant
+---@param job Job
 ---@return integer
-local function shared_bytes_of(variant)
+local function shared_bytes_of(variant, job)
     local meeting = warps_of(variant) * variant.tile.m * variant.tile.n * 4
-    return kernel.with_inbox(variant, sums_of(variant), meeting) + kernel.REDUCTION_BARRIER_BYTES
+    return kernel.with_inbox(variant, sums_of(variant, job), meeting) + kernel.REDUCTION_BARRIER_BYTES
 end
 
 ---@param variant Variant
@@ -52,8 +57,8 @@ end
 ---@param ctas integer
 ---@return boolean
 local function fits(variant, job, depth, ctas)
-    return registers_of(variant, job, depth) <= kernel.register_limit(ctas * warps_of(variant))
-        and shared_bytes_of(variant) <= kernel.shared_limit(job, ctas)
+    return registers_of(variant, job, depth) <= kernel.register_budget(job, ctas * warps_of(variant))
+        and shared_bytes_of(variant, job) <= kernel.shared_limit(job, ctas)
 end
 
 --- The tile's k is 64 for each warp.
@@ -62,11 +67,17 @@ local tile = {
     name = "tile",
     values = shape.all(TILE_MS, TILE_NS, TILE_KS),
     choices = function(_, job)
-        local snug = grids.snug_widths(TILE_MS, job.m)
+        local whole = util.filter(TILE_MS, function(m)
+            return m >= job.target.warp_instruction.n
+        end)
+        local snug = grids.snug_widths(whole, job.m)
         local ks = util.filter(TILE_KS, function(k)
             return k == TILE_KS[1] or k <= job.k
         end)
         return job.m <= 64 and shape.all({ snug[#snug] }, grids.snug_widths(TILE_NS, job.n), ks) or {}
+    end,
+    refuse = function(variant, job)
+        return variant.tile.m < job.target.warp_instruction.n and "the tile is narrower than the instruction" or nil
     end,
 }
 
@@ -110,12 +121,12 @@ function M.two_can_share_an_sm(variant, job)
 end
 
 function M.plan(variant, job)
-    return kernel.plan(variant, job, sums_of(variant), {
+    return kernel.plan(variant, job, sums_of(variant, job), {
         instruction = job.target.warp_instruction,
         loop_source = "loops/skinny.cu",
         swapped = true,
-        threads = 32 * warps_of(variant),
-        shared_bytes = shared_bytes_of(variant),
+        threads = job.target.warp_instruction.lanes * warps_of(variant),
+        shared_bytes = shared_bytes_of(variant, job),
         ctas_per_sm = fits(variant, job, variant.depth, 2) and 2 or 1,
     })
 end

@@ -3,6 +3,13 @@
 
 constexpr int STAGES = ${variant.stages};
 constexpr int THREADS = ${threads};
+constexpr bool HAS_ASYNC_COPIES = ${job.target.async_copies or false};
+@ if not job.target.async_copies then
+
+DEVICE void copy_async(uint32, const void *, int);
+DEVICE void commit_copies() {}
+template <int PENDING> DEVICE void wait_for_copies() {}
+@ end
 
 // One input's part of a stage, EXTENT along m or n. It lies as in memory, with rows padded to spread over the banks.
 template <class Source, int EXTENT> struct Panel {
@@ -10,6 +17,7 @@ template <class Source, int EXTENT> struct Panel {
     static constexpr int ROW_RUNS = (Source::K_MAJOR ? TILE_K : EXTENT) / RUN_LENGTH;
     static constexpr int PITCH = (ROW_RUNS + 1) * sizeof(Run);
     static constexpr int BYTES = ROWS * PITCH;
+    static constexpr bool IS_DIRECT = HAS_ASYNC_COPIES && Source::ALIGNED;
     static constexpr int ROW_STEP = THREADS / ROW_RUNS;
     static constexpr int RUNS_EACH = (ROWS + ROW_STEP - 1) / ROW_STEP;
 
@@ -29,10 +37,10 @@ template <class Source, int EXTENT> struct Panel {
         }
     }
 
-    // Aligned runs go straight to shared memory; the others wait in registers for end_copy().
+    // Runs go straight to shared memory where they can, and otherwise wait in registers for end_copy().
     DEVICE void begin_copy(int step, uint32 panel) {
         for_each_run(step, [&](int i, Position at, uint32 offset) {
-            if (Source::ALIGNED) {
+            if constexpr (IS_DIRECT) {
                 const int count = at.row < source.rows ? max(min(source.columns - at.column, RUN_LENGTH), 0) : 0;
                 copy_async(panel + offset, count ? source.address(at.row, at.column) : source.data, count * 2);
             } else {
@@ -42,19 +50,14 @@ template <class Source, int EXTENT> struct Panel {
     }
 
     DEVICE void end_copy(int step, uint32 panel) const {
-        if (!Source::ALIGNED)
+        if (!IS_DIRECT)
             for_each_run(step, [&](int i, Position at, uint32 offset) {
                 store_shared(panel + offset, source.assemble(fetched[i], at.row, at.column));
             });
     }
 
-    // A 16 x 16 block: words 0 and 2 hold its first eight along m or n, words 1 and 3 the others.
-    static DEVICE Run load_block(uint32 panel, int first, int k) {
-        const int lane = lane_index();
-        if (Source::K_MAJOR)
-            return load_matrices(panel + (first + lane % 16) * PITCH + (k + lane / 16 * 8) * 2);
-        const int row = k + lane / 16 * 8 + lane % 8;
-        return load_matrices_transposed(panel + row * PITCH + (first + lane / 8 % 2 * 8) * 2);
+    static DEVICE Run block(uint32 panel, int first, int k) {
+        return load_block<Source::K_MAJOR, PITCH>(panel, first, k);
     }
 };
 
@@ -67,19 +70,17 @@ DEVICE uint32 stage_address(int stage) {
 
 DEVICE void multiply_stage(uint32 stage, int warp, Accumulator &acc) {
 #pragma unroll
-    for (int k = 0; k < TILE_K; k += ${instruction.k}) {
+    for (int k = 0; k < TILE_K; k += BLOCK_K) {
         Run a[ROW_BLOCKS];
 #pragma unroll
         for (int i = 0; i < ROW_BLOCKS; i++)
-            a[i] = PanelA::load_block(stage, fragment_origin(warp, i * COLUMN_BLOCKS).row, k);
+            a[i] = PanelA::block(stage, fragment_origin(warp, i * COLUMN_BLOCKS).row, k);
 #pragma unroll
-        for (int j = 0; j < COLUMN_BLOCKS; j += 2) {
-            const Run b = PanelB::load_block(stage + PanelA::BYTES, fragment_origin(warp, j).column, k);
+        for (int j = 0; j < COLUMN_BLOCKS; j += 16 / FRAGMENT_COLUMNS) {
+            const Run b = PanelB::block(stage + PanelA::BYTES, fragment_origin(warp, j).column, k);
 #pragma unroll
-            for (int i = 0; i < ROW_BLOCKS; i++) {
-                multiply_add(acc.fragment[i * COLUMN_BLOCKS + j], a[i], b.word[0], b.word[2]);
-                multiply_add(acc.fragment[i * COLUMN_BLOCKS + j + 1], a[i], b.word[1], b.word[3]);
-            }
+            for (int i = 0; i < ROW_BLOCKS; i++)
+                multiply_blocks(&acc.fragment[i * COLUMN_BLOCKS + j], a[i], b);
         }
     }
 }

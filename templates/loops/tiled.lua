@@ -13,14 +13,15 @@ local PADDING = 8 -- elements, as in tiled.cu
 local SPARE_REGISTERS = 56
 
 ---@param variant Variant
+---@param job Job
 ---@return Sums
-local function sums_of(variant)
+local function sums_of(variant, job)
     local tile, warps = variant.tile, variant.warps
     return {
         row_warps = warps.m,
         column_warps = warps.n,
         row_blocks = tile.m // warps.m // 16,
-        column_blocks = tile.n // warps.n // 8,
+        column_blocks = tile.n // warps.n // job.target.warp_instruction.n,
     }
 end
 
@@ -38,16 +39,20 @@ end
 ---@return integer
 local function shared_bytes_of(variant, job, stages)
     local ring = stages * stage_bytes_of(variant, job)
-    return kernel.with_inbox(variant, sums_of(variant), ring) + kernel.REDUCTION_BARRIER_BYTES
+    return kernel.with_inbox(variant, sums_of(variant, job), ring) + kernel.REDUCTION_BARRIER_BYTES
 end
 
---- Unaligned inputs pass through registers, at twice their size.
+--- The words of a stage that pass through registers. An unaligned input takes twice its size there.
 ---@param variant Variant
 ---@param job Job
 ---@return integer
-local function unaligned_elements(variant, job)
-    local tile = variant.tile
-    return ((job.a.alignment < 16 and tile.m or 0) + (job.b.alignment < 16 and tile.n or 0)) * tile.k
+local function words_in_registers(variant, job)
+    local words = 0
+    for _, input in ipairs({ job.a, job.b }) do
+        local copies = input.alignment < 16 and 2 or job.target.async_copies and 0 or 1
+        words = words + copies * variant.tile[input.axis] * variant.tile.k // 2
+    end
+    return words
 end
 
 ---@param variant Variant
@@ -58,8 +63,8 @@ local function fits_in_registers(variant, job, ctas)
     local tile, warps = variant.tile, variant.warps
     local count = warps.m * warps.n
     local operands = (tile.m // warps.m + tile.n // warps.n) // 4
-    local needed = (tile.m * tile.n + unaligned_elements(variant, job)) // (32 * count) + operands + SPARE_REGISTERS
-    return needed <= kernel.register_limit(ctas * count)
+    local held = (tile.m * tile.n + words_in_registers(variant, job)) // (job.target.warp_instruction.lanes * count)
+    return held + operands + SPARE_REGISTERS <= kernel.register_budget(job, ctas * count)
 end
 
 ---@param variant Variant
@@ -115,7 +120,7 @@ local stages = {
     values = util.range(2, 6),
     refinement = true,
     choices = function(variant, job)
-        local likely = unaligned_elements(variant, job) > 0 and { 2, 3 } or { 3, 4, 2 }
+        local likely = words_in_registers(variant, job) > 0 and { 2, 3 } or { 3, 4, 2 }
         return util.filter(likely, function(count)
             return shared_bytes_of(variant, job, count) <= kernel.shared_limit(job, variant.ctas or 1)
         end)
@@ -146,11 +151,11 @@ function M.two_can_share_an_sm(variant, job)
 end
 
 function M.plan(variant, job)
-    return kernel.plan(variant, job, sums_of(variant), {
+    return kernel.plan(variant, job, sums_of(variant, job), {
         instruction = job.target.warp_instruction,
         loop_source = "loops/tiled.cu",
         swapped = false,
-        threads = 32 * variant.warps.m * variant.warps.n,
+        threads = job.target.warp_instruction.lanes * variant.warps.m * variant.warps.n,
         shared_bytes = shared_bytes_of(variant, job, variant.stages),
         ctas_per_sm = ctas_per_sm(variant, job),
     })
@@ -164,10 +169,10 @@ function M.predict(variant, job)
     local m, n, k = variant.tile.m, variant.tile.n, variant.tile.k
     local stage_bytes = stage_bytes_of(variant, job)
     local shared_bytes = (m * variant.warps.n + n * variant.warps.m) * k * 2 + stage_bytes
-    local unaligned = unaligned_elements(variant, job) > 0
+    local waits = words_in_registers(variant, job) > 0
     return model.predict(variant, job, {
         step = math.max(m * n * k / job.target.multiply_rate * costs.warp_math, shared_bytes / costs.tiled_shared_rate),
-        step_latency = unaligned and costs.tiled_unaligned_latency or costs.tiled_step_latency,
+        step_latency = waits and costs.tiled_unaligned_latency or costs.tiled_step_latency,
         tile = costs.tiled_tile_latency + m * n / costs.hopper_direct_rate,
         once = 0,
         bytes_in_flight = (variant.stages - 1) * stage_bytes,

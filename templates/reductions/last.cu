@@ -1,7 +1,7 @@
 @ include("reductions/partials.cu")
 
 DEVICE void add_partials(const Fragment *from, Accumulator &acc) {
-    constexpr int BATCH = FRAGMENTS > ${ctas_per_sm > 1 and 8 or 32} ? 4 : 8; // loads in flight, as registers allow
+    constexpr int BATCH = (FRAGMENTS > ${ctas_per_sm > 1 and 8 or 32} ? 16 : 32) / FRAGMENT_VALUES; // as registers allow
 #pragma unroll
     for (int first = 0; first < FRAGMENTS; first += BATCH) {
         Fragment loaded[BATCH];
@@ -36,8 +36,10 @@ DEVICE bool reduce(const Params &p, const Work &work, int warp, Accumulator &acc
         *counter = 0;
 
 #pragma unroll
-    for (int i = 0; i < 4 * FRAGMENTS; i++) // minus zero, which adding leaves no trace of
-        acc.fragment[i / 4].value[i % 4] = stays ? acc.fragment[i / 4].value[i % 4] : -0.0f;
+    for (int i = 0; i < FRAGMENTS * FRAGMENT_VALUES; i++) {
+        float &sum = acc.fragment[i / FRAGMENT_VALUES].value[i % FRAGMENT_VALUES];
+        sum = stays ? sum : -0.0f; // which adding leaves no trace of
+    }
 #pragma unroll 1
     for (int piece = 0; piece < pieces.count; piece++)
         if (!stays || piece != work.piece)

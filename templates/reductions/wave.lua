@@ -1,7 +1,7 @@
 --- Pieces go to scratch, and a second kernel sums them on all SMs.
 local partials = require("gpu.partials")
 
-local WARPS = 4
+local WARPS = 4 -- as in wave.cu
 
 ---@type Reduction
 return {
@@ -15,7 +15,7 @@ return {
         return {
             name = "sum_pieces",
             grid = ("ceil_div(%s * %d, %d)"):format(counts.cut_tiles, fragments, WARPS),
-            threads = WARPS * 32,
+            threads = WARPS * plan.job.target.warp_instruction.lanes,
         }
     end,
 

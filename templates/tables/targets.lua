@@ -10,6 +10,11 @@ local util = require("lib.util")
 ---@field inputs string[] the types that it multiplies
 ---@field typical { sms: integer, memory_rate: number } for ranking with no device; the rate is in bytes a microsecond
 ---@field multiply_rate number multiply-adds a microsecond of one SM or core, sustained
+---@field primitives? string the template with its inline assembly and builtins
+---@field language? string a template that teaches its compiler what of CUDA's language the others use
+---@field dies? integer that take CTAs in turn, each with an L2 of its own
+---@field register_share? number of a thread's registers that a main loop may plan to use
+---@field async_copies? boolean from global to shared memory
 ---@field shared_bytes? integer the most that one CTA can have
 ---@field warp_instruction? Instruction
 ---@field warpgroup_instruction? Instruction with the copy engine that feeds it
@@ -30,9 +35,29 @@ local function nvidia(name, facts)
         compiler = "nvrtc",
         flags = "--std=c++17 --gpu-architecture=" .. name,
         inputs = { "f16", "bf16" },
+        primitives = "primitives/cuda.cu",
         warp_instruction = instructions.mma_sync,
+        async_copies = true,
         clusters = false,
         dependent_launch = false,
+    }, facts)
+end
+
+--- hiprtc kills its process if it does not know a target, so none goes to it but those named here.
+---@param name string
+---@param instruction Instruction
+---@param facts table
+local function amd(name, instruction, facts)
+    targets[name] = util.merge({
+        name = name,
+        kind = "gpu",
+        compiler = "hiprtc",
+        flags = "-std=c++17 -O3 --offload-arch=" .. name,
+        inputs = { "f16", "bf16" },
+        primitives = "primitives/hip.cu",
+        language = "primitives/hip_language.cu",
+        warp_instruction = instruction,
+        shared_bytes = 64 * 1024,
     }, facts)
 end
 
@@ -71,6 +96,14 @@ end
 for _, name in ipairs({ "sm_120", "sm_121" }) do
     nvidia(name, util.merge(desktop, since_hopper, { typical = { sms = 170, memory_rate = 1.8e6 } }))
 end
+
+amd("gfx90a", instructions.mfma, { multiply_rate = 0.87e6, typical = { sms = 110, memory_rate = 1.6e6 } })
+amd("gfx942", instructions.mfma, { multiply_rate = 2.1e6, dies = 8, typical = { sms = 304, memory_rate = 5.3e6 } })
+local rdna = { register_share = 0.68 }
+local rdna3 = { multiply_rate = 1.3e6, typical = { sms = 48, memory_rate = 0.96e6 } }
+local rdna4 = { multiply_rate = 3e6, typical = { sms = 32, memory_rate = 0.64e6 } }
+amd("gfx1100", instructions.wmma_rdna3, util.merge(rdna, rdna3))
+amd("gfx1201", instructions.wmma_rdna4, util.merge(rdna, rdna4))
 
 cpu("x86-64", "-msse2", 4, 16)
 cpu("x86-64-v3", "-mavx2 -mfma", 8, 16)

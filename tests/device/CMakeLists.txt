@@ -1,24 +1,31 @@
-find_path(CUDA_HEADERS cublasLt.h HINTS $ENV{CUDA_HOME} /usr/local/cuda PATH_SUFFIXES include)
-if(NOT CUDA_HEADERS)
-    register_test(device/vendor_headers sh -c "echo 'The CUDA toolkit is not installed' && exit 77")
-    return()
-endif()
-
-# Our constants have NVIDIA's names behind GJ_, except that NVIDIA begins the driver's results with CUDA_.
-set(pairs "")
-foreach(header device/cuda/driver.h codegen/compilers/nvrtc_api.h cli/baseline/cublaslt_api.h)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
-    file(READ ${PROJECT_SOURCE_DIR}/${header} text)
-    string(REGEX MATCHALL "\n +GJ_[A-Z0-9_]+ =" definitions "${text}")
-    foreach(definition IN LISTS definitions)
-        string(REGEX REPLACE "\n +GJ_(.*) =" "\\1" name "${definition}")
-        string(REGEX REPLACE "^CU_(SUCCESS|ERROR)" "CUDA_\\1" theirs ${name})
-        string(APPEND pairs "SAME_VALUE(GJ_${name}, ${theirs})\n")
+# Our constants have the vendor's names behind GJ_, except that NVIDIA begins the driver's results with CUDA_.
+function(write_constants output)
+    set(pairs "")
+    foreach(header IN LISTS ARGN)
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+        file(READ ${PROJECT_SOURCE_DIR}/${header} text)
+        string(REGEX MATCHALL "\n +GJ_[A-Za-z0-9_]+ =" definitions "${text}")
+        foreach(definition IN LISTS definitions)
+            string(REGEX REPLACE "\n +GJ_(.*) =" "\\1" name "${definition}")
+            string(REGEX REPLACE "^CU_(SUCCESS|ERROR)" "CUDA_\\1" theirs ${name})
+            string(APPEND pairs "SAME_VALUE(GJ_${name}, ${theirs})\n")
+        endforeach()
     endforeach()
-endforeach()
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/vendor_constants.h "${pairs}")
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${output} "${pairs}")
+endfunction()
 
-register_test(
-    device/vendor_headers
-    c++ -std=c++17 -fsyntax-only -I${PROJECT_SOURCE_DIR} -I${CMAKE_CURRENT_BINARY_DIR} -I${CUDA_HEADERS}
-    ${CMAKE_CURRENT_SOURCE_DIR}/vendor_headers_test.cpp)
+function(register_header_test name folder)
+    if(folder)
+        register_test(device/${name} c++ -std=c++17 -fsyntax-only -D__HIP_PLATFORM_AMD__ -I${PROJECT_SOURCE_DIR}
+                      -I${CMAKE_CURRENT_BINARY_DIR} -isystem ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cpp)
+    else()
+        register_test(device/${name} sh -c "echo 'The headers are not installed' && exit 77")
+    endif()
+endfunction()
+
+find_path(CUDA_HEADERS cublasLt.h HINTS $ENV{CUDA_HOME} /usr/local/cuda PATH_SUFFIXES include)
+find_path(ROCM_HEADERS hip/hip_fp8.h HINTS $ENV{ROCM_PATH} /opt/rocm PATH_SUFFIXES include) # new in ROCm 6
+write_constants(nvidia_constants.h device/cuda/driver.h cli/baseline/cublaslt_api.h)
+write_constants(amd_constants.h device/hip/runtime.h)
+register_header_test(vendor_headers "${CUDA_HEADERS}")
+register_header_test(rocm_headers "${ROCM_HEADERS}")

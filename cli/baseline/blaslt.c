@@ -1,4 +1,5 @@
-// cuBLASLt is column-major, so it is asked for the transpose of D: our B is its A.
+// cuBLASLt, and hipBLASLt, which has the same functions under other names and numbers. Both are column-major, so they
+// are asked for the transpose of D: our B is their A.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,42 @@ typedef struct cublaslt_api {
     GJ_CUBLASLT_FUNCTIONS(DECLARE)
 } cublaslt_api;
 
+// Data types, epilogues and the preference for workspace have the same numbers in both.
+typedef struct dialect {
+    const char *prefix, *libraries[4];
+    int compute_f32, not_transposed;
+    int transpose_a, transpose_b, epilogue, bias_pointer, batch_count, batch_stride;
+    size_t heuristic_bytes;
+} dialect;
+
+static const dialect cuda_dialect = {
+    .prefix = "cu",
+    .libraries = {"libcublasLt.so.13", "libcublasLt.so.12", "/usr/local/cuda/lib64/libcublasLt.so"},
+    .compute_f32 = GJ_CUBLAS_COMPUTE_32F,
+    .transpose_a = GJ_CUBLASLT_MATMUL_DESC_TRANSA,
+    .transpose_b = GJ_CUBLASLT_MATMUL_DESC_TRANSB,
+    .epilogue = GJ_CUBLASLT_MATMUL_DESC_EPILOGUE,
+    .bias_pointer = GJ_CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+    .batch_count = GJ_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+    .batch_stride = GJ_CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+    .heuristic_bytes = sizeof(gj_cublaslt_heuristic),
+};
+
+static const dialect hip_dialect = {
+    .prefix = "hip",
+    .libraries = {"libhipblaslt.so.0", "/opt/rocm/lib/libhipblaslt.so.0"},
+    .compute_f32 = 2,
+    .not_transposed = 111,
+    .transpose_a = 0,
+    .transpose_b = 1,
+    .epilogue = 2,
+    .bias_pointer = 3,
+    .batch_count = 0,
+    .batch_stride = 1,
+    .heuristic_bytes = 56,
+};
+
+static const dialect *spoken;
 static cublaslt_api api;
 static void *handle;
 static gj_device *device;
@@ -21,7 +58,7 @@ static gj_device *device;
 typedef struct plan {
     void *description, *preference, *workspace;
     void *layouts[GJ_BIAS];
-    gj_cublaslt_heuristic algorithms[CLI_MOST_ALGORITHMS];
+    gj_cublaslt_heuristic algorithms[CLI_MOST_ALGORITHMS]; // room for either library's, each of which begins with one
 } plan;
 
 static gemm_jit_status check(int result, const char *function) {
@@ -31,22 +68,38 @@ static gemm_jit_status check(int result, const char *function) {
 #define CALL(function, ...) check(api.function(__VA_ARGS__), #function)
 #define SET(function, object, attribute, value) CALL(function, object, attribute, &(value), sizeof(value))
 
+static gemm_jit_status read_version(void *library, char *version, size_t size) {
+    bool is_cuda = spoken == &cuda_dialect;
+    union {
+        int (*get_property)(int, int *);
+        int (*get_version)(void *, int *);
+    } ask;
+    const gj_symbol symbol = {is_cuda ? "cublasLtGetProperty" : "hipblasLtGetVersion", 0};
+    if (gj_bind_symbols(library, &symbol, 1, &ask))
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it lacks %s", symbol.name);
+    int parts[3] = {0};
+    for (int i = 0; i < (is_cuda ? 3 : 1); i++)
+        GJ_TRY(check(is_cuda ? ask.get_property(i, &parts[i]) : ask.get_version(handle, parts), symbol.name));
+    snprintf(version, size, is_cuda ? "%d.%d.%d" : "build %d", parts[0], parts[1], parts[2]);
+    return GEMM_JIT_OK;
+}
+
 static gemm_jit_status open_library(gj_device *opened, char *version, size_t size) {
 #define SYMBOL(name, ...) {#name, offsetof(cublaslt_api, name)},
     static const gj_symbol symbols[] = {GJ_CUBLASLT_FUNCTIONS(SYMBOL)};
-    void *library = gj_open_library(
-        (const char *const[]){"libcublasLt.so.13", "libcublasLt.so.12", "/usr/local/cuda/lib64/libcublasLt.so", NULL});
+    device = opened;
+    spoken = device->backend->id == GEMM_JIT_BACKEND_CUDA ? &cuda_dialect : &hip_dialect;
+    void *library = gj_open_library(spoken->libraries);
     if (!library)
         return GEMM_JIT_UNSUPPORTED;
-    const char *missing = gj_bind_symbols(library, symbols, GJ_COUNT(symbols), &api);
-    if (missing)
-        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it lacks %s", missing);
-    int parts[3];
-    for (int i = 0; i < 3; i++)
-        GJ_TRY(CALL(cublasLtGetProperty, i, &parts[i]));
-    snprintf(version, size, "%d.%d.%d", parts[0], parts[1], parts[2]);
-    device = opened;
-    return CALL(cublasLtCreate, &handle);
+    for (size_t i = 0; i < GJ_COUNT(symbols); i++) {
+        char name[64];
+        snprintf(name, sizeof name, "%s%s", spoken->prefix, symbols[i].name + strlen(cuda_dialect.prefix));
+        if (gj_bind_symbols(library, &(gj_symbol){name, symbols[i].offset}, 1, &api))
+            return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it lacks %s", name);
+    }
+    GJ_TRY(CALL(cublasLtCreate, &handle));
+    return read_version(library, version, size);
 }
 
 static gemm_jit_status describe_epilogue(plan *p, const gj_problem *problem, const gj_operands *operands) {
@@ -62,9 +115,9 @@ static gemm_jit_status describe_epilogue(plan *p, const gj_problem *problem, con
         (bias->dtype && (bias->dtype != problem->format[GJ_D].dtype || problem->batch > 1)))
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it takes no such C or bias");
     epilogue = epilogue ? epilogue : GJ_CUBLASLT_EPILOGUE_DEFAULT;
-    GJ_TRY(SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue));
+    GJ_TRY(SET(cublasLtMatmulDescSetAttribute, p->description, spoken->epilogue, epilogue));
     const void *pointer = operands->matrix[GJ_BIAS].data;
-    return SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_BIAS_POINTER, pointer);
+    return SET(cublasLtMatmulDescSetAttribute, p->description, spoken->bias_pointer, pointer);
 }
 
 // `theirs` is the matrix's place in cuBLASLt's call.
@@ -76,24 +129,25 @@ static gemm_jit_status describe_matrix(plan *p, const gj_problem *problem, const
     int type = format->dtype == GEMM_JIT_F16    ? GJ_CUDA_R_16F
                : format->dtype == GEMM_JIT_BF16 ? GJ_CUDA_R_16BF
                                                 : GJ_CUDA_R_32F;
-    int32_t batch = (int32_t)problem->batch, transposed = format->transposed;
+    int32_t batch = (int32_t)problem->batch, transposed = spoken->not_transposed + format->transposed;
     uint32_t alignment = 1u << __builtin_ctzll((uintptr_t)placement->data | 256);
     void **layout = &p->layouts[theirs];
     GJ_TRY(
         CALL(cublasLtMatrixLayoutCreate, layout, type, (uint64_t)extent.columns, (uint64_t)extent.rows, placement->ld));
-    GJ_TRY(SET(cublasLtMatrixLayoutSetAttribute, *layout, GJ_CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch));
-    GJ_TRY(SET(cublasLtMatrixLayoutSetAttribute, *layout, GJ_CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-               placement->batch_stride));
+    GJ_TRY(SET(cublasLtMatrixLayoutSetAttribute, *layout, spoken->batch_count, batch));
+    GJ_TRY(SET(cublasLtMatrixLayoutSetAttribute, *layout, spoken->batch_stride, placement->batch_stride));
     if (theirs <= GJ_B)
         GJ_TRY(SET(cublasLtMatmulDescSetAttribute, p->description,
-                   theirs == GJ_A ? GJ_CUBLASLT_MATMUL_DESC_TRANSA : GJ_CUBLASLT_MATMUL_DESC_TRANSB, transposed));
+                   theirs == GJ_A ? spoken->transpose_a : spoken->transpose_b, transposed));
+    if (spoken != &cuda_dialect) // hipBLASLt takes no alignment
+        return GEMM_JIT_OK;
     return SET(cublasLtMatmulPreferenceSetAttribute, p->preference,
                GJ_CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + theirs, alignment);
 }
 
 static gemm_jit_status fill_plan(plan *p, const gj_problem *problem, const gj_operands *operands, int *algorithms) {
     GJ_TRY(device->backend->allocate(device, WORKSPACE_BYTES, device->stream, &p->workspace));
-    GJ_TRY(CALL(cublasLtMatmulDescCreate, &p->description, GJ_CUBLAS_COMPUTE_32F, GJ_CUDA_R_32F));
+    GJ_TRY(CALL(cublasLtMatmulDescCreate, &p->description, spoken->compute_f32, GJ_CUDA_R_32F));
     GJ_TRY(CALL(cublasLtMatmulPreferenceCreate, &p->preference));
     GJ_TRY(SET(cublasLtMatmulPreferenceSetAttribute, p->preference, GJ_CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                WORKSPACE_BYTES));
@@ -137,8 +191,11 @@ static gemm_jit_status multiply(void *user, const gj_problem *problem, const gj_
     const void *c = matrix[problem->format[GJ_C].dtype ? GJ_C : GJ_D].data;
     return CALL(cublasLtMatmul, handle, p->description, &alpha, matrix[GJ_B].data, p->layouts[GJ_A], matrix[GJ_A].data,
                 p->layouts[GJ_B], &beta, c, p->layouts[GJ_C], (void *)matrix[GJ_D].data, p->layouts[GJ_D],
-                p->algorithms[algorithm->index].algorithm, p->workspace, WORKSPACE_BYTES, device->stream);
+                (const char *)p->algorithms + (size_t)algorithm->index * spoken->heuristic_bytes, p->workspace,
+                WORKSPACE_BYTES, device->stream);
 }
 
 const cli_baseline cli_cublaslt = {GEMM_JIT_BACKEND_CUDA, "cuBLASLt", "cublaslt_us", open_library, make_plan,
                                    discard_plan,          multiply};
+const cli_baseline cli_hipblaslt = {GEMM_JIT_BACKEND_HIP, "hipBLASLt", "hipblaslt_us", open_library, make_plan,
+                                    discard_plan,         multiply};

@@ -1,0 +1,188 @@
+// The half of a GPU back end in which CUDA and HIP differ only in their names. A back end includes this once, after
+// it has defined EITHER(cuda, hip) to pick its own name, DRIVER as its table of functions, and CHECK(result, name).
+#include <stdlib.h>
+
+#include "device/device.h"
+
+#define QUOTED(name) #name
+#define CALL_NAMED(function, ...) CHECK(DRIVER.function(__VA_ARGS__), QUOTED(function))
+#define CALL(cuda, hip, ...) CALL_NAMED(EITHER(cuda, hip), __VA_ARGS__)
+#define CALL_UNCHECKED(cuda, hip, ...) DRIVER.EITHER(cuda, hip)(__VA_ARGS__)
+
+enum {
+    RELAXED_CAPTURE = EITHER(GJ_CU_STREAM_CAPTURE_MODE_RELAXED, GJ_hipStreamCaptureModeRelaxed)
+};
+
+typedef struct gpu_device {
+    gj_device base;
+    int index;
+    bool reaches_pageable;
+    void *context; // CUDA's primary one
+    void *pool, *start, *stop;
+} gpu_device;
+
+static void exchange_capture_mode(int *mode) {
+    CALL_UNCHECKED(cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode, mode);
+}
+
+static gemm_jit_status create_resources(gpu_device *device) {
+    unsigned non_blocking = EITHER(GJ_CU_STREAM_NON_BLOCKING, GJ_hipStreamNonBlocking);
+    GJ_TRY(CALL(cuStreamCreate, hipStreamCreateWithFlags, &device->base.stream, non_blocking));
+    GJ_TRY(CALL(cuStreamCreate, hipStreamCreateWithFlags, &device->base.service_stream, non_blocking));
+    GJ_TRY(CALL(cuEventCreate, hipEventCreateWithFlags, &device->start, 0));
+    GJ_TRY(CALL(cuEventCreate, hipEventCreateWithFlags, &device->stop, 0));
+    // A pool of our own, which never makes one stream wait for another in order to reuse memory.
+    typedef EITHER(gj_cu_pool_properties, gj_hip_pool_properties) pool_properties;
+    pool_properties properties = {.allocation_type =
+                                      EITHER(GJ_CU_MEM_ALLOCATION_TYPE_PINNED, GJ_hipMemAllocationTypePinned),
+                                  .location_type = EITHER(GJ_CU_MEM_LOCATION_TYPE_DEVICE, GJ_hipMemLocationTypeDevice),
+                                  .location_id = device->index};
+    int waits =
+        EITHER(GJ_CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, GJ_hipMemPoolReuseAllowInternalDependencies);
+    GJ_TRY(CALL(cuMemPoolCreate, hipMemPoolCreate, &device->pool, &properties));
+    return CALL(cuMemPoolSetAttribute, hipMemPoolSetAttribute, device->pool, waits, &(int){0});
+}
+
+static void destroy_resources(gpu_device *device) {
+    void *events[] = {device->start, device->stop}, *streams[] = {device->base.stream, device->base.service_stream};
+    if (device->pool)
+        CALL_UNCHECKED(cuMemPoolDestroy, hipMemPoolDestroy, device->pool);
+    for (int i = 0; i < 2; i++) {
+        if (events[i])
+            CALL_UNCHECKED(cuEventDestroy_v2, hipEventDestroy, events[i]);
+        if (streams[i])
+            CALL_UNCHECKED(cuStreamDestroy_v2, hipStreamDestroy, streams[i]);
+    }
+}
+
+// `describe` fills in the machine, and readies the device to be entered.
+static gemm_jit_status open_gpu(const gj_backend *backend, int index, gemm_jit_status (*describe)(gpu_device *),
+                                gj_device **opened) {
+    int count;
+    GJ_TRY(backend->count_devices(&count));
+    if (index < 0 || index >= count)
+        return GJ_FAIL(GEMM_JIT_NO_DEVICE, "device is %d, but the %s back end has %d", index, backend->name, count);
+    gpu_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return GJ_FAIL_MEMORY();
+    *device = (gpu_device){.base.backend = backend, .index = index};
+    gj_entry entry;
+    gemm_jit_status status = describe(device);
+    if (!status)
+        status = backend->enter(&device->base, true, &entry);
+    if (!status) {
+        status = create_resources(device);
+        backend->leave(&entry);
+    }
+    if (status)
+        backend->close(&device->base);
+    else
+        *opened = &device->base;
+    return status;
+}
+
+static gemm_jit_status allocate(gj_device *device, size_t bytes, void *stream, void **memory) {
+    return CALL(cuMemAllocFromPoolAsync, hipMallocFromPoolAsync, memory, bytes, ((gpu_device *)device)->pool, stream);
+}
+
+static void release(void *memory, void *stream) {
+    if (memory)
+        CALL_UNCHECKED(cuMemFreeAsync, hipFreeAsync, memory, stream);
+}
+
+static gemm_jit_status set_bytes(void *memory, int value, size_t bytes, void *stream) {
+    return CALL(cuMemsetD8Async, hipMemsetD8Async, memory, (unsigned char)value, bytes, stream);
+}
+
+static gemm_jit_status synchronize(void *stream) {
+    return CALL(cuStreamSynchronize, hipStreamSynchronize, stream);
+}
+
+static void drain(void) {
+    DRIVER.EITHER(cuCtxSynchronize, hipDeviceSynchronize)();
+}
+
+static bool can_reach(gj_device *device, const void *memory) {
+    void *address;
+    int attribute = EITHER(GJ_CU_POINTER_ATTRIBUTE_DEVICE_POINTER, GJ_HIP_POINTER_ATTRIBUTE_DEVICE_POINTER);
+    return ((gpu_device *)device)->reaches_pageable ||
+           CALL_UNCHECKED(cuPointerGetAttribute, hipPointerGetAttribute, &address, attribute, memory) == 0;
+}
+
+static gemm_jit_status load(const void *code, size_t size, void **module) {
+    (void)size;
+    return CALL(cuModuleLoadData, hipModuleLoadData, module, code);
+}
+
+static void unload(void *module) {
+    CALL_UNCHECKED(cuModuleUnload, hipModuleUnload, module);
+}
+
+// `capture` is 0 if the stream is not being captured. `graph` may be NULL.
+static gemm_jit_status find_capture(void *stream, uint64_t *capture, void **graph) {
+    int state;
+    GJ_TRY(CALL(cuStreamGetCaptureInfo_v2, hipStreamGetCaptureInfo_v2, stream, &state, capture, graph, NULL, NULL));
+    if (state == EITHER(GJ_CU_STREAM_CAPTURE_STATUS_NONE, GJ_hipStreamCaptureStatusNone))
+        *capture = 0;
+    else if (state == EITHER(GJ_CU_STREAM_CAPTURE_STATUS_ACTIVE, GJ_hipStreamCaptureStatusActive))
+        ++*capture; // an id may be 0
+    else
+        return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the stream's capture has been invalidated");
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status watch_capture(void *stream, void (*ended)(void *user), void *user) {
+    uint64_t capture;
+    void *graph, *object;
+    gemm_jit_status status = find_capture(stream, &capture, &graph);
+    if (!status)
+        status = CALL(cuUserObjectCreate, hipUserObjectCreate, &object, user, ended, 1,
+                      EITHER(GJ_CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, GJ_hipUserObjectNoDestructorSync));
+    if (status) {
+        ended(user);
+        return status;
+    }
+    status = CALL(cuGraphRetainUserObject, hipGraphRetainUserObject, graph, object, 1,
+                  EITHER(GJ_CU_GRAPH_USER_OBJECT_MOVE, GJ_hipGraphUserObjectMove));
+    if (status)
+        CALL_UNCHECKED(cuUserObjectRelease, hipUserObjectRelease, object, 1);
+    return status;
+}
+
+static gemm_jit_status record(gj_device *device, gj_enqueue enqueue, void *user, void **replay) {
+    GJ_TRY(CALL(cuStreamBeginCapture_v2, hipStreamBeginCapture, device->stream, RELAXED_CAPTURE));
+    gemm_jit_status status = enqueue(user);
+    void *graph = NULL;
+    int result = CALL_UNCHECKED(cuStreamEndCapture, hipStreamEndCapture, device->stream, &graph);
+    if (!status)
+        status = CHECK(result, "ending a capture");
+    if (!status)
+        status = CALL(cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, replay, graph, 0);
+    if (graph)
+        CALL_UNCHECKED(cuGraphDestroy, hipGraphDestroy, graph);
+    return status;
+}
+
+static gemm_jit_status time_replay(gj_device *base, void *replay, double *seconds) {
+    gpu_device *device = (gpu_device *)base;
+    float milliseconds;
+    // An untimed replay goes ahead, so that the timed one finds the device busy and its own launches queued.
+    GJ_TRY(CALL(cuGraphLaunch, hipGraphLaunch, replay, base->stream));
+    GJ_TRY(CALL(cuEventRecord, hipEventRecord, device->start, base->stream));
+    GJ_TRY(CALL(cuGraphLaunch, hipGraphLaunch, replay, base->stream));
+    GJ_TRY(CALL(cuEventRecord, hipEventRecord, device->stop, base->stream));
+    GJ_TRY(CALL(cuEventSynchronize, hipEventSynchronize, device->stop));
+    GJ_TRY(CALL(cuEventElapsedTime, hipEventElapsedTime, &milliseconds, device->start, device->stop));
+    *seconds = milliseconds * 1e-3;
+    return GEMM_JIT_OK;
+}
+
+static void discard_replay(void *replay) {
+    CALL_UNCHECKED(cuGraphExecDestroy, hipGraphExecDestroy, replay);
+}
+
+// For the back end's table.
+#define GPU_FUNCTIONS                                                                                                  \
+    .allocate = allocate, .release = release, .set_bytes = set_bytes, .synchronize = synchronize, .drain = drain,      \
+    .can_reach = can_reach, .load = load, .unload = unload, .watch_capture = watch_capture, .record = record,          \
+    .time_replay = time_replay, .discard_replay = discard_replay

@@ -1,0 +1,61 @@
+// MFMA and WMMA, with the functions that instructions/mma_sync.cu describes. In all of them a lane holds a run of k
+// of row lane % 16. Which run does not matter, as long as both inputs agree.
+@ include("primitives/amd_matrix.cu")
+
+constexpr int BLOCK_K = ${instruction.k};
+constexpr int LOADED_ROWS = 16;
+
+DEVICE int loaded_row() {
+    return lane_index() % 16;
+}
+
+DEVICE int loaded_run() {
+    return lane_index() / 16;
+}
+
+@ if instruction.operand_elements == 16 then
+// Both halves of the wave must hold all 16 steps of k, so they trade runs.
+DEVICE Operand whole_row(const Run &own) {
+    Operand row;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const uint32 other = from_other_half(own.word[i]);
+        row.word[i] = loaded_run() ? other : own.word[i];
+        row.word[i + 4] = loaded_run() ? own.word[i] : other;
+    }
+    return row;
+}
+
+DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
+    multiply_add(sums, whole_row(*lhs), whole_row(rhs));
+}
+@ else
+DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
+    constexpr int WORDS = sizeof(Operand) / 4;
+#pragma unroll
+    for (int first = 0; first < 4; first += WORDS) {
+        Operand left, right;
+#pragma unroll
+        for (int i = 0; i < WORDS; i++) {
+            left.word[i] = lhs->word[first + i];
+            right.word[i] = rhs.word[first + i];
+        }
+        multiply_add(sums, left, right);
+    }
+}
+@ end
+
+template <bool K_MAJOR, int PITCH> DEVICE Run load_block(uint32 panel, int first, int k) {
+    const int outer = first + loaded_row(), depth = k + loaded_run() * RUN_LENGTH;
+    if (K_MAJOR)
+        return load_shared_run(panel + outer * PITCH + depth * 2);
+    Run run = {};
+#pragma unroll
+    for (int i = 0; i < RUN_LENGTH; i++)
+        run.word[i / 2] |= uint32(load_shared_element(panel + (depth + i) * PITCH + outer * 2)) << i % 2 * 16;
+    return run;
+}
+
+DEVICE void multiply_blocks(Fragment *sums, const Run &lhs, const Run &rhs) {
+    multiply_runs(*sums, &lhs, rhs);
+}

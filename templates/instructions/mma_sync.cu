@@ -1,0 +1,36 @@
+// mma.sync, as the main loops use any instruction that one warp issues:
+//   multiply_runs(sums, lhs, rhs)    for inputs that lanes load by themselves, a run each
+//   load_block, multiply_blocks      for inputs in shared memory, in blocks 16 long and BLOCK_K deep
+@ include("primitives/mma_sync.cu")
+
+constexpr int BLOCK_K = ${instruction.k};
+constexpr int LOADED_ROWS = 8; // that a warp's runs cover; the other lanes on a row hold the next runs of k
+
+DEVICE int loaded_row() {
+    return lane_index() / 4;
+}
+
+DEVICE int loaded_run() {
+    return lane_index() % 4;
+}
+
+// Runs go in as they come. That shuffles k, but in the same way for both inputs, so the sum is the same.
+DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
+#pragma unroll
+    for (int i = 0; i < 4; i += 2)
+        multiply_add(sums, {{lhs[0].word[i], lhs[1].word[i], lhs[0].word[i + 1], lhs[1].word[i + 1]}}, rhs.word[i],
+                     rhs.word[i + 1]);
+}
+
+// Words 0 and 2 hold the block's first eight along m or n, and words 1 and 3 the others.
+template <bool K_MAJOR, int PITCH> DEVICE Run load_block(uint32 panel, int first, int k) {
+    const int lane = lane_index();
+    if (K_MAJOR)
+        return load_matrices(panel + (first + lane % 16) * PITCH + (k + lane / 16 * 8) * 2);
+    return load_matrices_transposed(panel + (k + lane / 16 * 8 + lane % 8) * PITCH + (first + lane / 8 % 2 * 8) * 2);
+}
+
+DEVICE void multiply_blocks(Fragment *sums, const Run &lhs, const Run &rhs) {
+    multiply_add(sums[0], lhs, rhs.word[0], rhs.word[2]);
+    multiply_add(sums[1], lhs, rhs.word[1], rhs.word[3]);
+}

@@ -1,0 +1,93 @@
+// Primitives of every AMD target; primitives/cuda.cu says what each is for.
+
+DEVICE uint32 from_first_lane(uint32 value) {
+    return __builtin_amdgcn_readfirstlane(value);
+}
+
+DEVICE int warp_index() {
+    return from_first_lane(threadIdx.x / WARP_SIZE);
+}
+
+DEVICE float bf16_to_float(uint16 bits) {
+    return __builtin_bit_cast(float, uint32(bits) << 16);
+}
+
+DEVICE uint16 float_to_bf16(float value) {
+    const uint32 bits = __builtin_bit_cast(uint32, value);
+    return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+DEVICE float f16_to_float(uint16 bits) {
+    return __builtin_bit_cast(_Float16, bits);
+}
+
+DEVICE uint16 float_to_f16(float value) {
+    return __builtin_bit_cast(uint16, _Float16(value));
+}
+
+DEVICE float exp_fast(float x) {
+    return __builtin_amdgcn_exp2f(x * 1.44269504f);
+}
+
+DEVICE float divide_fast(float x, float y) {
+    return x * __builtin_amdgcn_rcpf(y);
+}
+
+// Structs cannot be copied between address spaces, but vectors of their size can.
+#define GLOBAL __attribute__((address_space(1)))
+#define SHARED __attribute__((address_space(3)))
+typedef uint32 RunBits __attribute__((ext_vector_type(4)));
+typedef float FragmentBits __attribute__((ext_vector_type(FRAGMENT_VALUES), aligned(16)));
+
+DEVICE uint32 shared_base() {
+    extern __attribute__((shared, aligned(16))) char shared[];
+    return uint32(uint64((SHARED char *)shared));
+}
+
+// Choosing the address takes no branch, so loads overlap. Were the zeros const, the compiler would put one back.
+__device__ RunBits zeros;
+
+DEVICE Run load_global_if(bool wanted, const void *from) {
+    return __builtin_bit_cast(Run, RunBits(*(const GLOBAL RunBits *)(wanted ? from : &zeros)));
+}
+
+// The counter's release and acquire write back and invalidate the caches that stand between CUs.
+DEVICE Fragment load_partial(const Fragment *from) {
+    return *from;
+}
+
+DEVICE void store_partial(Fragment *to, const Fragment &fragment) {
+    *to = fragment;
+}
+
+DEVICE uint32 load_acquire(const uint32 *counter) {
+    return __hip_atomic_load(counter, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+DEVICE uint32 increment_acquire_release(uint32 *counter) {
+    return __hip_atomic_fetch_add(counter, 1, __ATOMIC_ACQ_REL, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+DEVICE Fragment load_shared_fragment(uint32 from) {
+    return __builtin_bit_cast(Fragment, FragmentBits(*(const SHARED FragmentBits *)uint64(from)));
+}
+
+DEVICE Run load_shared_run(uint32 from) {
+    return __builtin_bit_cast(Run, RunBits(*(const SHARED RunBits *)uint64(from)));
+}
+
+DEVICE uint16 load_shared_element(uint32 from) {
+    return *(const SHARED uint16 *)uint64(from);
+}
+
+DEVICE void store_shared(uint32 to, const Fragment &fragment) {
+    *(SHARED FragmentBits *)uint64(to) = __builtin_bit_cast(FragmentBits, fragment);
+}
+
+DEVICE void store_shared(uint32 to, const Run &run) {
+    *(SHARED RunBits *)uint64(to) = __builtin_bit_cast(RunBits, run);
+}
+
+// There is no dependent launch.
+DEVICE void wait_for_previous_kernel() {}
+DEVICE void let_next_kernel_start() {}
