@@ -64,7 +64,7 @@ build() {
 
 # configure_tests FOLDER [CMAKE ARGUMENT]...
 configure_tests() {
-    install_packages "${BUILD_PACKAGES[@]}" libcmocka-dev libopenblas0-pthread locales
+    install_packages "${BUILD_PACKAGES[@]}" libcmocka-dev libboost-context-dev libopenblas0-pthread locales
     configure "$@" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DGEMM_JIT_TESTS=ON
 }
 
@@ -86,6 +86,13 @@ nvrtc_package() {
     fi
 }
 
+# install_wheel FOLDER PACKAGE
+install_wheel() {
+    python3 -m pip --version &>/dev/null || install_packages python3-pip ca-certificates
+    say "Installing $2 into $DEPS/$1"
+    python3 -m pip install --quiet --no-deps --upgrade --target "$DEPS/$1" "$2"
+}
+
 downloaded_nvrtc() {
     [[ -d $DEPS/nvrtc ]] && find "$DEPS/nvrtc" -name 'libnvrtc.so.*' | grep -m 1 .
 }
@@ -93,12 +100,27 @@ downloaded_nvrtc() {
 # provide_nvrtc FOLDER: unless the command built there finds NVRTC, fetches NVIDIA's wheel and sets GEMM_JIT_NVRTC.
 provide_nvrtc() {
     has_nvrtc "$1" && return
-    if ! downloaded_nvrtc >/dev/null; then
-        python3 -m pip --version &>/dev/null || install_packages python3-pip ca-certificates
-        say "Installing NVRTC into $DEPS/nvrtc"
-        python3 -m pip install --quiet --no-deps --upgrade --target "$DEPS/nvrtc" "$(nvrtc_package)" || return
-    fi
+    downloaded_nvrtc >/dev/null || install_wheel nvrtc "$(nvrtc_package)" || return
     GEMM_JIT_NVRTC=$(downloaded_nvrtc) || return
     export GEMM_JIT_NVRTC
     has_nvrtc "$1"
+}
+
+# provide_nvdisasm: unless it is on the path, fetches NVIDIA's wheel and sets GEMM_JIT_TEST_NVDISASM.
+provide_nvdisasm() {
+    have nvdisasm && return
+    export GEMM_JIT_TEST_NVDISASM=$DEPS/nvdisasm/nvidia/cu13/bin/nvdisasm
+    [[ -x $GEMM_JIT_TEST_NVDISASM ]] || install_wheel nvdisasm nvidia-cuda-nvdisasm==13.0.85
+}
+
+# provide_hiprtc: with a conda client, installs hiprtc and a disassembler for its output, and names them for the tests.
+provide_hiprtc() {
+    local client prefix=$DEPS/hiprtc
+    if [[ ! -x $prefix/bin/llvm-objdump ]]; then
+        client=$(command -v micromamba || command -v mamba || command -v conda) || return
+        say "Installing hiprtc into $prefix"
+        "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+            hip-runtime-amd=6.3.3 llvm-tools=19 || return
+    fi
+    export GEMM_JIT_HIPRTC=$prefix/lib/libhiprtc.so.6 GEMM_JIT_TEST_OBJDUMP=$prefix/bin/llvm-objdump
 }

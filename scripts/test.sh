@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests. Those that need a GPU report themselves skipped without one.
 # Usage: scripts/test.sh [CTEST ARGUMENT]..., such as `-L db` for one folder's tests.
-# With GEMM_JIT_TEST_STRICT=1, warnings are errors and so is a missing NVRTC.
+# With GEMM_JIT_TEST_STRICT=1, warnings are errors and so is a missing NVRTC or hiprtc.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -14,6 +14,12 @@ build "$folder"
 if ! provide_nvrtc "$folder"; then
     [[ -z $strict ]] || die "NVRTC is $(info_line "$folder" nvrtc)"
     say "NVRTC could not be installed, so the tests that compile GPU kernels will be skipped"
+fi
+
+provide_nvdisasm || say "nvdisasm could not be installed, so the test of NVIDIA's machine code will be skipped"
+if ! provide_hiprtc; then
+    [[ -z $strict ]] || die "hiprtc could not be installed; it needs micromamba, mamba or conda"
+    say "hiprtc needs micromamba, mamba or conda to install, so the test of AMD's machine code will be skipped"
 fi
 
 say "Testing"

@@ -27,6 +27,10 @@ add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test)
 
 register_test(cli/usage ${CMAKE_CURRENT_SOURCE_DIR}/cli/usage_test.sh $<TARGET_FILE:gemm-jit>)
 register_test(cli/commands ${CMAKE_CURRENT_SOURCE_DIR}/cli/commands_test.sh $<TARGET_FILE:gemm-jit>)
+foreach(vendor nvidia amd)
+    register_test(templates/${vendor}_code ${CMAKE_CURRENT_SOURCE_DIR}/templates/machine_code_test.sh
+                  $<TARGET_FILE:gemm-jit> ${vendor})
+endforeach()
 if(NOT GEMM_JIT_SANITIZE) # a sanitised library loads only into a sanitised program
     register_test(package/install ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
 endif()

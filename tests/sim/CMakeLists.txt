@@ -1,14 +1,28 @@
-# Sanitizers lose track of the simulator's fibers. It checks shared memory itself, and fences operands with pages.
-if(GEMM_JIT_SANITIZE)
+# ThreadSanitizer loses track of the simulator's fibers, and would have nothing to find among them.
+if(GEMM_JIT_SANITIZE MATCHES "thread")
     return()
 endif()
 
 enable_language(CXX)
-add_executable(sim_kernels_test kernels.c copies.cpp lanes.cpp matrices.cpp simulator.cpp sync.cpp)
-target_compile_features(sim_kernels_test PRIVATE cxx_std_17)
-target_compile_definitions(sim_kernels_test PRIVATE SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
-                                                    CXX_COMPILER="${CMAKE_CXX_COMPILER}")
-target_link_libraries(sim_kernels_test PRIVATE test_support)
-# The kernels that it loads call back into it.
-set_target_properties(sim_kernels_test PROPERTIES ENABLE_EXPORTS ON)
-register_test(sim/kernels sim_kernels_test)
+find_library(BOOST_CONTEXT boost_context REQUIRED)
+add_compile_definitions(SOURCE_ROOT="${PROJECT_SOURCE_DIR}" CXX_COMPILER="${CMAKE_CXX_COMPILER}")
+
+add_library(simulator OBJECT amd.cpp compile.cpp copies.cpp lanes.cpp matrices.cpp sync.cpp)
+target_compile_features(simulator PUBLIC cxx_std_17)
+target_link_libraries(simulator PUBLIC gemm_jit_internals ${BOOST_CONTEXT})
+
+add_executable(sim_kernels_test kernels.c simulator.cpp)
+target_link_libraries(sim_kernels_test PRIVATE simulator test_support)
+set_target_properties(sim_kernels_test PROPERTIES ENABLE_EXPORTS ON) # the kernels that it loads call back into it
+register_test(sim/faults sim_kernels_test)
+register_test(sim/nvidia sim_kernels_test sm_90a)
+register_test(sim/amd sim_kernels_test gfx942 gfx1100 gfx1201)
+
+# Linked under the real runtime's name, it is what the library's dlopen finds.
+add_library(amdhip64 SHARED hip_stand_in.cpp)
+target_link_libraries(amdhip64 PRIVATE simulator)
+target_link_options(amdhip64 PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(amdhip64 PROPERTIES SOVERSION 6)
+add_executable(sim_hip_backend_test hip_backend.c)
+target_link_libraries(sim_hip_backend_test PRIVATE test_support -Wl,--no-as-needed amdhip64)
+register_test(sim/hip_backend sim_hip_backend_test)

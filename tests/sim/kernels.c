@@ -28,18 +28,29 @@ static void shorten(test_spec *spec) {
         spec->k -= (spec->k - most) / 8 * 8;
 }
 
-TEST(every_main_loop_and_scheduler_is_right) {
+// Without clusters or wgmma. AMD's instructions are 16 wide, and RDNA has the registers for small tiles only.
+static bool adapt_to_amd(gpu_case *drawn) {
+    if (strstr(drawn->variant, "hopper") || strstr(drawn->variant, "reduce=cluster"))
+        return false;
+    char *tile = strstr(drawn->variant, ",tile=");
+    if (tile)
+        snprintf(tile, sizeof drawn->variant - (size_t)(tile - drawn->variant), ",tile=%s",
+                 drawn->variant[0] == 's' ? "16x16x256" : "64x32x64");
+    return true;
+}
+
+static void simulate_cases(const char *target, int first_layout, int fewest) {
     const char *every = getenv("GEMM_JIT_TEST_EVERY");
     bool all_layouts = every && strcmp(every, "1") == 0;
     int simulated = 0, failed = 0;
     for (int number = 0; number < gpu_case_count(); number++) {
         gpu_case drawn;
-        if (!(all_layouts || number % LAYOUTS == number / LAYOUTS / 2 % LAYOUTS) ||
-            !gpu_case_draw(number, 1, SMS, &drawn))
+        bool chosen = all_layouts || number % LAYOUTS == (first_layout + number / LAYOUTS / 2) % LAYOUTS;
+        if (!chosen || !gpu_case_draw(number, 1, SMS, &drawn) || (target[0] == 'g' && !adapt_to_amd(&drawn)))
             continue;
         shorten(&drawn.spec);
         drawn.spec.fenced = number % 3 == 0;
-        sim_run run = {drawn.variant, SMS, 1 + number % 3, (uint64_t)number, NULL, NULL};
+        sim_run run = {target, drawn.variant, SMS, 1 + number % 3, (uint64_t)number, NULL, NULL};
         simulated++;
         if (simulate(drawn.spec, &run)) {
             print_error("#%d %s on %s: %s\n", number, drawn.variant, spec_describe(&drawn.spec).text,
@@ -48,11 +59,18 @@ TEST(every_main_loop_and_scheduler_is_right) {
         }
     }
     assert_int_equal(failed, 0);
-    assert_true(simulated >= 50);
+    assert_true(simulated >= fewest);
+}
+
+static char **targets;
+
+TEST(every_main_loop_and_scheduler_is_right) {
+    for (int i = 0; targets[i]; i++)
+        simulate_cases(targets[i], i, targets[i][0] == 'g' ? 16 : 54);
 }
 
 static gemm_jit_status simulate_changed(const char *variant, const char *find, const char *replace) {
-    sim_run run = {variant, SMS, 2, 1, find, replace};
+    sim_run run = {"sm_90a", variant, SMS, 2, 1, find, replace};
     return simulate(spec_plain(64, 128, 512, GEMM_JIT_BF16), &run);
 }
 
@@ -91,7 +109,12 @@ TEST(a_deadlock_is_reported) {
     assert_fails(simulate_changed(HOPPER, "release_stage(previous);", ";"), GEMM_JIT_DEVICE_ERROR, "deadlock");
 }
 
-int main(void) {
+// With targets as arguments it runs their cases, and with none the planted faults.
+int main(int count, char **words) {
+    const struct CMUnitTest cases[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
+    targets = words + 1;
+    if (count > 1)
+        return cmocka_run_group_tests(cases, NULL, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernels_that_faults_are_planted_in_are_right),
         cmocka_unit_test(a_dropped_barrier_gives_a_wrong_result),
@@ -100,7 +123,6 @@ int main(void) {
         cmocka_unit_test(an_overrun_of_shared_memory_is_a_fault),
         cmocka_unit_test(a_counter_that_is_not_reset_is_found),
         cmocka_unit_test(a_deadlock_is_reported),
-        cmocka_unit_test(every_main_loop_and_scheduler_is_right),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

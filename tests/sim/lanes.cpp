@@ -9,16 +9,23 @@
 #include <numeric>
 #include <random>
 
+#include <boost/context/detail/fcontext.hpp>
+#include <sanitizer/asan_interface.h>
+
 namespace sim {
 
 Index thread_index, block_index, block_size, grid_size;
 Lane *running;
+u32 warp_size;
 
 namespace {
 
-constexpr size_t STACK_BYTES = 128 << 10;
+constexpr size_t STACK_BYTES = 64 << 10;
 
-ucontext_t scheduler;
+// Boost's bare switch. Its fibers unwind their stacks when dropped, which a faulted launch cannot afford, and
+// ucontext costs a system call for each switch.
+namespace fiber = boost::context::detail;
+fiber::fcontext_t scheduler;
 const Launch *current;
 std::string failure;
 std::vector<std::unique_ptr<char[]>> stacks;
@@ -29,15 +36,26 @@ void leave(Meeting &meeting) {
     settle(meeting, meeting.members);
 }
 
-void lane_main() {
+void yield() {
+    scheduler = fiber::jump_fcontext(scheduler, nullptr).fctx;
+}
+
+fiber::fcontext_t new_fiber(char *stack, void (*body)(fiber::transfer_t)) {
+    ASAN_UNPOISON_MEMORY_REGION(stack, STACK_BYTES); // its last owner never returned
+    return fiber::make_fcontext(stack + STACK_BYTES, STACK_BYTES, body);
+}
+
+void lane_main(fiber::transfer_t from) {
+    scheduler = from.fctx;
     current->kernel(current->parameters);
     Lane &lane = *running;
     if (!lane.queues[int(Queue::stores)].committed.empty())
         fault("it exits while the copy engine may still be reading its shared memory");
     lane.exited = true;
-    leave(lane.cta->warps[lane.thread / 32].meeting);
+    leave(lane.cta->warps[lane.thread / warp_size].meeting);
     leave(lane.cta->meeting);
     leave(lane.cta->cluster->meeting);
+    yield();
 }
 
 char *take_stack() {
@@ -53,10 +71,7 @@ void add_lane(Cta &cta, u32 thread) {
     lane.cta = &cta;
     lane.thread = thread;
     lane.stack = take_stack();
-    getcontext(&lane.context);
-    lane.context.uc_stack = {lane.stack, 0, STACK_BYTES};
-    lane.context.uc_link = &scheduler;
-    makecontext(&lane.context, lane_main, 0);
+    lane.context = new_fiber(lane.stack, lane_main);
 }
 
 void start(Cluster &cluster, u32 index) {
@@ -68,7 +83,7 @@ void start(Cluster &cluster, u32 index) {
         cta.rank = int(rank);
         cta.index = index * launch.cluster + rank;
         cta.meeting.members = int(launch.threads);
-        cta.warps.assign(launch.threads / 32, Warp{{0, 32, 0}, {}});
+        cta.warps.assign(launch.threads / warp_size, Warp{{0, int(warp_size), 0}, {}});
         cta.shared.assign(launch.shared_bytes, char(0xFF));
         for (u32 thread = 0; thread < launch.threads; thread++)
             add_lane(cta, thread);
@@ -81,40 +96,38 @@ bool resume(Lane &lane) {
         return false;
     thread_index.x = lane.thread;
     block_index.x = lane.cta->index;
-    swapcontext(&scheduler, &lane.context);
+    lane.context = fiber::jump_fcontext(lane.context, nullptr).fctx;
     return true;
 }
 
 // Each warp runs as far as it can before the next has a turn, which is what exposes a missing barrier.
 bool run_warps(Cluster &cluster, std::mt19937_64 &random) {
-    std::vector<size_t> warps(cluster.lanes.size() / 32);
+    std::vector<size_t> warps(cluster.lanes.size() / warp_size);
     std::iota(warps.begin(), warps.end(), 0);
     std::shuffle(warps.begin(), warps.end(), random);
     bool any_ran = false;
     for (size_t warp : warps) {
         for (bool ran = true; ran; any_ran |= ran) {
             ran = false;
-            for (size_t lane = 0; lane < 32; lane++)
-                ran |= resume(cluster.lanes[32 * warp + lane]);
+            for (size_t lane = 0; lane < warp_size; lane++)
+                ran |= resume(cluster.lanes[warp_size * warp + lane]);
         }
     }
     return any_ran;
 }
 
 void land_oldest_copy(Cluster &cluster) {
-    static Action action;
-    action = std::move(cluster.in_flight.front());
-    cluster.in_flight.pop_front();
-    running = &cluster.lanes.front();
     // On a fiber, so that a fault has somewhere to leave from.
-    static char stack[STACK_BYTES];
-    ucontext_t context;
-    getcontext(&context);
-    context.uc_stack = {stack, 0, STACK_BYTES};
-    context.uc_link = &scheduler;
-    makecontext(
-        &context, [] { action(); }, 0);
-    swapcontext(&scheduler, &context);
+    const auto land = [](fiber::transfer_t from) {
+        scheduler = from.fctx;
+        running->cta->cluster->in_flight.front()();
+        yield();
+    };
+    running = &cluster.lanes.front();
+    char *stack = take_stack();
+    fiber::jump_fcontext(new_fiber(stack, land), nullptr);
+    spare_stacks.push_back(stack);
+    cluster.in_flight.pop_front();
 }
 
 // False once the cluster has ended.
@@ -146,8 +159,7 @@ void fault(const char *format, ...) {
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     failure = "fault in CTA " + std::to_string(running->cta->index) + ": " + text;
-    setcontext(&scheduler);
-    __builtin_unreachable();
+    yield();
 }
 
 void wait_until(std::function<bool()> condition) {
@@ -155,13 +167,14 @@ void wait_until(std::function<bool()> condition) {
         return;
     Lane &lane = *running;
     lane.may_go_on = std::move(condition);
-    swapcontext(&lane.context, &scheduler);
+    yield();
     lane.may_go_on = nullptr;
 }
 
 std::string run(const Launch &launch) {
     current = &launch;
     failure.clear();
+    warp_size = launch.warp_size;
     block_size.x = launch.threads;
     grid_size.x = launch.grid;
     std::mt19937_64 random(launch.seed);

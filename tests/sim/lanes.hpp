@@ -1,8 +1,6 @@
 // The simulator's own view of a launch: lanes, and the CTAs and clusters that they belong to.
 #pragma once
 
-#include <ucontext.h>
-
 #include <deque>
 #include <functional>
 #include <map>
@@ -52,7 +50,7 @@ struct Groups {
 struct Lane {
     Cta *cta;
     u32 thread;
-    ucontext_t context;
+    void *context;
     char *stack = nullptr;
     bool exited = false;
     std::function<bool()> may_go_on; // empty unless it waits
@@ -67,6 +65,7 @@ struct Cluster {
 };
 
 extern Lane *running;
+extern u32 warp_size;
 
 // Lets other lanes run until the condition holds.
 void wait_until(std::function<bool()> condition);
@@ -80,7 +79,7 @@ void count_bytes(u32 barrier, long bytes);
 struct Launch {
     void (*kernel)(const void *parameters);
     const void *parameters;
-    u32 grid, threads, shared_bytes, cluster;
+    u32 warp_size, grid, threads, shared_bytes, cluster;
     u32 resident_clusters;
     u64 seed; // of the order in which clusters start and warps run
 };

@@ -15,17 +15,21 @@ struct Index {
 extern Index thread_index, block_index, block_size, grid_size;
 int cluster_rank();
 
-// Ends the launch with that message.
-[[noreturn]] void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Ends the launch with that message, and does not return.
+void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // Shared memory starts as NaNs. An address names a CTA of the cluster too.
 u32 shared_base();
 u32 in_peer(u32 address, int rank);
 char *shared_bytes(u32 address, u32 size);
 
-// Every lane of the warp gives up to four words, and sees all that were given.
-using WarpWords = u32[32][4];
-const WarpWords &exchange(u32 first, u32 second = 0, u32 third = 0, u32 fourth = 0);
+// Every lane of the warp gives up to eight words, and sees all that were given.
+using WarpWords = u32[64][8];
+const WarpWords &exchange(const u32 *words, int count);
+
+inline const WarpWords &exchange(u32 word) {
+    return exchange(&word, 1);
+}
 
 void sync_block();
 void sync_cluster();
@@ -68,5 +72,8 @@ struct Wgmma {
     float *sums;
 };
 void wgmma(const Wgmma &operation);
+
+// One of AMD's 16 x 16 x 16 instructions, by the name of its builtin.
+void amd_multiply(const char *builtin, Element type, float *sums, const u32 *lhs, const u32 *rhs);
 
 } // namespace sim

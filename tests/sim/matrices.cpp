@@ -1,4 +1,4 @@
-// The matrix instructions, with the register and shared-memory layouts of the PTX manual.
+// NVIDIA's matrix instructions, with the register and shared-memory layouts of the PTX manual.
 #include <cmath>
 #include <cstring>
 
@@ -114,11 +114,12 @@ void store_matrices(u32 row, bool transposed, const u32 words[4]) {
 void mma(Element type, float sums[4], const u32 lhs[4], u32 rhs_low, u32 rhs_high) {
     const float *table = table_of(type);
     float rows[2][16];
-    const WarpWords &a = exchange(lhs[0], lhs[1], lhs[2], lhs[3]);
+    const WarpWords &a = exchange(lhs, 4);
     for (int half = 0; half < 2; half++)
         for (int k = 0; k < 16; k++)
             rows[half][k] = table[a[lane() / 4 * 4 + k % 8 / 2][half + k / 8 * 2] >> k % 2 * 16 & 0xFFFF];
-    const WarpWords &b = exchange(rhs_low, rhs_high);
+    const u32 rhs[] = {rhs_low, rhs_high};
+    const WarpWords &b = exchange(rhs, 2);
     for (int i = 0; i < 4; i++) {
         const int column = lane() % 4 * 2 + i % 2;
         float sum = 0;

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <memory>
 
+#include "tests/sim/compile.hpp"
 #include "tests/sim/lanes.hpp"
 
 extern "C" {
@@ -17,8 +19,7 @@ const sim_run *current;
 
 gemm_jit_status find_function(gj_device *device, void *module, const char *name, const gj_launch_shape *shape,
                               void **function, int *resident) {
-    GJ_TRY(gj_cpu_backend.find_function(device, module, (std::string("enter_") + name).c_str(), shape, function,
-                                        resident));
+    GJ_TRY(gj_cpu_backend.find_function(device, module, name, shape, function, resident));
     *resident = std::max(*resident * 2 / shape->cluster, 1) * shape->cluster;
     return GEMM_JIT_OK;
 }
@@ -38,9 +39,10 @@ gemm_jit_status launch(gj_device *, void *function, const gj_launch_shape *shape
                        void *) {
     if (grid % shape->cluster != 0)
         return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "the grid is not a whole number of clusters");
-    const std::string failure = sim::run(
-        {reinterpret_cast<void (*)(const void *)>(function), parameters, sim::u32(grid), sim::u32(shape->threads),
-         sim::u32(shape->shared_bytes), sim::u32(shape->cluster), sim::u32(current->resident_clusters), current->seed});
+    const std::string failure =
+        sim::run({reinterpret_cast<void (*)(const void *)>(function), parameters, sim::warp_size_of(current->target),
+                  sim::u32(grid), sim::u32(shape->threads), sim::u32(shape->shared_bytes), sim::u32(shape->cluster),
+                  sim::u32(current->resident_clusters), current->seed});
     return failure.empty() ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "%s", failure.c_str());
 }
 
@@ -64,22 +66,8 @@ gemm_jit_status compile(const gj_rendered &rendered, gj_binary *binary) {
             return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "the source has no '%s' to change", current->find);
         source.replace(place, std::strlen(current->find), current->replace);
     }
-    gj_recipe recipe;
-    GJ_TRY(gj_recipe_parse(rendered.recipe, &recipe));
-    for (int i = 0; i < recipe.kernel_count; i++)
-        source += std::string("ENTRY(") + recipe.kernels[i].name + ")\n";
     setenv("GEMM_JIT_CC", CXX_COMPILER, 1);
-    const char *const flags[] = {"-std=c++17",
-                                 "-O1",
-                                 "-w",
-                                 "-fno-strict-aliasing",
-                                 "-fno-exceptions",
-                                 "-I" SOURCE_ROOT,
-                                 "-include",
-                                 "tests/sim/language.hpp",
-                                 "-lm",
-                                 nullptr};
-    return gj_cc_compiler.compile(source.c_str(), flags, binary);
+    return sim::compile(source, binary);
 }
 
 gemm_jit_status run_kernel(gj_device *device, void *module, const char *recipe, const gj_call &call) {
@@ -106,7 +94,8 @@ gemm_jit_status sim_multiply(const gemm_jit_args *args, const sim_run *run) {
     backend.find_function = find_function;
     backend.encode_map = encode_map;
     backend.launch = launch;
-    gj_device device = {&backend, {"simulator", "sm_90a", run->sms, 0}, nullptr, nullptr};
+    gj_device device = {&backend, {"simulator", "", run->sms, 0}, nullptr, nullptr};
+    std::snprintf(device.machine.target, sizeof device.machine.target, "%s", run->target);
 
     gj_call call;
     gj_rendered rendered;

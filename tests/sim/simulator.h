@@ -1,11 +1,11 @@
-// A GPU in software. It compiles the generated CUDA source as host code, with only the primitives swapped, and runs
-// it lane by lane through the library's own launcher.
+// A GPU in software. It compiles the generated CUDA or HIP source as host code, with only the primitives swapped, and
+// runs it lane by lane through the library's own launcher.
 #pragma once
 
 #include "core/arguments.h"
 
 typedef struct sim_run {
-    const char *variant;
+    const char *target, *variant;
     int sms;
     int resident_clusters; // that run at once, whatever the recipe was told
     uint64_t seed;

@@ -66,17 +66,16 @@ Cta &cta_at(u32 address) {
 char *shared_bytes(u32 address, u32 size) {
     std::vector<char> &shared = cta_at(address).shared;
     const u32 offset = (address & OFFSET_MASK) - FIRST_ADDRESS;
-    if (offset >= shared.size() || offset + size > shared.size() || offset % size != 0)
+    if (offset >= shared.size() || offset + size > shared.size() || offset % std::min(size, 16u) != 0)
         fault("%u bytes at offset %d are misaligned or outside the %zu of shared memory", size, int(offset),
               shared.size());
     return &shared[offset];
 }
 
-const WarpWords &exchange(u32 first, u32 second, u32 third, u32 fourth) {
-    Warp &warp = running->cta->warps[running->thread / 32];
+const WarpWords &exchange(const u32 *mine, int count) {
+    Warp &warp = running->cta->warps[running->thread / warp_size];
     WarpWords &words = warp.words[warp.meeting.round % 2];
-    const u32 mine[] = {first, second, third, fourth};
-    std::memcpy(words[running->thread % 32], mine, sizeof mine);
+    std::memcpy(words[running->thread % warp_size], mine, size_t(count) * sizeof *mine);
     meet(warp.meeting, warp.meeting.members);
     return words;
 }

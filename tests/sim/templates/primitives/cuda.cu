@@ -6,7 +6,7 @@ template <class Value> DEVICE Value &in_shared(uint32 address) {
 }
 
 template <class Value> DEVICE Value &in_global(const void *address) {
-    if (uint64(address) % sizeof(Value) != 0)
+    if (uint64(address) % alignof(Value) != 0)
         sim::fault("%p is not aligned", address);
     return *(Value *)address;
 }

@@ -1,0 +1,20 @@
+// Generated source as host code.
+#pragma once
+
+#include <string>
+
+extern "C" {
+#include "core/binary.h"
+#include "core/status.h"
+}
+
+namespace sim {
+
+// A shared object whose kernels take their parameters by address. Its `parameter_bytes` is their size.
+// GEMM_JIT_CC must name a C++ compiler.
+gemm_jit_status compile(const std::string &source, gj_binary *binary);
+
+// The lanes of a warp on that target.
+unsigned warp_size_of(const std::string &target);
+
+} // namespace sim

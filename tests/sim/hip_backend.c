@@ -1,0 +1,107 @@
+// gemm_jit() and the tuner on the hip back end, over the stand-in for the HIP runtime.
+#include "device/hip/runtime.h"
+#include "runtime/context.h"
+#include "tests/support/reference.h"
+#include "tests/support/sandbox.h"
+
+typedef struct on_device {
+    test_product product;
+    gemm_jit_args args;
+    gj_device *device;
+    char *memory[TEST_MATRICES];
+} on_device;
+
+static gemm_jit_context *open_context(gemm_jit_mode mode, const char *variant) {
+    setenv("GEMM_JIT_CC", CXX_COMPILER, 1);
+    setenv("GEMM_JIT_HIPRTC", "libamdhip64.so.6", 1);
+    gemm_jit_options options = GEMM_JIT_OPTIONS_INIT;
+    options.backend = GEMM_JIT_BACKEND_HIP;
+    options.templates = SOURCE_ROOT "/tests/sim/templates";
+    options.mode = mode;
+    options.variant = variant;
+    options.budget = 2;
+    gemm_jit_context *context;
+    assert_ok(gemm_jit_context_create(&options, &context));
+    return context;
+}
+
+static on_device upload(gemm_jit_context *context, test_spec spec) {
+    on_device d = {.product = product_create(spec), .device = context->device};
+    d.args = d.product.args;
+    for (int i = 0; i < TEST_MATRICES; i++) {
+        const test_buffer *buffer = &d.product.buffer[i];
+        gemm_jit_matrix *matrix = args_matrix(&d.args, i);
+        if (!matrix->data)
+            continue;
+        assert_ok(gj_hip_backend.allocate(d.device, buffer->size, NULL, (void **)&d.memory[i]));
+        assert_ok(gj_hip_backend.copy(d.memory[i], buffer->bytes, buffer->size, NULL));
+        matrix->data = d.memory[i] + ((const unsigned char *)matrix->data - buffer->bytes);
+    }
+    return d;
+}
+
+static gemm_jit_status check_d(on_device *d) {
+    const test_buffer *buffer = &d->product.buffer[TEST_D];
+    GJ_TRY(gj_hip_backend.copy(buffer->bytes, d->memory[TEST_D], buffer->size, NULL));
+    return product_check(&d->product);
+}
+
+static void close_all(gemm_jit_context *context, on_device *d) {
+    for (int i = 0; i < TEST_MATRICES; i++)
+        gj_hip_backend.release(d->memory[i], NULL);
+    product_destroy(&d->product);
+    gemm_jit_context_destroy(context);
+}
+
+static void multiply_and_expect(gemm_jit_mode mode, gemm_jit_origin origin) {
+    gemm_jit_context *context = open_context(mode, NULL);
+    on_device d = upload(context, spec_plain(5, 24, 72, GEMM_JIT_BF16));
+    gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
+    assert_ok(gemm_jit(context, &d.args));
+    assert_ok(check_d(&d));
+    assert_ok(gemm_jit_query(context, &d.args, &info));
+    assert_int_equal(info.origin, origin);
+    assert_string_equal(info.device, "Simulated GPU");
+    close_all(context, &d);
+}
+
+TEST(a_problem_is_tuned_and_then_served_from_the_database) {
+    multiply_and_expect(GEMM_JIT_MODE_TUNE, GEMM_JIT_ORIGIN_TUNED);
+    multiply_and_expect(GEMM_JIT_MODE_FROZEN, GEMM_JIT_ORIGIN_DATABASE);
+}
+
+TEST(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch) {
+    gemm_jit_context *context = open_context(GEMM_JIT_MODE_TUNE, "tiled,scheduler=split-k,split=3,reduce=last");
+    on_device d = upload(context, spec_plain(33, 40, 200, GEMM_JIT_F16));
+    void *graph, *instance;
+    assert_ok(GJ_HIP(hipStreamCreateWithFlags, &d.args.stream, GJ_hipStreamNonBlocking));
+    assert_ok(GJ_HIP(hipStreamBeginCapture, d.args.stream, 0));
+    assert_ok(gemm_jit(context, &d.args));
+    assert_ok(GJ_HIP(hipStreamEndCapture, d.args.stream, &graph));
+    assert_ok(GJ_HIP(hipGraphInstantiateWithFlags, &instance, graph, 0));
+    assert_ok(GJ_HIP(hipGraphDestroy, graph));
+    assert_int_not_equal(check_d(&d), GEMM_JIT_OK);
+    for (int replay = 0; replay < 2; replay++) {
+        assert_ok(GJ_HIP(hipGraphLaunch, instance, d.args.stream));
+        assert_ok(check_d(&d));
+    }
+    assert_ok(GJ_HIP(hipGraphExecDestroy, instance));
+    assert_ok(gemm_jit(context, &d.args));
+    assert_ok(check_d(&d));
+    assert_ok(GJ_HIP(hipStreamDestroy, d.args.stream));
+    close_all(context, &d);
+}
+
+TEST(host_memory_is_refused) {
+    gemm_jit_context *context = open_context(GEMM_JIT_MODE_PREDICT, NULL);
+    on_device d = upload(context, spec_plain(4, 8, 16, GEMM_JIT_F16));
+    assert_fails(gemm_jit(context, &d.product.args), GEMM_JIT_INVALID_ARGUMENT, "cannot reach");
+    close_all(context, &d);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {SANDBOXED(a_problem_is_tuned_and_then_served_from_the_database),
+                                       SANDBOXED(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch),
+                                       SANDBOXED(host_memory_is_refused)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,234 @@
+// Stands in for the HIP runtime and for hiprtc: one gfx942 whose kernels run in the simulator. Work is done when it
+// is queued, unless its stream is being captured.
+#include <chrono>
+#include <cstring>
+#include <memory>
+
+#include "tests/sim/compile.hpp"
+#include "tests/sim/lanes.hpp"
+
+extern "C" {
+#include "codegen/compilers/rtc.h"
+#include "device/device.h"
+#include "device/hip/runtime.h"
+}
+
+namespace {
+
+constexpr int INVALID_VALUE = 1, LAUNCH_FAILURE = 719;
+using Clock = std::chrono::steady_clock;
+
+struct Graph {
+    std::vector<std::function<int()>> work;
+    std::vector<std::shared_ptr<void>> user_objects;
+};
+
+struct Stream {
+    Graph *capture = nullptr;
+    uint64_t capture_id = 0;
+};
+
+struct Function {
+    void (*kernel)(const void *);
+    unsigned parameter_bytes;
+};
+
+struct Module {
+    void *loaded;
+    std::deque<Function> functions;
+};
+
+struct Program {
+    std::string source, log, image;
+};
+
+std::map<const char *, size_t, std::greater<>> allocations;
+std::string last_fault = "an invalid value";
+
+int queue(Stream *stream, std::function<int()> work) {
+    if (!stream || !stream->capture)
+        return work();
+    stream->capture->work.push_back(std::move(work));
+    return 0;
+}
+
+template <class Object, class Value> int give(Object *place, Value value) {
+    *place = value;
+    return 0;
+}
+
+template <class Object> int destroy(Object *object) {
+    delete object;
+    return 0;
+}
+
+} // namespace
+
+// clang-format off
+extern "C" {
+const char *hipGetErrorString(int) { return last_fault.c_str(); }
+int hipGetDeviceCount(int *count) { return give(count, 1); }
+int hipGetDevice(int *device) { return give(device, 0); }
+int hipSetDevice(int device) { return device ? INVALID_VALUE : 0; }
+int hipDeviceSynchronize() { return 0; }
+
+int hipStreamCreateWithFlags(Stream **stream, unsigned) { return give(stream, new Stream); }
+int hipStreamDestroy(Stream *stream) { return destroy(stream); }
+int hipStreamSynchronize(Stream *stream) { return stream && stream->capture ? INVALID_VALUE : 0; }
+int hipStreamGetDevice(Stream *, int *device) { return give(device, 0); }
+int hipThreadExchangeStreamCaptureMode(int *) { return 0; }
+
+int hipGraphInstantiateWithFlags(Graph **instance, Graph *graph, uint64_t) { return give(instance, new Graph(*graph)); }
+int hipGraphDestroy(Graph *graph) { return destroy(graph); }
+int hipGraphExecDestroy(Graph *instance) { return destroy(instance); }
+int hipUserObjectRelease(std::shared_ptr<void> *object, unsigned) { return destroy(object); }
+
+int hipEventCreateWithFlags(Clock::time_point **event, unsigned) { return give(event, new Clock::time_point); }
+int hipEventDestroy(Clock::time_point *event) { return destroy(event); }
+int hipEventRecord(Clock::time_point *event, Stream *) { return give(event, Clock::now()); }
+int hipEventSynchronize(void *) { return 0; }
+
+int hipMemPoolCreate(void **pool, const void *) { return give(pool, &allocations); }
+int hipMemPoolDestroy(void *) { return 0; }
+int hipMemPoolSetAttribute(void *, int, void *) { return 0; }
+int hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *, int, size_t) { return give(blocks, 2); }
+
+int hiprtcVersion(int *major, int *minor) { return give(major, 9) + give(minor, 0); }
+int hiprtcCreateProgram(Program **program, const char *source, ...) { return give(program, new Program{source, "", ""}); }
+int hiprtcDestroyProgram(Program **program) { return destroy(*program); }
+int hiprtcGetProgramLogSize(Program *program, size_t *size) { return give(size, program->log.size()); }
+int hiprtcGetCodeSize(Program *program, size_t *size) { return give(size, program->image.size()); }
+// clang-format on
+
+int hipGetDevicePropertiesR0600(gj_hip_properties *properties, int) {
+    *properties = {};
+    properties->multiprocessors = 2;
+    std::strcpy(properties->name, "Simulated GPU");
+    std::strcpy(properties->architecture, "gfx942:sramecc+:xnack-");
+    return 0;
+}
+
+int hipStreamBeginCapture(Stream *stream, int) {
+    static uint64_t captures;
+    return give(stream, Stream{new Graph, captures++});
+}
+
+int hipStreamEndCapture(Stream *stream, Graph **graph) {
+    *graph = stream->capture;
+    return give(stream, Stream{});
+}
+
+int hipStreamGetCaptureInfo_v2(Stream *stream, int *state, uint64_t *id, Graph **graph, void *, void *) {
+    const Stream about = stream ? *stream : Stream{};
+    *id = about.capture_id;
+    if (graph)
+        *graph = about.capture;
+    return give(state, about.capture ? GJ_hipStreamCaptureStatusActive : GJ_hipStreamCaptureStatusNone);
+}
+
+int hipGraphLaunch(Graph *instance, Stream *) {
+    for (const auto &work : instance->work)
+        if (int result = work())
+            return result;
+    return 0;
+}
+
+int hipUserObjectCreate(std::shared_ptr<void> **object, void *user, void (*ended)(void *), unsigned, unsigned) {
+    return give(object, new std::shared_ptr<void>(user, ended));
+}
+
+int hipGraphRetainUserObject(Graph *graph, std::shared_ptr<void> *object, unsigned, unsigned) {
+    graph->user_objects.push_back(*object);
+    return destroy(object);
+}
+
+int hipEventElapsedTime(float *milliseconds, Clock::time_point *start, Clock::time_point *stop) {
+    return give(milliseconds, std::chrono::duration<float, std::milli>(*stop - *start).count());
+}
+
+int hipMallocFromPoolAsync(void **memory, size_t bytes, void *, Stream *) {
+    if (posix_memalign(memory, 256, bytes) != 0)
+        return GJ_hipErrorOutOfMemory;
+    std::memset(*memory, 0xA5, bytes);
+    allocations[static_cast<char *>(*memory)] = bytes;
+    return 0;
+}
+
+int hipFreeAsync(char *memory, Stream *) {
+    const bool known = allocations.erase(memory);
+    std::free(memory);
+    return known ? 0 : INVALID_VALUE;
+}
+
+int hipPointerGetAttribute(const void **address, int, const char *memory) {
+    const auto below = allocations.lower_bound(memory);
+    return below != allocations.end() && memory < below->first + below->second ? give(address, memory) : INVALID_VALUE;
+}
+
+int hipMemsetD8Async(void *memory, unsigned char value, size_t bytes, Stream *stream) {
+    return queue(stream, [=] { return std::memset(memory, value, bytes), 0; });
+}
+
+int hipMemcpyAsync(void *to, const void *from, size_t bytes, int, Stream *stream) {
+    return queue(stream, [=] { return std::memcpy(to, from, bytes), 0; });
+}
+
+// An image is its own size, then a shared object.
+int hipModuleLoadData(Module **module, const char *image) {
+    size_t size;
+    void *loaded;
+    std::memcpy(&size, image, sizeof size);
+    return gj_cpu_backend.load(image + sizeof size, size, &loaded) ? INVALID_VALUE
+                                                                   : give(module, new Module{loaded, {}});
+}
+
+int hipModuleUnload(Module *module) {
+    gj_cpu_backend.unload(module->loaded);
+    return destroy(module);
+}
+
+int hipModuleGetFunction(Function **function, Module *module, const char *name) {
+    gj_device host = {};
+    void *kernel, *bytes;
+    int resident;
+    if (gj_cpu_backend.find_function(&host, module->loaded, name, nullptr, &kernel, &resident) ||
+        gj_cpu_backend.find_function(&host, module->loaded, "parameter_bytes", nullptr, &bytes, &resident))
+        return INVALID_VALUE;
+    module->functions.push_back({reinterpret_cast<void (*)(const void *)>(kernel), *static_cast<unsigned *>(bytes)});
+    return give(function, &module->functions.back());
+}
+
+int hipModuleLaunchKernel(Function *function, unsigned grid, unsigned, unsigned, unsigned threads, unsigned, unsigned,
+                          unsigned shared_bytes, Stream *stream, char **parameters, void **) {
+    if (shared_bytes > 64 << 10 || threads > 1024)
+        return INVALID_VALUE;
+    const std::vector<char> copy(*parameters, *parameters + function->parameter_bytes);
+    return queue(stream, [=] {
+        last_fault = sim::run(
+            {function->kernel, copy.data(), sim::warp_size_of("gfx942"), grid, threads, shared_bytes, 1, 2, 1});
+        return last_fault.empty() ? 0 : LAUNCH_FAILURE;
+    });
+}
+
+int hiprtcCompileProgram(Program *program, int, const char **) {
+    gj_binary binary = {};
+    if (sim::compile(program->source, &binary)) {
+        program->log = gemm_jit_last_error();
+        return GJ_RTC_ERROR_COMPILATION;
+    }
+    program->image.assign(reinterpret_cast<const char *>(&binary.size), sizeof binary.size);
+    program->image.append(static_cast<const char *>(binary.code), binary.size);
+    gj_binary_free(&binary);
+    return 0;
+}
+
+int hiprtcGetProgramLog(Program *program, char *log) {
+    program->log.copy(log, program->log.size());
+    return 0;
+}
+
+int hiprtcGetCode(Program *program, char *code) {
+    program->image.copy(code, program->image.size());
+    return 0;
+}
+}

@@ -1,0 +1,1 @@
+// tests/sim/language.hpp stands in for this.
