@@ -110,7 +110,7 @@ provide_nvrtc() {
 provide_nvdisasm() {
     have nvdisasm && return
     export GEMM_JIT_TEST_NVDISASM=$DEPS/nvdisasm/nvidia/cu13/bin/nvdisasm
-    [[ -x $GEMM_JIT_TEST_NVDISASM ]] || install_wheel nvdisasm nvidia-cuda-nvdisasm==13.0.85
+    [[ -x $GEMM_JIT_TEST_NVDISASM ]] || install_wheel nvdisasm nvidia-cuda-nvdisasm==13.2.51
 }
 
 # provide_hiprtc: with a conda client, installs hiprtc and a disassembler for its output, and names them for the tests.
