@@ -1,25 +1,22 @@
 // Writes D straight from registers. It suits any type and alignment.
 @ local d = job.d.dtype
+@ local adjacent = job.target.warp_instruction.adjacent_pairs and not swapped
+@ local in_pairs = adjacent and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0
 
 DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Fragment &values) {
-    ${d.storage} *d = p.d + tile.batch * p.d_stride;
-@ local adjacent = job.target.warp_instruction.adjacent_pairs and not swapped
-@ if adjacent and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0 then
+    const Position first = lane_in_d(tile, warp);
+    const int rows = p.m - first.row, columns = p.n - first.column;
+    ${d.storage} *corner = p.d + tile.batch * p.d_stride + first.row * p.d_ld + first.column;
 #pragma unroll
-    for (int i = 0; i < FRAGMENT_VALUES; i += 2) {
-        const Position at = element_in_d(tile, warp, fragment, i);
-        auto pair = pack_${d.name}(values.value[i], values.value[i + 1]);
-        if (at.row < p.m && at.column < p.n)
-            *reinterpret_cast<decltype(pair) *>(d + at.row * p.d_ld + at.column) = pair;
-    }
+    for (int i = 0; i < FRAGMENT_VALUES; i += ${in_pairs and 2 or 1}) {
+        const Position at = element_offset(fragment, i);
+@ if in_pairs then
+        const auto packed = pack_${d.name}(values.value[i], values.value[i + 1]);
 @ else
-#pragma unroll
-    for (int i = 0; i < FRAGMENT_VALUES; i++) {
-        const Position at = element_in_d(tile, warp, fragment, i);
-        if (at.row < p.m && at.column < p.n)
-            d[at.row * p.d_ld + at.column] = float_to_${d.name}(values.value[i]);
-    }
+        const auto packed = float_to_${d.name}(values.value[i]);
 @ end
+        store_global_if(at.row < rows && at.column < columns, corner + at.row * p.d_ld + at.column, packed);
+    }
 }
 
 struct DirectOutput {
@@ -38,5 +35,6 @@ struct DirectOutput {
         }
     }
 
-    DEVICE void drain() {}
+    DEVICE void carry_on(const Params &) {}
+    DEVICE void drain(const Params &) {}
 };

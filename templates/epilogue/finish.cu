@@ -2,10 +2,12 @@
 
 // Positions outside D are clamped, not skipped, so that the loads need no branch. They are never stored.
 DEVICE void finish(const Params &p, const Tile &tile, int warp, int fragment, Fragment &sums) {
+    const Position first = lane_in_d(tile, warp);
 #pragma unroll
     for (int i = 0; i < FRAGMENT_VALUES; i++) {
-        const Position at = element_in_d(tile, warp, fragment, i);
-        sums.value[i] = finish_element(&p, tile.batch, min(at.row, p.m - 1), min(at.column, p.n - 1), sums.value[i]);
+        const Position offset = element_offset(fragment, i);
+        const int row = min(first.row + offset.row, p.m - 1), column = min(first.column + offset.column, p.n - 1);
+        sums.value[i] = finish_element(&p, tile.batch, row, column, sums.value[i]);
     }
 }
 

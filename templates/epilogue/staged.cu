@@ -6,6 +6,9 @@ constexpr int PATCH_ROWS = ${staging.rows}; // as it lies in D
 constexpr int PATCH_COLUMNS = ${staging.columns};
 constexpr int PATCH_BYTES = PATCH_ROWS * PATCH_COLUMNS * 2;
 constexpr int PATCH_BUFFERS = ${staging.buffers};
+constexpr int PATCHES = FRAGMENTS / PATCH_FRAGMENTS;
+constexpr int HELD_PATCHES = ${variant.hold or 0};
+constexpr int FIRST_HELD = PATCHES - HELD_PATCHES;
 
 // Swizzled as the copy engine expects, which also keeps the warp's accesses out of one another's banks.
 DEVICE uint32 patch_offset(int row, int column) {
@@ -13,17 +16,30 @@ DEVICE uint32 patch_offset(int row, int column) {
     return offset ^ (offset >> 7) % (PATCH_COLUMNS / 8) << 4;
 }
 
-// Two adjacent fragments, the first of them `first` fragments into the patch.
-DEVICE void stage_pair(uint32 buffer, int first, const Fragment *pair) {
-    Run run;
+// A lane's share of a patch, rounded. A run holds two adjacent fragments.
+struct Patch {
+    Run run[PATCH_FRAGMENTS / 2];
+};
+
+DEVICE Patch round_patch(const Fragment *fragments) {
+    Patch patch;
 #pragma unroll
-    for (int i = 0; i < 4; i++)
-        run.word[i] = pack_${type}(pair[i / 2].value[i % 2 * 2], pair[i / 2].value[i % 2 * 2 + 1]);
-    const int lane = lane_index(), along = (first + lane / 16) * FRAGMENT_COLUMNS;
-    if (SWAPPED)
-        store_matrices_transposed(buffer + patch_offset(along + lane % 8, lane / 8 % 2 * 8), run);
-    else
-        store_matrices(buffer + patch_offset(lane % 16, along), run);
+    for (int word = 0; word < 2 * PATCH_FRAGMENTS; word++) {
+        const float *pair = &fragments[word / 2].value[word % 2 * 2];
+        patch.run[word / 4].word[word % 4] = pack_${type}(pair[0], pair[1]);
+    }
+    return patch;
+}
+
+DEVICE void stage_patch(uint32 buffer, const Patch &patch) {
+#pragma unroll
+    for (int first = 0; first < PATCH_FRAGMENTS; first += 2) {
+        const int lane = lane_index(), along = (first + lane / 16) * FRAGMENT_COLUMNS;
+        if (SWAPPED)
+            store_matrices_transposed(buffer + patch_offset(along + lane % 8, lane / 8 % 2 * 8), patch.run[first / 2]);
+        else
+            store_matrices(buffer + patch_offset(lane % 16, along), patch.run[first / 2]);
+    }
 }
 
 @ if staging.by_copy_engine then
@@ -69,29 +85,72 @@ DEVICE void flush_patch(const Params &p, int batch, Position at, uint32 buffer) 
 }
 @ end
 
+// The last HELD_PATCHES of a tile wait in registers, and leave one at a time while the next tile is multiplied.
 struct StagedOutput {
     uint32 buffers = shared_base() + ${staging.offset} + warp_index() * PATCH_BUFFERS * PATCH_BYTES;
-    int next = 0;
+    int next_buffer = 0;
+
+    Patch held[HELD_PATCHES > 0 ? HELD_PATCHES : 1];
+    Tile held_tile;
+    int held_warp, next_held = HELD_PATCHES;
+
+    static DEVICE Position corner_of(const Tile &tile, int warp, int patch) {
+        return position_in_d(tile, fragment_origin(warp, patch * PATCH_FRAGMENTS));
+    }
+
+    DEVICE uint32 take_buffer() {
+        const uint32 buffer = buffers + next_buffer * PATCH_BYTES;
+        next_buffer = next_buffer + 1 == PATCH_BUFFERS ? 0 : next_buffer + 1;
+        wait_for_patches<PATCH_BUFFERS - 1>();
+        return buffer;
+    }
+
+    DEVICE void carry_on(const Params &p) {
+        if (HELD_PATCHES == 0 || next_held == HELD_PATCHES)
+            return;
+        const int sent = next_held++;
+        const Position at = corner_of(held_tile, held_warp, FIRST_HELD + sent);
+        if (at.row >= p.m || at.column >= p.n)
+            return;
+        const uint32 buffer = take_buffer();
+#pragma unroll
+        for (int i = 0; i < HELD_PATCHES; i++)
+            if (i == sent) // registers cannot be indexed
+                stage_patch(buffer, held[i]);
+        flush_patch(p, held_tile.batch, at, buffer);
+    }
+
+    DEVICE void send_held(const Params &p) {
+#pragma unroll 1
+        while (HELD_PATCHES > 0 && next_held < HELD_PATCHES)
+            carry_on(p);
+    }
 
     DEVICE void write(const Params &p, const Tile &tile, int warp, Accumulator &acc) {
+        send_held(p);
 #pragma unroll
-        for (int first = 0; first < FRAGMENTS; first += PATCH_FRAGMENTS) {
-            const Position at = position_in_d(tile, fragment_origin(warp, first));
+        for (int index = 0; index < PATCHES; index++) {
+            const Position at = corner_of(tile, warp, index);
             if (at.row >= p.m || at.column >= p.n)
                 continue;
-            const uint32 buffer = buffers + next * PATCH_BYTES;
-            next = next + 1 == PATCH_BUFFERS ? 0 : next + 1;
-            finish_batch<PATCH_FRAGMENTS>(p, tile, warp, first, acc);
-            wait_for_patches<PATCH_BUFFERS - 1>();
-#pragma unroll
-            for (int f = 0; f < PATCH_FRAGMENTS; f += 2)
-                stage_pair(buffer, f, &acc.fragment[first + f]);
+            finish_batch<PATCH_FRAGMENTS>(p, tile, warp, index * PATCH_FRAGMENTS, acc);
+            const Patch patch = round_patch(&acc.fragment[index * PATCH_FRAGMENTS]);
+            if (index >= FIRST_HELD) {
+                held[index - FIRST_HELD] = patch;
+                continue;
+            }
+            const uint32 buffer = take_buffer();
+            stage_patch(buffer, patch);
             flush_patch(p, tile.batch, at, buffer);
         }
+        held_tile = tile;
+        held_warp = warp;
+        next_held = 0;
     }
 
     // Shared memory must outlast the stores that read it.
-    DEVICE void drain() {
+    DEVICE void drain(const Params &p) {
+        send_held(p);
         wait_for_patches<0>();
     }
 };

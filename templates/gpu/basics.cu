@@ -28,14 +28,28 @@ DEVICE int lane_index() {
     return threadIdx.x % WARP_SIZE;
 }
 
-DEVICE int fragment_row(int element) {
-    const int lane = lane_index();
+// Each is the sum of a part for the lane and a part for the element.
+DEVICE int fragment_row(int lane, int element) {
     return ${warp_instruction.row};
 }
 
-DEVICE int fragment_column(int element) {
-    const int lane = lane_index();
+DEVICE int fragment_column(int lane, int element) {
     return ${warp_instruction.column};
+}
+
+// A kernel's first load waits for its divisions, so the host works out their reciprocals: (2^31 - 1) / value.
+struct Divisor {
+    uint32 value, reciprocal;
+};
+
+struct Division {
+    uint32 quotient, remainder;
+};
+
+// For a number under 2^31, where the estimate is at most one short.
+DEVICE Division divide(uint32 number, Divisor divisor) {
+    const uint32 estimate = uint64(2 * number) * divisor.reciprocal >> 32, rest = number - estimate * divisor.value;
+    return rest < divisor.value ? Division{estimate, rest} : Division{estimate + 1, rest - divisor.value};
 }
 
 DEVICE float f32_to_float(float value) {

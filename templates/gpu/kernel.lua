@@ -129,7 +129,10 @@ function M.recipe(plan, add_inputs)
     -- Every piece gets a step, even if that step lies beyond k and reads only zeros.
     recipe:value("k_steps", "max(ceil_div(k, %d), %d)", tile.k, variant.split or 1)
     recipe:argument("int", "k_steps")
-    recipe:argument("int", "band", ("min(tiles_m, %d)"):format(variant.band))
+    recipe:divisor("batch_tiles", "tiles_m * tiles_n")
+    recipe:divisor("band_rows", "min(tiles_m, %d)", variant.band)
+    recipe:divisor("band_tiles", "band_rows * tiles_n")
+    recipe:divisor("last_band_rows", "(tiles_m - 1) %% band_rows + 1")
     recipe:argument("int", "start_next_early", variant.overlap == "early" and 1 or 0)
     recipe:argument("int", "prefetch", variant.prefetch or 0)
 

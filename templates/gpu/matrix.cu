@@ -1,5 +1,5 @@
-// Reads a 16-bit input of any alignment, in runs of eight elements. What lies outside it reads as zero, and no byte
-// outside its rows is touched.
+// Reads a 16-bit input of any alignment, in runs of eight elements. No byte outside its rows is touched. What lies
+// beyond k reads as zero; what lies beyond m or n may be anything, since its sums are never stored.
 
 // A run on its way from memory. Fetching several before assembling any lets their loads overlap.
 struct Fetched {
@@ -27,6 +27,14 @@ DEVICE Run shifted(const Fetched &fetched, uint32 bytes) {
     return run;
 }
 
+// Zeros in place of all but the first `count` elements.
+DEVICE Run first_of(Run run, int count) {
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        run.word[i] &= count > 2 * i + 1 ? ~0u : count > 2 * i ? 0xFFFFu : 0u;
+    return run;
+}
+
 DEVICE Run gather(const uint16 *first, int64 step, int count) {
     Run run = {};
 #pragma unroll
@@ -41,16 +49,19 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
     const uint16 *data;
     int64 ld;
     int rows, columns;
+    bool rows_touch; // so that a load may run from one into the next
 
     DEVICE const uint16 *address(int row, int column) const {
         return data + row * ld + column;
     }
 
-    // Whether the aligned 16-byte words that cover the run all lie inside the row.
+    // Whether the aligned 16-byte words that cover the run all lie inside the matrix.
     DEVICE bool is_inner(int row, int column) const {
         if (ALIGNED)
             return row < rows && column + RUN_LENGTH <= columns;
-        return row < rows && column >= RUN_LENGTH && column + 2 * RUN_LENGTH <= columns;
+        const bool clear_before = column >= RUN_LENGTH || (rows_touch && row > 0);
+        const bool clear_after = column + 2 * RUN_LENGTH <= columns || (rows_touch && row + 1 < rows);
+        return row < rows && column < columns && clear_before && clear_after;
     }
 
     DEVICE Fetched fetch(int row, int column) const {
@@ -63,7 +74,10 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
     DEVICE Run assemble(const Fetched &fetched, int row, int column) const {
         if (!WHOLE_RUNS && !is_inner(row, column) && row < rows && column < columns)
             return gather(address(row, column), 1, columns - column);
-        return ALIGNED ? fetched.low : shifted(fetched, uint32(uint64(address(row, column))));
+        if (ALIGNED)
+            return fetched.low;
+        const Run run = shifted(fetched, uint32(uint64(address(row, column))));
+        return K_MAJOR ? first_of(run, columns - column) : run;
     }
 
     // Eight steps of k, at `outer` along m or n.
@@ -81,6 +95,8 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
 typedef Matrix<${input.k_major}, ${aligned}, ${whole}> ${type};
 
 DEVICE ${type} matrix_${input.name}(const Params &p, int batch) {
-    return {p.${input.name} + batch * p.${input.name}_stride, p.${input.name}_ld, p.${input.rows}, p.${input.columns}};
+    const int64 ld = p.${input.name}_ld;
+    const int rows = p.${input.rows}, columns = p.${input.columns};
+    return {p.${input.name} + batch * p.${input.name}_stride, ld, rows, columns, ld == columns && ld >= 2 * RUN_LENGTH};
 }
 @ end

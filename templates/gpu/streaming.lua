@@ -33,7 +33,8 @@ function M.scheduler(kind)
             recipe:value("shared_tiles", "%s", kind.shared_expression(plan.variant))
             recipe:argument("int", "shared_tiles")
             recipe:argument("int", "shared_steps", "shared_tiles * k_steps")
-            recipe:argument("int", "share", "max(ceil_div(shared_tiles * k_steps, teams), 1)")
+            recipe:divisor("share", "max(ceil_div(shared_tiles * k_steps, teams), 1)")
+            recipe:divisor("tile_steps", "k_steps")
             return { teams = "teams", cut_tiles = "shared_tiles", slots = "2 * teams", counters = "teams" }
         end,
 

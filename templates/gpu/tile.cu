@@ -41,15 +41,14 @@ struct Work {
     int piece;
 };
 
-// Tiles go down bands of p.band rows, and the bands go to and fro, so that CTAs that run together share inputs in L2.
-DEVICE Tile locate_tile(const Params &p, uint32 index, int member) {
-    const uint32 per_batch = p.tiles_m * p.tiles_n, per_band = p.band * p.tiles_n;
-    const uint32 batch = index / per_batch, in_batch = index % per_batch;
-    const uint32 band = in_batch / per_band, in_band = in_batch % per_band;
-    const uint32 height = min(p.band, p.tiles_m - band * p.band);
-    const uint32 row = band * p.band + in_band % height;
-    const uint32 column = band % 2 ? p.tiles_n - 1 - in_band / height : in_band / height;
-    return {int(index), int(batch), int(row * TEAM_M + member % TEAM_M) * TILE_M,
+// Tiles go down bands of rows, and the bands go to and fro, so that CTAs that run together share inputs in L2.
+DEVICE Tile locate_tile(const Params &p, uint32 index, uint32 member) {
+    const auto [batch, in_batch] = ${job.batch > 1 and "divide(index, p.batch_tiles)" or "Division{0, index}"};
+    const auto [band, in_band] = divide(in_batch, p.band_tiles);
+    const uint32 top = band * p.band_rows.value;
+    const auto [across, down] = divide(in_band, top + p.band_rows.value > p.tiles_m ? p.last_band_rows : p.band_rows);
+    const uint32 column = band % 2 ? p.tiles_n - 1 - across : across;
+    return {int(index), int(batch), int((top + down) * TEAM_M + member % TEAM_M) * TILE_M,
             int(column * TEAM_N + member / TEAM_M) * TILE_N};
 }
 
@@ -71,9 +70,9 @@ struct Position {
 };
 
 // Where a warp's fragment lies in the tile, in the instruction's rows and columns.
-DEVICE Position fragment_origin(int warp, int fragment) {
-    return {(fragment / COLUMN_BLOCKS * ROW_WARPS + warp % ROW_WARPS) * FRAGMENT_ROWS,
-            (warp / ROW_WARPS * COLUMN_BLOCKS + fragment % COLUMN_BLOCKS) * FRAGMENT_COLUMNS};
+DEVICE Position fragment_origin(uint32 warp, uint32 fragment) {
+    return {int(fragment / COLUMN_BLOCKS * ROW_WARPS + warp % ROW_WARPS) * FRAGMENT_ROWS,
+            int(warp / ROW_WARPS * COLUMN_BLOCKS + fragment % COLUMN_BLOCKS) * FRAGMENT_COLUMNS};
 }
 
 DEVICE Position position_in_d(const Tile &tile, Position in_tile) {
@@ -82,9 +81,17 @@ DEVICE Position position_in_d(const Tile &tile, Position in_tile) {
     return {tile.row + in_tile.row, tile.column + in_tile.column};
 }
 
-DEVICE Position element_in_d(const Tile &tile, int warp, int fragment, int element) {
-    const Position origin = fragment_origin(warp, fragment);
-    return position_in_d(tile, {origin.row + fragment_row(element), origin.column + fragment_column(element)});
+// Where this lane's first sum lies in D.
+DEVICE Position lane_in_d(const Tile &tile, int warp) {
+    const Position origin = fragment_origin(warp, 0);
+    const int lane = lane_index();
+    return position_in_d(tile, {origin.row + fragment_row(lane, 0), origin.column + fragment_column(lane, 0)});
+}
+
+// How far another of its sums lies from that one, which is the same in every lane.
+DEVICE Position element_offset(int fragment, int element) {
+    const Position origin = fragment_origin(0, fragment);
+    return position_in_d({}, {origin.row + fragment_row(0, element), origin.column + fragment_column(0, element)});
 }
 
 DEVICE void add(Fragment &sums, const Fragment &more) {

@@ -34,6 +34,7 @@ Recipe.__index = Recipe
 
 local VERSION = 1
 local SCRATCH_ALIGNMENT = 256
+local LARGEST_I32 = (1 << 31) - 1
 
 ---@return Recipe
 function Recipe.new()
@@ -58,6 +59,17 @@ function Recipe:argument(c_type, name, expression)
     local kind = c_type == "int" and "i32" or c_type == "float" and "f32" or "i64"
     table.insert(self.members, { type = c_type, name = name })
     table.insert(self.arguments, { kind, tostring(expression or name) })
+end
+
+--- Adds a `Divisor` (gpu/basics.cu) to the struct, and names its value.
+---@param name string
+---@param format string
+---@param ... any
+function Recipe:divisor(name, format, ...)
+    self:value(name, format, ...)
+    table.insert(self.members, { type = "Divisor", name = name })
+    table.insert(self.arguments, { "i32", name })
+    table.insert(self.arguments, { "i32", ("%d // %s"):format(LARGEST_I32, name) })
 end
 
 --- Adds a matrix's address and strides to the struct.

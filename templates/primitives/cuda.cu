@@ -56,6 +56,23 @@ DEVICE Run load_global_if(bool wanted, const void *from) {
     return run;
 }
 
+@ local stores = { { "uint16", "b16", "h" }, { "uint32", "b32", "r" }, { "float", "f32", "f" } }
+@ for _, store in ipairs(stores) do
+DEVICE void store_global_if(bool wanted, void *to, ${store[1]} value) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p st.global.${store[2]} [%0], %1; }"
+                 :
+                 : "l"(to), "${store[3]}"(value), "r"(int(wanted))
+                 : "memory");
+}
+
+@ end
+DEVICE void store_global_if(bool wanted, void *to, FloatPair pair) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p st.global.v2.f32 [%0], {%1, %2}; }"
+                 :
+                 : "l"(to), "f"(pair.low), "f"(pair.high), "r"(int(wanted))
+                 : "memory");
+}
+
 // These two go past L1, which does not see what other SMs write.
 DEVICE Fragment load_partial(const Fragment *from) {
     Fragment fragment;

@@ -47,6 +47,11 @@ DEVICE uint32 shared_base() {
 // Choosing the address takes no branch, so loads overlap. Were the zeros const, the compiler would put one back.
 __device__ RunBits zeros;
 
+template <class Value> DEVICE void store_global_if(bool wanted, void *to, Value value) {
+    if (wanted)
+        *static_cast<Value *>(to) = value;
+}
+
 DEVICE Run load_global_if(bool wanted, const void *from) {
     return __builtin_bit_cast(Run, RunBits(*(const GLOBAL RunBits *)(wanted ? from : &zeros)));
 }

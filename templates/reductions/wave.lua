@@ -8,6 +8,11 @@ return {
     name = "wave",
     source = "reductions/wave.cu",
 
+    -- Each batch of loads costs a round trip to L2, so deep splits get the registers for one large batch.
+    floats_in_flight = function(variant)
+        return (variant.split or 0) > 16 and 144 or 64
+    end,
+
     recipe = function(recipe, plan, counts)
         partials.reserve(recipe, plan, counts)
         recipe:argument("int", "cut_tiles", counts.cut_tiles)

@@ -8,11 +8,9 @@ struct Scheduler {
         if (done)
             return false;
         done = true;
-        const uint32 split = p.split, piece = team_index() % split;
-        const uint32 steps = p.k_steps / split, longer = p.k_steps % split;
-        const int begin = piece * steps + min(piece, longer);
-        work = {locate_tile(p, team_index() / split, team_member()), begin, begin + int(steps + (piece < longer)),
-                int(piece)};
+        const auto [tile, remainder] = divide(team_index(), p.split);
+        const int piece = remainder, begin = piece * p.piece_steps + min(piece, p.longer_pieces);
+        work = {locate_tile(p, tile, team_member()), begin, begin + p.piece_steps + (piece < p.longer_pieces), piece};
         return true;
     }
 };
@@ -20,7 +18,7 @@ struct Scheduler {
 struct Pieces {
     int count, counter;
 
-    DEVICE Pieces(const Params &p, int tile) : count(p.split), counter(tile) {}
+    DEVICE Pieces(const Params &p, int tile) : count(p.split.value), counter(tile) {}
 
     DEVICE int slot(int piece) const {
         return counter * count + piece;

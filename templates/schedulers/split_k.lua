@@ -38,7 +38,9 @@ return {
     whole_tiles = false,
 
     recipe = function(recipe, plan)
-        recipe:argument("int", "split", plan.variant.split)
+        recipe:divisor("split", "%d", plan.variant.split)
+        recipe:argument("int", "piece_steps", "k_steps // split")
+        recipe:argument("int", "longer_pieces", "k_steps % split")
         local teams = ("tiles * %d"):format(plan.variant.split)
         return { teams = teams, cut_tiles = "tiles", slots = teams, counters = "tiles" }
     end,

@@ -3,17 +3,17 @@ struct Scheduler {
     uint32 step, end, whole;
 
     DEVICE explicit Scheduler(const Params &p)
-        : step(uint32(team_index()) * p.share), end(min(step + p.share, p.shared_steps)),
+        : step(team_index() * p.share.value), end(min(step + p.share.value, p.shared_steps)),
           whole(p.shared_tiles + team_index()) {}
 
     DEVICE bool next(const Params &p, Work &work) {
         uint32 index = whole;
         if (step < end) {
-            index = step / p.k_steps;
+            index = divide(step, p.tile_steps).quotient;
             const uint32 first = index * p.k_steps;
             work.k_begin = step - first;
             work.k_end = min(end - first, p.k_steps);
-            work.piece = team_index() - first / p.share;
+            work.piece = team_index() - divide(first, p.share).quotient;
             step = first + work.k_end;
         } else if (whole < p.tiles) {
             work.k_begin = work.piece = 0;
@@ -33,8 +33,8 @@ struct Pieces {
 
     DEVICE Pieces(const Params &p, int tile) {
         const uint32 first = uint32(tile) * p.k_steps;
-        counter = first / p.share;
-        count = tile < p.shared_tiles ? (first + p.k_steps - 1) / p.share - counter + 1 : 1;
+        counter = divide(first, p.share).quotient;
+        count = tile < p.shared_tiles ? divide(first + p.k_steps - 1, p.share).quotient - counter + 1 : 1;
     }
 
     DEVICE int slot(int piece) const {

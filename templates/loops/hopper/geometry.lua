@@ -19,6 +19,9 @@ local util = require("lib.util")
 ---@field cooperating integer the warpgroups that share a tile
 ---@field stage_bytes integer
 ---@field sum_registers integer
+---@field patch_width integer a patch of D is 16 of the instruction's rows by this many of its columns
+---@field patches integer that each warp writes of a tile
+---@field most_held integer the patches for which there are registers to spare
 ---@field register_limit integer
 ---@field registers { producer: integer, consumer: integer }|false how they are redistributed, if they are
 ---@field threads integer
@@ -66,8 +69,12 @@ local function derive(variant, job)
     local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating)
     local sum_registers = row_blocks * rhs.extent // 2
     local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation) and 8 or 0)
-    local needed, warps = sum_registers + M.SPARE_REGISTERS + epilogue, 4 * variant.consumers + 1
-    local registers = needed > kernel.register_limit(warps) and REDISTRIBUTED[variant.consumers] or false
+    local patch_width = math.min(rhs.extent & -rhs.extent, M.BOX_WIDTH)
+    local patches, patch_registers = row_blocks * rhs.extent // patch_width, patch_width // 4
+    local unheld, warps = sum_registers + M.SPARE_REGISTERS + epilogue, 4 * variant.consumers + 1
+    local needed, redistributed = unheld + (variant.hold or 0) * patch_registers, REDISTRIBUTED[variant.consumers]
+    local registers = needed > kernel.register_limit(warps) and redistributed or false
+    local most_registers = redistributed and redistributed.consumer or kernel.register_limit(warps)
     return {
         lhs = lhs,
         rhs = rhs,
@@ -79,6 +86,9 @@ local function derive(variant, job)
         column_blocks = rhs.extent // 8,
         stage_bytes = lhs.bytes + rhs.bytes,
         sum_registers = sum_registers,
+        patch_width = patch_width,
+        patches = patches,
+        most_held = math.max(math.min(patches, (most_registers - unheld) // patch_registers), 0),
         registers = registers,
         register_limit = registers and registers.consumer or kernel.register_limit(warps),
         -- Only a whole warpgroup can give registers away.
@@ -90,22 +100,15 @@ end
 ---@type table<string, HopperShape>
 local known = {}
 
---- What follows from the parameters that are decided before the scheduler's.
+--- What follows from the parameters that are decided before the scheduler's, and from `hold` once it is.
 ---@param variant Variant
 ---@param job Job
 ---@return HopperShape
 function M.of(variant, job)
     local team = variant.cluster or grids.ALONE
-    local key = variant.tile.text .. variant.schedule .. team.text .. (variant.consumers * 2 + variant.swap)
+    local key = variant.tile.text .. team.text .. variant.schedule .. ((variant.hold or 0) * 8 + variant.consumers * 2 + variant.swap)
     known[key] = known[key] or derive(variant, job)
     return known[key]
-end
-
---- A patch is 16 of the instruction's rows by this many of its columns.
----@param shape HopperShape
----@return integer
-local function patch_width(shape)
-    return math.min(shape.rhs.extent & -shape.rhs.extent, M.BOX_WIDTH)
 end
 
 --- Shared memory holds the ring, then the staging buffers, then the barriers.
@@ -120,9 +123,8 @@ function M.shared_memory(variant, job, stages)
     local ring_bytes = util.round_up(kernel.with_inbox(variant, shape, stages * shape.stage_bytes + overread), 1024)
     local barrier_bytes = stages * BARRIER_BYTES + kernel.REDUCTION_BARRIER_BYTES
 
-    local width = patch_width(shape)
-    local buffer_bytes = 4 * variant.consumers * 16 * width * 2 -- one for each warp
-    local most = variant.store == "staged" and shape.row_blocks * shape.rhs.extent // width or 0
+    local buffer_bytes = 4 * variant.consumers * 16 * shape.patch_width * 2 -- one for each warp
+    local most = variant.store == "staged" and shape.patches or 0
     local fewest = math.min(most, job.d.alignment == 16 and 2 or 1)
     most = job.d.alignment == 16 and most or fewest
 
@@ -161,7 +163,7 @@ end
 ---@return table
 function M.staging(variant, job, memory)
     local shape = M.of(variant, job)
-    local width = patch_width(shape)
+    local width = shape.patch_width
     return {
         width = width,
         rows = shape.swapped and width or 16,

@@ -24,29 +24,27 @@ constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
 constexpr bool PING_PONG = ${variant.schedule == "ping-pong"};
 
 DEVICE void begin_stage(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
-    cursor.wait_until_empty();
     arrive_expecting(full_barrier(cursor.stage), STAGE_BYTES);
     Early::load(p, tile, step, cursor);
 }
 
-DEVICE void produce(const Params &p) {
-    Scheduler scheduler(p);
-    Work work;
-    bool more = scheduler.next(p, work);
-
-    int begun = p.prefetch && more ? min(STAGES, work.k_end - work.k_begin) : 0;
-    for (Cursor ahead; ahead.lap == 0 && ahead.stage < begun; ahead.advance())
-        begin_stage(p, work.tile, work.k_begin + ahead.stage, ahead);
+DEVICE void produce(const Params &p, Scheduler scheduler, Work work, bool more) {
+    int begun = more ? min(p.prefetch, work.k_end - work.k_begin) : 0;
+#pragma unroll 1
+    for (int stage = 0; stage < begun; stage++)
+        begin_stage(p, work.tile, work.k_begin + stage, Cursor{stage});
     wait_for_previous_kernel();
 
     Cursor cursor;
     for (; more; more = scheduler.next(p, work)) {
 #pragma unroll 1
         for (int step = work.k_begin; step < work.k_end; step++, cursor.advance()) {
-            if (begun > 0)
+            if (begun > 0) {
                 begun--;
-            else
+            } else {
+                cursor.wait_until_empty();
                 begin_stage(p, work.tile, step, cursor);
+            }
             Late::load(p, work.tile, step, cursor);
         }
     }
@@ -83,7 +81,7 @@ DEVICE void pass_turn(int consumer) {
         named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
 }
 
-DEVICE void multiply_tile(int steps, int consumer, Cursor &cursor, Accumulator &acc) {
+DEVICE void multiply_tile(const Params &p, int steps, int consumer, Cursor &cursor, Output &output, Accumulator &acc) {
     const int first_row = PING_PONG ? 0 : consumer * ${instruction.m};
     int previous = 0;
     wait_for_turn(consumer);
@@ -95,6 +93,7 @@ DEVICE void multiply_tile(int steps, int consumer, Cursor &cursor, Accumulator &
         if (step > 0)
             release_stage(previous);
         previous = cursor.stage;
+        output.carry_on(p);
     }
     pass_turn(consumer);
     wait_for_multiplies<0>();
@@ -104,13 +103,10 @@ DEVICE void multiply_tile(int steps, int consumer, Cursor &cursor, Accumulator &
         pin(acc.fragment[f]);
 }
 
-DEVICE void consume(const Params &p, int warp) {
+DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work, bool more) {
     const int consumer = warp / WARPGROUP_WARPS, tile_warp = warp % READING_WARPS;
-    Scheduler scheduler(p);
     Cursor cursor;
     Output output;
-    Work work;
-    bool more = scheduler.next(p, work);
     if (consumer == 1)
         pass_turn(consumer);
     wait_for_previous_kernel();
@@ -121,34 +117,39 @@ DEVICE void consume(const Params &p, int warp) {
             continue;
         }
         Accumulator acc;
-        multiply_tile(work.k_end - work.k_begin, consumer, cursor, acc);
+        multiply_tile(p, work.k_end - work.k_begin, consumer, cursor, output, acc);
         if (tile_warp < TILE_WARPS && reduce(p, work, tile_warp, acc))
             output.write(p, work.tile, tile_warp, acc);
     }
-    output.drain();
+    output.drain(p);
 }
 
 extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {
     const int warp = warp_index();
-    if (warp == CONSUMER_WARPS && elect_one()) {
+    if (warp == 0 && elect_one())
+        set_up_ring();
+    if (warp == 1 && elect_one()) {
 @ for _, map in ipairs(recipe.map_names) do
         prefetch_map(p.${map});
 @ end
-        if (p.start_next_early)
-            let_next_kernel_start();
     }
-    set_up_ring();
+    if (p.start_next_early)
+        let_next_kernel_start();
+    Scheduler scheduler(p);
+    Work work;
+    const bool has_work = scheduler.next(p, work);
+    wait_for_ring();
 
     if (warp >= CONSUMER_WARPS) {
 @ if registers then
         shrink_registers<${registers.producer}>();
 @ end
         if (warp == CONSUMER_WARPS && elect_one())
-            produce(p);
+            produce(p, scheduler, work, has_work);
     } else {
 @ if registers then
         grow_registers<${registers.consumer}>();
 @ end
-        consume(p, warp);
+        consume(p, warp, scheduler, work, has_work);
     }
 }

@@ -8,7 +8,10 @@ local util = require("lib.util")
 local LHS_EXTENTS = { 16, 32, 48, 64, 128, 192, 256 }
 local RHS_EXTENTS = util.concat({ 8, 16, 24 }, util.range(32, 256, 16))
 local DEPTHS = { 64, 128, 256 }
+local TEAMS = { grids.ALONE, shape.of(2, 1), shape.of(1, 2), shape.of(2, 2), shape.of(4, 1), shape.of(1, 4) }
+local FEW_BYTES = 32 * 1024 -- about what an SM gets from memory in the time that one load takes
 local MOST_STAGES = 12
+local INSTRUCTION_REGISTERS = 26 -- that the assembler wants beside a wgmma's sums
 
 ---@param variant Variant
 ---@return integer lhs
@@ -103,7 +106,10 @@ local consumers = {
             return "the consumers cannot share the tile's rows equally"
         end
         local sizes = geometry.of(variant, job)
-        if sizes.sum_registers + geometry.SPARE_REGISTERS > sizes.register_limit then
+        -- One instruction's sums must also fit in what a thread has before registers are redistributed.
+        local at_launch = kernel.register_limit(sizes.threads // 32)
+        local too_wide = sizes.rhs.extent // 2 + INSTRUCTION_REGISTERS > at_launch
+        if too_wide or sizes.sum_registers + geometry.SPARE_REGISTERS > sizes.register_limit then
             return "the tile's sums do not fit in registers"
         end
         return nil
@@ -114,17 +120,15 @@ local consumers = {
 ---@type Parameter
 local cluster = {
     name = "cluster",
-    values = { grids.ALONE, shape.of(2, 1), shape.of(1, 2), shape.of(2, 2), shape.of(4, 1), shape.of(1, 4) },
+    values = TEAMS,
     choices = function(variant, job)
         local tiles_m, tiles_n = util.ceil_div(job.m, variant.tile.m), util.ceil_div(job.n, variant.tile.n)
-        local choices = { grids.ALONE }
-        if variant.tile.n >= 64 and (tiles_m % 2 == 0 or tiles_m > 8) then
-            choices[#choices + 1] = shape.of(2, 1)
-        end
-        if variant.tile.m >= 64 and (tiles_n % 2 == 0 or tiles_n > 8) then
-            choices[#choices + 1] = shape.of(1, 2)
-        end
-        return choices
+        return util.filter(TEAMS, function(team)
+            local along_m = team.m == 1 or (variant.tile.n >= 32 and (tiles_m % team.m == 0 or tiles_m > 4 * team.m))
+            local along_n = team.n == 1 or (variant.tile.m >= 64 and (tiles_n % team.n == 0 or tiles_n > 4 * team.n))
+            -- Clusters of four leave SMs idle, which only a product of one wave does anyway.
+            return along_m and along_n and (team.m * team.n <= 2 or tiles_m * tiles_n * job.batch <= job.sms)
+        end)
     end,
     refuse = function(variant, job)
         local sizes = geometry.of(variant, job)
@@ -163,6 +167,24 @@ local store = {
             return "store=staged needs a 16-bit D and a multiple of 16 columns"
         end
         return nil
+    end,
+}
+
+--- `hold`: the patches of D that wait in registers, so that the next tile's products start without waiting for them.
+---@type Parameter
+local hold = {
+    name = "hold",
+    values = util.range(0, 32),
+    refinement = true,
+    applies = function(variant)
+        return variant.store == "staged" and variant.schedule == "cooperative" and not variant.scheduler.one_tile_each
+    end,
+    choices = function(variant, job)
+        local most = variant.ctas == 2 and 0 or geometry.of(variant, job).most_held
+        return most > 0 and { most, 0 } or { 0 }
+    end,
+    refuse = function(variant, job)
+        return variant.hold > geometry.of(variant, job).most_held and "there are no registers to hold so much" or nil
     end,
 }
 
@@ -212,11 +234,27 @@ local evict = {
     end,
 }
 
-local prefetch = kernel.prefetch(function(job)
-    return geometry.early_input(job) ~= nil
-end)
+--- `prefetch`: the stages of a constant input that are loaded before the kernel ahead has ended. The other input's
+--- first load waits behind them all.
+---@type Parameter
+local prefetch = {
+    name = "prefetch",
+    values = util.range(0, 24),
+    refinement = true,
+    applies = function(variant, job)
+        return variant.overlap ~= "off" and geometry.early_input(job) ~= nil
+    end,
+    choices = function(variant, job)
+        local early = geometry.early_input(job) --[[@as Input]]
+        local few = math.min(util.ceil_div(FEW_BYTES, variant.tile[early.axis] * variant.tile.k * 2), variant.stages)
+        return few < variant.stages and { few, variant.stages, 0 } or { few, 0 }
+    end,
+    refuse = function(variant)
+        return variant.prefetch > variant.stages and "prefetch cannot be more than stages" or nil
+    end,
+}
 
 return {
     shape = { swap, tile, schedule, consumers, cluster },
-    pipeline = { store, stages, kernel.band, evict, kernel.overlap, prefetch },
+    pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, prefetch },
 }

@@ -12,15 +12,21 @@ DEVICE uint32 empty_barrier(int stage) {
     return full_barrier(STAGES + stage);
 }
 
+// For one thread: the hardware would take a warp's barriers one by one anyway, with a fence for each.
 DEVICE void set_up_ring() {
-    if (threadIdx.x < STAGES) {
-        set_up_barrier(full_barrier(threadIdx.x), 1);
-        set_up_barrier(empty_barrier(threadIdx.x), READING_WARPS * TEAM_SIZE);
-        fence_barrier_setup();
+#pragma unroll
+    for (int stage = 0; stage < STAGES; stage++) {
+        set_up_barrier(full_barrier(stage), 1);
+        set_up_barrier(empty_barrier(stage), READING_WARPS * TEAM_SIZE);
     }
-    __syncthreads();
+    fence_barrier_setup();
+}
+
+DEVICE void wait_for_ring() {
     if (TEAM_SIZE > 1)
         cluster_meet();
+    else
+        __syncthreads();
 }
 
 DEVICE void release_stage(int stage) {

@@ -24,6 +24,10 @@ DEVICE float exp_fast(float x) { return __builtin_expf(x); }
 DEVICE float divide_fast(float x, float y) { return x / y; }
 
 DEVICE Run load_global_if(bool wanted, const void *from) { return wanted ? in_global<Run>(from) : Run{}; }
+template <class Value> DEVICE void store_global_if(bool wanted, void *to, Value value) {
+    if (wanted)
+        in_global<Value>(to) = value;
+}
 DEVICE Fragment load_partial(const Fragment *from) { return in_global<Fragment>(from); }
 DEVICE void store_partial(Fragment *to, const Fragment &fragment) { in_global<Fragment>(to) = fragment; }
 DEVICE uint32 load_acquire(const uint32 *counter) { return *counter; }
