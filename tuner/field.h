@@ -21,7 +21,7 @@ typedef struct gj_candidate {
     gj_kernel kernel;
     gj_standing standing;
     char fault[200];
-    double microseconds; // back to back; 0 until it is timed
+    double microseconds; // 0 until it is timed
     double score;        // the same, scaled to the clock speed of the latest heat
     bool explored;       // its neighbours have been queued
 } gj_candidate;
@@ -61,5 +61,5 @@ gemm_jit_status gj_field_run_heat(gj_field *field, double deadline);
 // Fills `leaders` with at most `most` ready candidates, best first. Those not timed come last, in order of entry.
 size_t gj_field_leaders(const gj_field *field, gj_candidate **leaders, size_t most);
 
-// Times the leaders again, back to back and with other kernels between. `steady` says if the result can be trusted.
+// Times the leaders again, for longer. `steady` says if the result can be trusted.
 gemm_jit_status gj_field_run_final(gj_field *field, double deadline, gj_candidate **winner, bool *steady);

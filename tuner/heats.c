@@ -12,13 +12,19 @@ enum {
 
 static const double HEAT_TOLERANCE = 0.12;  // behind the leader, beyond which one turn is enough
 static const double FINAL_TOLERANCE = 0.08; // behind the leader, beyond which a candidate is no finalist
-static const double TIE = 0.002;
+static const double TIE = 0.002, LARGEST_TIE = 0.02;
 static const double STEADY_SPREAD = 0.1;
 
 static gemm_jit_status launch_candidate(void *user, const gj_problem *problem, const gj_operands *operands) {
     const gj_candidate *candidate = user;
     return gj_kernel_launch(&candidate->kernel, problem, operands, candidate->field->trial.block.memory,
                             candidate->kernel.device->stream);
+}
+
+// What wins back to back may lose behind another kernel, so on a GPU candidates are timed on a mix of both.
+static gj_entrant entrant_for(gj_candidate *candidate) {
+    bool on_host = candidate->field->tuner->device->backend->is_host;
+    return (gj_entrant){.product = launch_candidate, .user = candidate, .spacing = on_host ? GJ_BACK_TO_BACK : GJ_MIXED};
 }
 
 static gemm_jit_status race(gj_field *field, gj_entrant *entrants, size_t count, gj_race_rules rules) {
@@ -62,10 +68,10 @@ gemm_jit_status gj_field_run_heat(gj_field *field, double deadline) {
     bool has_leader = gj_field_leaders(field, &leader, 1) && leader->score;
     size_t count = 0;
     if (has_leader)
-        entrants[count++] = (gj_entrant){.product = launch_candidate, .user = leader};
+        entrants[count++] = entrant_for(leader);
     for (; field->raced < field->count; field->raced++)
         if (field->candidates[field->raced]->standing == GJ_READY)
-            entrants[count++] = (gj_entrant){.product = launch_candidate, .user = field->candidates[field->raced]};
+            entrants[count++] = entrant_for(field->candidates[field->raced]);
 
     gemm_jit_status status = race(field, entrants, count, (gj_race_rules){0, HEAT_TURNS, deadline, HEAT_TOLERANCE});
     // Clocks differ from heat to heat. The leader runs in both, and so gives the scale between them.
@@ -94,24 +100,22 @@ static size_t choose_finalists(const gj_field *field, gj_candidate **finalists) 
 
 gemm_jit_status gj_field_run_final(gj_field *field, double deadline, gj_candidate **winner, bool *steady) {
     gj_candidate *finalists[FINALISTS];
-    gj_entrant entrants[2 * FINALISTS];
+    gj_entrant entrants[FINALISTS];
     size_t count = choose_finalists(field, finalists);
-    // Only a short GPU kernel's time depends on what runs ahead of it.
-    bool both_ways = count && !field->tuner->device->backend->is_host && finalists[0]->score < 100;
-    size_t ways = both_ways ? 2 : 1;
-    for (size_t i = 0; i < count * ways; i++)
-        entrants[i] = (gj_entrant){.product = launch_candidate, .user = finalists[i / ways], .spaced = i % ways};
-    GJ_TRY(race(field, entrants, count * ways, (gj_race_rules){1, 15, deadline, 0}));
+    for (size_t i = 0; i < count; i++)
+        entrants[i] = entrant_for(finalists[i]);
+    GJ_TRY(race(field, entrants, count, (gj_race_rules){1, 15, deadline, 0}));
 
     double best = INFINITY;
     for (size_t i = 0; i < count; i++) {
-        const gj_entrant *own = &entrants[i * ways];
-        double time = own[0].microseconds + own[ways - 1].microseconds;
-        finalists[i]->microseconds = own->microseconds;
-        if (time < best * (1 - TIE)) {
-            best = time;
+        const gj_entrant *entrant = &entrants[i];
+        finalists[i]->microseconds = entrant->microseconds;
+        // Under a power limit the clock wanders. A gain that could be chance leaves the model's order standing.
+        double chance = fmin(entrant->spread / 2 / sqrt(entrant->turns), LARGEST_TIE);
+        if (entrant->microseconds < best * (1 - fmax(chance, TIE))) {
+            best = entrant->microseconds;
             *winner = finalists[i];
-            *steady = own->turns >= STEADY_TURNS && own->spread <= STEADY_SPREAD;
+            *steady = entrant->turns >= STEADY_TURNS && entrant->spread <= STEADY_SPREAD;
         }
     }
     return GEMM_JIT_OK;

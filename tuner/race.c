@@ -19,7 +19,7 @@ static gemm_jit_status enqueue(void *user) {
     const gj_dataset *data = entrant->setting->data;
     for (int64_t launch = 0; launch < launches_in_replay(data); launch++) {
         gj_operands operands = gj_dataset_operands(data, launch);
-        if (entrant->spaced)
+        if (launch % GJ_SPACED < entrant->spacing)
             GJ_TRY(gj_checker_run(data->checker, data->checker->interlude, &entrant->setting->request));
         if (entrant->product)
             GJ_TRY(entrant->product(entrant->user, &data->problem, &operands));

@@ -10,10 +10,17 @@ enum {
 
 typedef gemm_jit_status (*gj_product)(void *user, const gj_problem *problem, const gj_operands *operands);
 
+// In a model, most products follow some other kernel. Its stand-in is a tiny ordinary one, which counts in the time.
+typedef enum gj_spacing {
+    GJ_BACK_TO_BACK = 0,
+    GJ_MIXED = 2, // of every GJ_SPACED launches, so many stand behind that kernel
+    GJ_SPACED = 3
+} gj_spacing;
+
 typedef struct gj_entrant {
     gj_product product; // queues one launch on the device's own stream; NULL to time the interludes alone
     void *user;
-    bool spaced; // a tiny ordinary kernel stands before each launch, and counts in its time
+    gj_spacing spacing;
 
     double microseconds; // a launch
     double spread;       // between its quartiles, as a share of the median

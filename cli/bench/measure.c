@@ -54,12 +54,12 @@ static gemm_jit_status time_all(cli_rig *rig, const vendor *v, cli_measured *mea
     gj_entrant *plain[2] = {0}, *spaced[2] = {0}, *interludes = NULL, *control = next++;
     *control = ours;
     if (!rig->context->device->backend->is_host)
-        *(interludes = next++) = (gj_entrant){.spaced = true};
+        *(interludes = next++) = (gj_entrant){.spacing = GJ_SPACED};
     for (int side = 0; side < (v->best ? 2 : 1); side++) {
         *(plain[side] = next++) = side ? theirs : ours;
         if (interludes) {
             *(spaced[side] = next++) = *plain[side];
-            spaced[side]->spaced = true;
+            spaced[side]->spacing = GJ_SPACED;
         }
     }
     GJ_TRY(gj_race(&rig->expectation, entrants, (size_t)(next - entrants), rules(rig, 4, GJ_MAX_TURNS, 0)));

@@ -171,7 +171,7 @@ M.band = {
             local from_a, from_b = math.abs(math.log(a / ideal)), math.abs(math.log(b / ideal))
             return from_a < from_b or (from_a == from_b and a > b)
         end)
-        return { table.unpack(bands, 1, math.min(#bands, grid.tiles > grid.slots and 3 or 1)) }
+        return { table.unpack(bands, 1, math.min(#bands, 3)) }
     end,
 }
 

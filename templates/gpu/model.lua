@@ -43,6 +43,39 @@ local function memory_bytes(variant, job, grid, load)
     return job.batch * (a_bytes * costs.a_misses + b_bytes * b_passes + d_bytes * costs.d_misses)
 end
 
+--- The share of an input's loads that reach L2. Nearby SMs' loads of one line are merged, unless they are multicast.
+---@param sharers integer the CTAs of a team that read one tile of it
+---@param streams number the different tiles of it that are being read at once
+---@return number
+local function share_reaching_l2(sharers, streams)
+    if sharers > 1 then
+        return costs.multicast_load / sharers
+    end
+    local nearby = costs.merging_sms
+    return math.max(streams * (1 - math.exp(-nearby / streams)) / nearby, costs.least_unmerged)
+end
+
+--- The bytes that come from L2 for one step of one CTA.
+---@param variant Variant
+---@param job Job
+---@param grid Grid
+---@param load Load
+---@return number
+local function l2_step_bytes(variant, job, grid, load)
+    local team, tile = grid.team, variant.tile
+    local running = math.min(load.teams, grid.slots)
+    local rows = math.min(math.max(variant.band, running / grid.tiles_n), grid.tiles_m)
+    local columns = math.max(running / (variant.split or 1) / rows, 1)
+    local apart = running * (load.unshared or 0)
+    local a_share = share_reaching_l2(team.n, math.max(running / math.min(columns, grid.tiles_n), apart) * team.m)
+    local b_share = share_reaching_l2(team.m, math.max(running / rows, apart) * team.n)
+    -- Without clusters, CTAs that follow one another go to neighbouring SMs.
+    if team == grids.ALONE and not load.pieces and rows > 1 then
+        b_share = b_share * costs.neighbour_merging
+    end
+    return (math.min(tile.m, job.m) * a_share + math.min(tile.n, job.n) * b_share) * tile.k * 2
+end
+
 ---@param variant Variant
 ---@param job Job
 ---@param pace Pace
@@ -64,8 +97,7 @@ function M.predict(variant, job, pace)
     local sm_time = per_sm * (load.steps_each * step + load.tiles_each * pace.tile / together)
 
     local steps = grid.tiles * team_size * grid.k_steps
-    local l2_bytes = steps * (rows / grid.team.n + columns / grid.team.m) * tile.k * 2
-    local l2_time = l2_bytes / (costs.l2_rate * job.sms)
+    local l2_time = steps * l2_step_bytes(variant, job, grid, load) / (costs.l2_rate * job.sms)
     local memory_time = memory_bytes(variant, job, grid, load) / (job.memory_rate * costs.memory_efficiency)
     -- Large products run into the power limit, where all work costs time, on whichever SM it is done.
     local energy_time = steps * pace.step / job.sms * costs.energy_of_math + l2_time * costs.energy_of_l2
@@ -73,9 +105,11 @@ function M.predict(variant, job, pace)
     local tile_bytes = tile.m * tile.n * 4
     load.partials = load.partials and load.partials * team_size
     local reduction = reductions.of(variant).predict(load, tile_bytes, costs)
-    -- With room on the SM, the next kernel starts to load while this one ends.
-    local launch = pace.ctas_per_sm > per_sm and costs.overlapped_launch or costs.launch
-    local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + (team_size - 1) * costs.team_latency
+    -- With room on the SM, the next kernel starts to load while this one ends, but two of its CTAs may land together.
+    local has_room = pace.ctas_per_sm > per_sm
+    local launch = has_room and costs.overlapped_launch or costs.launch
+    sm_time = sm_time * (has_room and costs.crowding or 1)
+    local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + math.min(team_size - 1, 1) * costs.team_latency
     return fixed + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
 end
 

@@ -35,6 +35,7 @@ function M.plan(variant, job)
         early = early.name,
         late = early == job.b and "a" or "b",
         realigned = realign.inputs(job),
+        warms = variant.warm ~= nil,
     })
 end
 
@@ -43,8 +44,9 @@ end
 ---@param columns string
 ---@param rows string
 ---@param box integer[]
+---@param boxes integer that lie side by side in a stage
 ---@return TensorMap
-local function tensor_map(matrix, columns, rows, box)
+local function tensor_map(matrix, columns, rows, box, boxes)
     return {
         address = matrix,
         size = { columns, rows, ("max(batch * min(%s_stride, 1), 1)"):format(matrix) },
@@ -52,7 +54,7 @@ local function tensor_map(matrix, columns, rows, box)
         element_bytes = 2,
         box = box,
         swizzle = box[1] * 2,
-        promotion = 256,
+        promotion = boxes > 1 and 128 or 256, -- memory is quickest in runs of 256 bytes
     }
 end
 
@@ -62,12 +64,16 @@ function M.recipe(plan)
         for _, operand in ipairs({ plan.lhs, plan.rhs }) do
             local name = operand.name
             local source = realign.source_of(operand)
-            recipe:map(name .. "_map", tensor_map(source, operand.columns, operand.rows, operand.box))
+            recipe:map(name .. "_map", tensor_map(source, operand.columns, operand.rows, operand.box, operand.boxes))
             recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
             recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)
         end
         if plan.staging and plan.staging.by_copy_engine then
-            recipe:map("d_map", tensor_map("d", "n", "m", { plan.staging.columns, plan.staging.rows }))
+            recipe:map("d_map", tensor_map("d", "n", "m", { plan.staging.columns, plan.staging.rows }, 1))
+        end
+        if plan.warms then
+            recipe:matrix("const " .. job.b.dtype.storage, "b")
+            recipe:argument("int", "warm", plan.variant.warm)
         end
         return preparation
     end)
@@ -94,7 +100,9 @@ function M.predict(variant, job)
     -- Each instruction reads its own 64 rows and all the columns; the copy engine writes the stage.
     local shared_bytes = rows // 64 * (64 + columns) * depth * 2 + shape.stage_bytes
     local store = store_time(variant, job)
-    local exposed = variant.schedule == "ping-pong" and costs.hopper_hidden_store or 1
+    local exposed = variant.schedule == "ping-pong" and costs.hopper_hidden_store
+        or (variant.hold or 0) > 0 and costs.hopper_held_store
+        or 1
     local alone = shape.cooperating == 1 and costs.hopper_lone_consumer or 0
     return model.predict(variant, job, {
         step = math.max(math_time, shared_bytes / costs.hopper_shared_rate),

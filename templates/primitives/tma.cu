@@ -11,11 +11,18 @@ DEVICE void prefetch_map(const TensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+// 128 bytes, into L2.
+DEVICE void prefetch_line(const void *from) {
+    asm volatile("prefetch.global.L2 [%0]; prefetch.global.L2 [%0 + 64];" ::"l"(from));
+}
+
+// The neutral policy is not evict_normal, which keeps the loads of neighbouring SMs from being merged on their way
+// to L2, and so can halve the rate at which they are served.
 DEVICE uint64 cache_policy(bool evict_first) {
-    uint64 first, normal;
+    uint64 first, neutral;
     asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(first));
-    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(normal));
-    return evict_first ? first : normal;
+    asm("createpolicy.fractional.L2::evict_unchanged.b64 %0, 1.0;" : "=l"(neutral));
+    return evict_first ? first : neutral;
 }
 
 // What lies outside the tensor arrives as zeros, and counts towards the barrier's bytes all the same.

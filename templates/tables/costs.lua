@@ -1,14 +1,19 @@
 --- The GPU cost model's constants. Times are in microseconds, and rates in bytes a microsecond.
 return {
     launch = 2.0,
-    overlapped_launch = 1.2,
+    overlapped_launch = 1.8,
+    crowding = 1.2,
     cta_turnover = 1.5,
     team_latency = 0.2,
     overlap_power = 5,
 
     sm_fetch_rate = 1.0e5,
     fetch_latency = 0.8,
-    l2_rate = 8.5e4, -- for each SM
+    l2_rate = 5.6e4, -- for each SM
+    multicast_load = 1.0,
+    merging_sms = 8,
+    least_unmerged = 0.3,
+    neighbour_merging = 0.7,
     memory_efficiency = 0.94,
     cached_bytes = 2.4e7,
     a_misses = 0.7,
@@ -17,11 +22,11 @@ return {
     energy_of_math = 0.1,
     energy_of_l2 = 0.08,
 
-    cluster_latency = 0.5,
-    cluster_rate = 5e4,
+    cluster_latency = 0.45,
+    cluster_rate = 3e4,
     last_latency = 1.0,
     last_piece_latency = 0.3,
-    last_rate = 6e4,
+    last_rate = 5e4,
     partials_rate = 5e6,
     wave_latency = 1.5,
     wave_piece_latency = 0.03,
@@ -36,6 +41,7 @@ return {
     hopper_scattered_rate = 5e3,
     hopper_staged_rate = 4e4,
     hopper_hidden_store = 0.2,
+    hopper_held_store = 0.4,
     realign_latency = 1.5,
     realign_efficiency = 0.8,
 

@@ -124,6 +124,18 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
     output.drain(p);
 }
 
+@ if warms then
+// The copy engine must fetch its map before it can fetch anything else. Meanwhile each consumer thread calls one of
+// the first lines of B into L2.
+DEVICE void warm_cache(const Params &p, const Work &work) {
+    constexpr int ROW_LINES = (CONSUMER_WARPS * WARP_SIZE + TILE_N - 1) / TILE_N;
+    const int line = threadIdx.x, row = work.tile.column + line / ROW_LINES;
+    const int k = work.k_begin * TILE_K + line % ROW_LINES * BOX_WIDTH;
+    if (work.tile.row == 0 && line < ROW_LINES * TILE_N && row < p.n && k + BOX_WIDTH <= p.k)
+        prefetch_line(p.b + work.tile.batch * p.b_stride + row * p.b_ld + k);
+}
+
+@ end
 extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {
     const int warp = warp_index();
     if (warp == 0 && elect_one())
@@ -138,6 +150,10 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
     Scheduler scheduler(p);
     Work work;
     const bool has_work = scheduler.next(p, work);
+@ if warms then
+    if (p.warm && has_work && warp < CONSUMER_WARPS)
+        warm_cache(p, work);
+@ end
     wait_for_ring();
 
     if (warp >= CONSUMER_WARPS) {

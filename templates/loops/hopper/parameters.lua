@@ -225,12 +225,10 @@ local evict = {
     refinement = true,
     choices = function(variant, job)
         local grid = grids.of(variant, job)
-        if grid.tiles_m == 1 and grid.tiles_n > 1 then
-            return { "b", "none" }
-        elseif grid.tiles_n == 1 and grid.tiles_m > 1 then
-            return { "a", "none" }
+        if grid.tiles_n == 1 and grid.tiles_m > 1 and job.m > job.n then
+            return { "a", "b", "none" }
         end
-        return { "none", "b" }
+        return (grid.tiles_m <= variant.band or grid.tiles <= grid.slots) and { "b", "none" } or { "none", "b" }
     end,
 }
 
@@ -254,7 +252,21 @@ local prefetch = {
     end,
 }
 
+--- `warm`: whether idle threads start B on its way to L2 while the copy engine gets ready.
+---@type Parameter
+local warm = {
+    name = "warm",
+    values = { 1, 0 },
+    refinement = true,
+    applies = function(_, job)
+        return geometry.early_input(job) == job.b and job.b.k_major and job.a.alignment == 16
+    end,
+    choices = function(variant, job)
+        return job.m <= 2 * variant.tile.m and { 1, 0 } or { 0, 1 }
+    end,
+}
+
 return {
     shape = { swap, tile, schedule, consumers, cluster },
-    pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, prefetch },
+    pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, prefetch, warm },
 }
