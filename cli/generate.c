@@ -48,7 +48,7 @@ static gemm_jit_status with_generator(const cli_request *request, action act) {
 static gemm_jit_status list_variants(const cli_request *request, const gj_machine *machine, gj_generator *generator) {
     (void)machine;
     gj_ranking ranking;
-    GJ_TRY(gj_generator_rank(generator, true, &ranking));
+    GJ_TRY(gj_generator_rank(generator, request->given[CLI_EXHAUSTIVE], &ranking));
     json_t *list = request->given[CLI_JSON] ? json_array() : NULL;
     for (size_t i = 0; i < ranking.count; i++) {
         const gj_ranked *item = &ranking.items[i];
@@ -137,7 +137,7 @@ static gemm_jit_status compile(const cli_request *request) {
 #define COMMON (CLI_BIT(CLI_TARGET) | CLI_BIT(CLI_BACKEND) | CLI_BIT(CLI_JSON))
 
 const cli_command cli_variants = {"variants", "Lists a problem's variants, one a line, best predicted first.",
-                                  CLI_PROBLEM, COMMON, variants};
+                                  CLI_PROBLEM, COMMON | CLI_BIT(CLI_EXHAUSTIVE), variants};
 const cli_command cli_emit = {"emit", "Prints the source of a variant; by default, of the best predicted.", CLI_PROBLEM,
                               COMMON | CLI_BIT(CLI_VARIANT), emit};
 const cli_command cli_compile = {"compile", "Compiles a variant, and prints its registers, spills and shared memory.",

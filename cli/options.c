@@ -18,6 +18,7 @@ static const struct {
     [CLI_RETUNE] = {"--retune", NULL, "tune again even if a winner is stored"},
     [CLI_VARIANT] = {"--variant", "TEXT", "as `variants` prints it; parameters left out are filled in"},
     [CLI_TARGET] = {"--target", "NAME", "such as sm_90a; default: this machine's device"},
+    [CLI_EXHAUSTIVE] = {"--exhaustive", NULL, "also variants that differ only in fine points"},
     [CLI_OUTPUT] = {"-o", "FILE", "where to write the binary"},
     [CLI_CLASS] = {"--class", "NAMES", "only rows of these classes, parted by commas"},
     [CLI_PEERS] = {"--peers", "FILE", "recorded times of other libraries"},

@@ -12,6 +12,7 @@ typedef enum cli_option {
     CLI_RETUNE,
     CLI_VARIANT,
     CLI_TARGET,
+    CLI_EXHAUSTIVE,
     CLI_OUTPUT,
     CLI_CLASS,
     CLI_PEERS,

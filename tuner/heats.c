@@ -104,7 +104,7 @@ gemm_jit_status gj_field_run_final(gj_field *field, double deadline, gj_candidat
     size_t count = choose_finalists(field, finalists);
     for (size_t i = 0; i < count; i++)
         entrants[i] = entrant_for(finalists[i]);
-    GJ_TRY(race(field, entrants, count, (gj_race_rules){1, 15, deadline, 0}));
+    GJ_TRY(race(field, entrants, count, (gj_race_rules){1, GJ_MAX_TURNS, deadline, 0}));
 
     double best = INFINITY;
     for (size_t i = 0; i < count; i++) {

@@ -17,7 +17,9 @@ enum {
     LARGEST_ROUND = 96
 };
 
-static const double FINAL_SHARE = 0.12;   // of the budget
+static const double FINAL_SHARE = 0.12; // of the budget
+// A product of so many multiply-adds meets a GPU's power limit, under which timings wander. It gets a longer final.
+static const double HEAVY_PRODUCT = 0x1p33, HEAVY_FINAL_SHARE = 0.35;
 static const double LONGEST_FINAL = 1.5;  // seconds
 static const double WALKING_SHARE = 0.35; // of the budget, after which the leaders' neighbours go first
 static const double HOPELESS = 2.5;       // times the best prediction
@@ -100,7 +102,8 @@ static gemm_jit_status fill_round(search *s, double deadline) {
 static gemm_jit_status run_rounds(search *s) {
     gj_field *field = &s->field;
     const gj_tuner *tuner = field->tuner;
-    double deadline = s->start + s->budget - fmin(s->budget * FINAL_SHARE, LONGEST_FINAL);
+    bool heavy = !tuner->device->backend->is_host && gj_multiply_adds(&field->problem) > HEAVY_PRODUCT;
+    double deadline = s->start + s->budget - fmin(s->budget * (heavy ? HEAVY_FINAL_SHARE : FINAL_SHARE), LONGEST_FINAL);
     gj_store_visit_winners(tuner->store, &tuner->device->machine, &field->problem, enter_guess, s);
     do {
         GJ_TRY(fill_round(s, deadline));

@@ -17,6 +17,8 @@ local util = require("lib.util")
 
 local M = {}
 
+local LINE_ELEMENTS = 64
+
 --- Like the largest, but larger where others come close, since resources never overlap perfectly.
 ---@param a number
 ---@param b number
@@ -44,12 +46,18 @@ local function memory_bytes(variant, job, grid, load)
 end
 
 --- The share of an input's loads that reach L2. Nearby SMs' loads of one line are merged, unless they are multicast.
+---@param job Job
+---@param input Input
 ---@param sharers integer the CTAs of a team that read one tile of it
 ---@param streams number the different tiles of it that are being read at once
 ---@return number
-local function share_reaching_l2(sharers, streams)
+local function share_reaching_l2(job, input, sharers, streams)
+    -- Rows that start off a line, as dense ones of this length do, take two requests for each.
+    local straddles = input.alignment == 16 and job[input.columns] % LINE_ELEMENTS ~= 0
     if sharers > 1 then
-        return costs.multicast_load / sharers
+        return costs.multicast_load / sharers * (straddles and costs.straddling_multicast or 1)
+    elseif straddles then
+        return costs.straddling_load
     end
     local nearby = costs.merging_sms
     return math.max(streams * (1 - math.exp(-nearby / streams)) / nearby, costs.least_unmerged)
@@ -67,8 +75,9 @@ local function l2_step_bytes(variant, job, grid, load)
     local rows = math.min(math.max(variant.band, running / grid.tiles_n), grid.tiles_m)
     local columns = math.max(running / (variant.split or 1) / rows, 1)
     local apart = running * (load.unshared or 0)
-    local a_share = share_reaching_l2(team.n, math.max(running / math.min(columns, grid.tiles_n), apart) * team.m)
-    local b_share = share_reaching_l2(team.m, math.max(running / rows, apart) * team.n)
+    local a_streams = math.max(running / math.min(columns, grid.tiles_n), apart) * team.m
+    local a_share = share_reaching_l2(job, job.a, team.n, a_streams)
+    local b_share = share_reaching_l2(job, job.b, team.m, math.max(running / rows, apart) * team.n)
     -- Without clusters, CTAs that follow one another go to neighbouring SMs.
     if team == grids.ALONE and not load.pieces and rows > 1 then
         b_share = b_share * costs.neighbour_merging

@@ -1,10 +1,13 @@
 --- How the pieces of a tile are summed. No way of doing so waits for a CTA that may not have started, and each adds
 --- in a fixed order.
+local grids = require("gpu.grid")
 local parts = require("lib.parts")
+local util = require("lib.util")
 
 ---@class Reduction
 ---@field name string
 ---@field source string defines `bool reduce(params, work, warp, accumulator)`: true where the whole sum now is
+---@field suits? fun(pieces: integer): boolean whether it is worth trying on tiles of so many pieces
 ---@field refuse? fun(variant: Variant, job: Job): string?
 ---@field cluster_size? fun(variant: Variant): integer
 ---@field inbox_bytes? fun(variant: Variant, sums: Sums): integer shared memory, which may overlay the main loop's
@@ -32,6 +35,13 @@ end
 M.parameter = {
     name = "reduce",
     values = parts("reductions").names,
+    choices = function(variant, job)
+        local pieces = variant.scheduler.load(variant, grids.of(variant, job)).pieces --[[@as integer]]
+        return util.filter(M.parameter.values, function(name)
+            local suits = parts("reductions").named[name].suits
+            return not suits or suits(pieces)
+        end)
+    end,
     refuse = function(variant, job)
         local refuse = M.of(variant).refuse
         return refuse and refuse(variant, job)

@@ -12,13 +12,14 @@ local util = require("lib.util")
 
 local M = {}
 
+local FULL_ENOUGH = 0.93 -- of the SMs' time, that whole tiles use
 local FEWEST_STEPS = 4 -- below which a share is not worth its partial sums
 
 ---@param kind Streaming
 ---@return Scheduler
 function M.scheduler(kind)
     local ctas = resident.parameter(function(grid)
-        local ragged = grid.tiles % grid.slots ~= 0
+        local ragged = grid.tiles < FULL_ENOUGH * util.round_up(grid.tiles, grid.slots)
         return ragged and grid.tiles * grid.k_steps >= FEWEST_STEPS * grid.slots and kind.worth_trying(grid)
     end)
     return {

@@ -20,7 +20,7 @@ end
 ---@param job Job
 ---@return boolean
 function M.two_can_share_an_sm(variant, job)
-    return geometry.of(variant, job).two_fit_in_registers
+    return variant.scheduler.whole_tiles and geometry.of(variant, job).two_fit_in_registers
 end
 
 function M.plan(variant, job)
@@ -86,23 +86,37 @@ end
 local function store_time(variant, job)
     local rate = costs.hopper_scattered_rate
     if variant.store == "staged" then
-        rate = job.d.alignment == 16 and costs.hopper_staged_rate or costs.hopper_direct_rate
+        local shape = geometry.of(variant, job)
+        local row_elements = shape.swapped and 16 or shape.patch_width
+        rate = job.d.alignment == 16 and costs.hopper_staged_rate or costs.hopper_unaligned_rate
+        rate = rate / (1 + costs.hopper_short_rows / row_elements)
     elseif variant.swap == 0 and job.d.alignment > job.d.dtype.bytes then
         rate = costs.hopper_direct_rate
     end
     return costs.hopper_tile_latency + variant.tile.m * variant.tile.n / rate
 end
 
+--- The share of that time for which the tensor cores stand idle, if another tile follows.
+---@param variant Variant
+---@param shape HopperShape
+---@return number
+local function exposed_share(variant, shape)
+    if variant.schedule == "ping-pong" then
+        return costs.hopper_hidden_store
+    end
+    local held = (variant.hold or 0) / shape.patches
+    return 1 - held + held * costs.hopper_held_store
+end
+
 function M.predict(variant, job)
     local shape = geometry.of(variant, job)
     local rows, columns, depth = math.max(shape.lhs.extent, 64), shape.rhs.extent, variant.tile.k
     local math_time = rows * columns * depth / job.target.multiply_rate * costs.hopper_math
+    math_time = math_time * (1 + costs.hopper_narrow_instruction / columns)
     -- Each instruction reads its own 64 rows and all the columns; the copy engine writes the stage.
     local shared_bytes = rows // 64 * (64 + columns) * depth * 2 + shape.stage_bytes
     local store = store_time(variant, job)
-    local exposed = variant.schedule == "ping-pong" and costs.hopper_hidden_store
-        or (variant.hold or 0) > 0 and costs.hopper_held_store
-        or 1
+    local exposed = exposed_share(variant, shape)
     local alone = shape.cooperating == 1 and costs.hopper_lone_consumer or 0
     return model.predict(variant, job, {
         step = math.max(math_time, shared_bytes / costs.hopper_shared_rate),

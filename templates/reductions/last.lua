@@ -6,6 +6,11 @@ return {
     name = "last",
     source = "reductions/last.cu",
 
+    -- One warp reads all of a tile's pieces in turn.
+    suits = function(pieces)
+        return pieces <= 4
+    end,
+
     recipe = function(recipe, plan, counts)
         partials.reserve(recipe, plan, counts)
         recipe:argument("uint32 *", "counters")

@@ -8,6 +8,10 @@ return {
     name = "wave",
     source = "reductions/wave.cu",
 
+    suits = function(pieces)
+        return pieces >= 3
+    end,
+
     -- Each batch of loads costs a round trip to L2, so deep splits get the registers for one large batch.
     floats_in_flight = function(variant)
         return (variant.split or 0) > 16 and 144 or 64

@@ -10,12 +10,12 @@ local split = {
     name = "split",
     values = util.range(2, 256),
 
-    -- The deepest splits that still run in one wave: with a CTA on half the SMs, on all, and with two on each.
+    -- The deepest splits that still run in one wave: with a CTA on each SM, and where that suits, with two.
     choices = function(variant, job)
         local grid = grids.of(variant, job)
         local deepest = math.min(job.k // math.max(SHORTEST_PIECE, variant.tile.k), 256)
         local splits = {}
-        for _, slots in ipairs({ grid.slots, grid.slots * 2, grid.slots // 2 }) do
+        for _, slots in ipairs({ grid.slots, grid.team == grids.ALONE and grid.slots * 2 or nil }) do
             local pieces = math.min(slots // grid.tiles, deepest)
             -- Powers of two pack best into clusters.
             local packed = pieces > 2 and pieces < 16 and 1 << math.floor(math.log(pieces, 2)) or 0

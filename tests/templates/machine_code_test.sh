@@ -25,7 +25,7 @@ has_compiler() {
 
 # The first variant of each family, less the parameters that only the launch sees.
 best_variants() {
-    "$gemm_jit" variants "$@" | sed 's/,band=.*//' | awk -v best=$BEST '!seen[$0]++ && count++ < best'
+    "$gemm_jit" variants "$@" | sed -n "1,${BEST}p"
 }
 
 # check TARGET MATRIX_INSTRUCTION WIDE_LOAD

@@ -36,7 +36,7 @@ local function suits(tile, job)
     local area = tile.m * tile.n
     local largest_area = math.min(job.m, 256) * math.min(job.n, 256)
     local too_small = tiles > 2 * job.sms and area * 4 <= math.min(largest_area, 128 * 256) - 1
-    local too_large = tiles * math.max(job.k // 512, 1) * 4 < job.sms and area > 64 * 64
+    local too_large = tiles * math.max(job.k // 512, 1) * 2 < job.sms and area > 64 * 64
     local stage_bytes = (tile.m + tile.n) * tile.k * 2
     local right_depth = stage_bytes <= (tile.k == 64 and 64 or 48) * 1024 and (tile.k == 64 or tile.k * 2 <= job.k)
     local too_shallow = stage_bytes < 12 * 1024 and tile.k < 256 and tile.k * 4 <= job.k
@@ -94,7 +94,7 @@ local consumers = {
     choices = function(variant)
         local lhs, rhs = extents(variant)
         if variant.schedule == "ping-pong" then
-            return lhs * rhs >= 64 * 128 and { 2 } or {}
+            return lhs * rhs >= 64 * 128 and variant.scheduler.whole_tiles and { 2 } or {}
         end
         return { lhs <= 64 and 1 or lhs == 192 and 3 or 2 }
     end,
@@ -123,11 +123,12 @@ local cluster = {
     values = TEAMS,
     choices = function(variant, job)
         local tiles_m, tiles_n = util.ceil_div(job.m, variant.tile.m), util.ceil_div(job.n, variant.tile.n)
+        local few_tiles = tiles_m * tiles_n * job.batch <= job.sms
         return util.filter(TEAMS, function(team)
             local along_m = team.m == 1 or (variant.tile.n >= 32 and (tiles_m % team.m == 0 or tiles_m > 4 * team.m))
             local along_n = team.n == 1 or (variant.tile.m >= 64 and (tiles_n % team.n == 0 or tiles_n > 4 * team.n))
             -- Clusters of four leave SMs idle, which only a product of one wave does anyway.
-            return along_m and along_n and (team.m * team.n <= 2 or tiles_m * tiles_n * job.batch <= job.sms)
+            return along_m and along_n and (team.m * team.n <= 2 or few_tiles)
         end)
     end,
     refuse = function(variant, job)
@@ -200,8 +201,9 @@ local stages = {
         local half = two_fit and geometry.deepest_ring(variant, job, 2, most) or 0
         local choices = {}
         -- Half of shared memory leaves room for another CTA, or for the next kernel's. One stage short of all of it
-        -- leaves room to stage a whole tile of D.
-        local roomy = variant.store == "staged" and load.tiles_each > 1 and full <= 5 and full - 1 or 0
+        -- leaves room to stage a whole tile of D, where registers cannot hold it.
+        local waits = variant.store == "staged" and load.tiles_each > 1 and (variant.hold or 0) < 2
+        local roomy = waits and full <= 5 and full - 1 or 0
         for _, count in ipairs({ full, half, roomy }) do
             if count >= math.min(most, 3) and not util.index_of(choices, count) then
                 choices[#choices + 1] = count
