@@ -140,7 +140,7 @@ typedef struct gemm_jit_kernel_info {
     const char *device;
     gemm_jit_origin origin;
     int32_t provisional;   /* nonzero: chosen on a short budget or from unsteady timings */
-    double microseconds;   /* the tuner's time for it, at the m that was tuned; 0 if it was not timed */
+    double microseconds;   /* the tuner's time for it among other kernels, at the m that was tuned; 0 if untimed */
     size_t workspace_size; /* what it needs for these arguments */
 } gemm_jit_kernel_info;
 

@@ -24,7 +24,8 @@ static gemm_jit_status launch_candidate(void *user, const gj_problem *problem, c
 // What wins back to back may lose behind another kernel, so on a GPU candidates are timed on a mix of both.
 static gj_entrant entrant_for(gj_candidate *candidate) {
     bool on_host = candidate->field->tuner->device->backend->is_host;
-    return (gj_entrant){.product = launch_candidate, .user = candidate, .spacing = on_host ? GJ_BACK_TO_BACK : GJ_MIXED};
+    return (gj_entrant){
+        .product = launch_candidate, .user = candidate, .spacing = on_host ? GJ_BACK_TO_BACK : GJ_MIXED};
 }
 
 static gemm_jit_status race(gj_field *field, gj_entrant *entrants, size_t count, gj_race_rules rules) {

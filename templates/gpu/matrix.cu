@@ -45,7 +45,7 @@ DEVICE Run gather(const uint16 *first, int64 step, int count) {
 
 // ALIGNED: every row starts on 16 bytes. WHOLE_RUNS: and is a whole number of runs long.
 template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
-    static constexpr bool K_MAJOR = IS_K_MAJOR, ALIGNED = IS_ALIGNED;
+    static constexpr bool K_MAJOR = IS_K_MAJOR, ALIGNED = IS_ALIGNED, WHOLE = WHOLE_RUNS;
     const uint16 *data;
     int64 ld;
     int rows, columns;

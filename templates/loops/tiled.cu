@@ -42,7 +42,10 @@ template <class Source, int EXTENT> struct Panel {
         for_each_run(step, [&](int i, Position at, uint32 offset) {
             if constexpr (IS_DIRECT) {
                 const int count = at.row < source.rows ? max(min(source.columns - at.column, RUN_LENGTH), 0) : 0;
-                copy_async(panel + offset, count ? source.address(at.row, at.column) : source.data, count * 2);
+                if (!Source::WHOLE && count % RUN_LENGTH != 0) // a short copy still counts as a read of 16 bytes
+                    store_shared(panel + offset, gather(source.address(at.row, at.column), 1, count));
+                else
+                    copy_async(panel + offset, count ? source.address(at.row, at.column) : source.data, count * 2);
             } else {
                 fetched[i] = source.fetch(at.row, at.column);
             }
