@@ -104,7 +104,8 @@ local warps = {
         if m * n < 128 * 128 then
             return { shape.of(2, 2) }
         end
-        return (m * n > 128 * 128 or job.target.warpgroup_instruction) and { eight } or { shape.of(2, 2), eight }
+        local four = m == n and shape.of(2, 2) or m > n and shape.of(4, 1) or shape.of(1, 4)
+        return (m * n > 128 * 128 or job.target.warpgroup_instruction) and { eight } or { four, eight }
     end,
     refuse = function(variant, job)
         if variant.tile.m < 16 * variant.warps.m or variant.tile.n < 16 * variant.warps.n then
