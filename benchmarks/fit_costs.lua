@@ -46,9 +46,10 @@ end
 local function new_case(problem, m)
     local n, k = problem:match("^Mx(%d+)x(%d+)")
     local fields = { m = m, m_high = m, n = tonumber(n), k = tonumber(k), batch = "1", workspace = "unlimited" }
-    for _, name in ipairs({ "c", "bias", "activation", "constant" }) do
+    for _, name in ipairs({ "c", "bias", "activation", "constant", "scale-a", "scale-b", "scale-d" }) do
         fields[name] = "none"
     end
+    fields.segments, fields["k-padding"], fields["zero-points"], fields["act-order"] = "0", "0", "no", "no"
     for _, name in ipairs({ "align-a", "align-b", "align-d" }) do
         fields[name] = "16"
     end

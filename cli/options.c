@@ -27,12 +27,19 @@ static const struct {
 
 static const char problem_help[] =
     "\nA problem is MxNxK, with any of:\n"
-    "  --a, --b, --d TYPE    bf16, f16 or f32; default: bf16, as --a, and the natural output\n"
+    "  --a, --b, --d TYPE    bf16, f16, f32, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, i8, i32 or u4;\n"
+    "                        default: bf16, as --a, and the natural output\n"
     "  --layout nn|nt|tn|tt  whether A and B are stored transposed; default nt, as in a linear layer\n"
     "  --batch N\n"
     "  --c TYPE              add beta * C; --c-layout t if it is stored transposed\n"
     "  --bias TYPE           add a value for each column, or with --bias-per row for each row\n"
     "  --activation NAME     relu, gelu, gelu_tanh or silu\n"
+    "  --scaling KIND        tensor, row, block128 or dynamic for 8-bit products; channel, group32, group64 or\n"
+    "                        group128 for packed weights, which also take --zero-points yes and --act-order yes\n"
+    "  --scale-a, --scale-b KIND   one input's: tensor, row, segment (with --segments N), 1x128, 128x128, dynamic\n"
+    "  --scale-a-layout, --scale-b-layout n|t   whether scales of blocks are stored transposed\n"
+    "  --scale-d tensor      for an FP8 D\n"
+    "  --math fast-fp8       let FP8 sums stay in the tensor cores\n"
     "  --align-a, --align-b, --align-d BYTES   1 to 16; default: that of a dense matrix\n"
     "  --constant none|a|b|ab   the inputs that are marked GEMM_JIT_CONSTANT\n"
     "  --workspace BYTES     the most scratch that a kernel may use\n";

@@ -121,6 +121,10 @@ gemm_jit_status gj_generator_render_checker(gj_generator *generator, gj_rendered
     return call_for_source(generator, "render_checker", json_array(), rendered);
 }
 
+gemm_jit_status gj_generator_render_packer(gj_generator *generator, gj_rendered *rendered) {
+    return call_for_source(generator, "render_packer", json_array(), rendered);
+}
+
 void gj_rendered_free(gj_rendered *rendered) {
     free(rendered->source);
     free(rendered->recipe);

@@ -49,4 +49,7 @@ gemm_jit_status gj_generator_render(gj_generator *generator, const char *variant
 // The kernels that make test data and check results. They have no variant and no recipe.
 gemm_jit_status gj_generator_render_checker(gj_generator *generator, gj_rendered *rendered);
 
+// The kernels that pack weights, which are the same for every problem.
+gemm_jit_status gj_generator_render_packer(gj_generator *generator, gj_rendered *rendered);
+
 void gj_rendered_free(gj_rendered *rendered);

@@ -6,6 +6,8 @@
 #include "core/dtype.h"
 #include "core/integers.h"
 #include "core/overlap.h"
+#include "core/packing.h"
+#include "core/scales.h"
 
 #define INVALID(...) GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, __VA_ARGS__)
 
@@ -45,7 +47,7 @@ gemm_jit_status gj_write_sized(const char *name, void *theirs, size_t oldest, co
 }
 
 gemm_jit_status gj_read_args(const gemm_jit_args *theirs, gemm_jit_args *ours) {
-    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, reserved), ours, sizeof *ours);
+    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, d_scale), ours, sizeof *ours);
 }
 
 bool gj_args_exchanged(const gemm_jit_args *args) {
@@ -53,6 +55,8 @@ bool gj_args_exchanged(const gemm_jit_args *args) {
 }
 
 static int callers_matrix(const gj_call *call, int matrix) {
+    if (call->exchanged && (matrix == GJ_A_SCALE || matrix == GJ_B_SCALE))
+        return GJ_A_SCALE + GJ_B_SCALE - matrix;
     return call->exchanged && matrix <= GJ_B ? GJ_A + GJ_B - matrix : matrix;
 }
 
@@ -79,7 +83,7 @@ static gemm_jit_status check_fields(const char *name, const gemm_jit_matrix *giv
         return INVALID("%s.dtype is %d, which is no gemm_jit_dtype", name, (int)given->dtype);
     if (given->flags & ~(uint64_t)GEMM_JIT_CONSTANT)
         return INVALID("%s.flags is %#" PRIx64 ": the only flag is GEMM_JIT_CONSTANT", name, given->flags);
-    if (given->reserved[0] | given->reserved[1] | given->reserved[2])
+    if (given->reserved)
         return INVALID("%s.reserved is not zero", name);
     return GEMM_JIT_OK;
 }
@@ -111,23 +115,99 @@ static gemm_jit_status place(gj_call *call, int matrix, const gemm_jit_matrix *g
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status describe_matrix(const gemm_jit_args *args, gj_call *call, int matrix) {
+static const gemm_jit_matrix *given_matrix(const gj_call *call, int matrix) {
+    const gemm_jit_args *args = call->args;
     const gemm_jit_matrix *all[] = {&args->a, &args->b, &args->c, &args->d, &args->bias};
-    const gemm_jit_matrix *given = all[callers_matrix(call, matrix)];
-    if ((matrix == GJ_C && args->beta == 0) || (matrix == GJ_BIAS && !given->data && !given->dtype))
+    return all[callers_matrix(call, matrix)];
+}
+
+static const gemm_jit_scale *given_scale(const gj_call *call, int scale) {
+    const gemm_jit_scale *all[] = {&call->args->a_scale, &call->args->b_scale, &call->args->d_scale};
+    return all[callers_matrix(call, scale) - GJ_A_SCALE];
+}
+
+static gemm_jit_status describe_format(gj_call *call, int matrix) {
+    const gemm_jit_matrix *given = given_matrix(call, matrix);
+    const char *name = gj_call_matrix_name(call, matrix);
+    if ((matrix == GJ_C && call->args->beta == 0) || (matrix == GJ_BIAS && !given->data && !given->dtype))
         return GEMM_JIT_OK;
-    GJ_TRY(check_fields(gj_call_matrix_name(call, matrix), given));
+    GJ_TRY(check_fields(name, given));
+    if (matrix != GJ_B && gj_matrix_is_packed(given))
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED,
+                       "%s is packed: packed weights must be B with D stored by rows, or A with D stored by columns",
+                       name);
+    if (matrix <= GJ_B && gj_is_doubled(given))
+        call->operands.alpha *= 2;
 
     gj_format *format = &call->problem.format[matrix];
-    bool flipped = matrix == GJ_BIAS ? call->exchanged : args->d.transposed != 0;
+    bool flipped = matrix == GJ_BIAS ? call->exchanged : call->args->d.transposed != 0;
     format->dtype = (uint8_t)given->dtype;
     format->transposed = (given->transposed != 0) != flipped;
     format->constant = matrix <= GJ_B && (given->flags & GEMM_JIT_CONSTANT);
-    if (gj_call_uses(call, matrix))
-        GJ_TRY(place(call, matrix, given));
-    if (matrix != GJ_C && matrix != GJ_BIAS)
-        format->alignment = (uint8_t)gj_alignment_of(&call->problem, matrix, &call->operands.matrix[matrix]);
     return GEMM_JIT_OK;
+}
+
+static gemm_jit_status describe_packing(gj_call *call) {
+    gj_problem *problem = &call->problem;
+    const gemm_jit_matrix *b = given_matrix(call, GJ_B);
+    const char *name = gj_call_matrix_name(call, GJ_B), *other = gj_call_matrix_name(call, GJ_A);
+    if (!gj_matrix_is_packed(b)) {
+        if (!gj_is_packed(problem))
+            return GEMM_JIT_OK;
+        return INVALID("%s is %s and %s is %s: take %s from gemm_jit_pack(), or if it has 8 bits, set %s_scale so that "
+                       "%s is converted",
+                       other, gj_dtype_name(problem->format[GJ_A].dtype), name, gj_dtype_name(b->dtype), name, other,
+                       other);
+    }
+    if (gj_scaling_of(problem, GJ_A_SCALE) || gj_scaling_of(problem, GJ_B_SCALE))
+        return INVALID("%s is packed, with its own scales, so a_scale and b_scale must be unset", name);
+    problem->format[GJ_B].transposed = 1;
+    GJ_TRY(gj_read_packing(name, b, problem));
+    return gj_is_packed(problem) ? GEMM_JIT_OK : INVALID("%s.dtype is not what gemm_jit_pack() left", name);
+}
+
+static gemm_jit_status describe_quantisation(gj_call *call) {
+    gj_problem *problem = &call->problem;
+    for (int scale = problem->k > 0 ? GJ_A_SCALE : GJ_D_SCALE; scale < GJ_MATRIX_COUNT; scale++)
+        GJ_TRY(gj_describe_scale(gj_call_matrix_name(call, scale), given_scale(call, scale), scale, problem));
+    if (problem->k > 0)
+        GJ_TRY(describe_packing(call));
+    else if (gj_dtype_size(problem->format[GJ_A].dtype) != gj_dtype_size(problem->format[GJ_B].dtype))
+        problem->format[GJ_A].dtype = problem->format[GJ_B].dtype = GEMM_JIT_BF16; // neither is read
+    gj_problem_settle_scales(problem);
+
+    for (int scale = GJ_A_SCALE; scale < GJ_MATRIX_COUNT; scale++) {
+        const gemm_jit_scale *given = given_scale(call, scale);
+        if (!gj_call_uses(call, scale))
+            continue;
+        gemm_jit_matrix stored = {
+            .data = given->data, .dtype = GEMM_JIT_F32, .ld = given->ld, .batch_stride = given->batch_stride};
+        GJ_TRY(place(call, scale, &stored));
+        if (given->per == GEMM_JIT_PER_SEGMENT && given->segment_ends)
+            memcpy(call->operands.segment_ends, given->segment_ends, problem->segments * sizeof(int64_t));
+    }
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status describe_matrices(gj_call *call) {
+    for (int matrix = 0; matrix <= GJ_BIAS; matrix++)
+        GJ_TRY(describe_format(call, matrix));
+    GJ_TRY(describe_quantisation(call));
+    for (int matrix = 0; matrix <= GJ_BIAS; matrix++) {
+        if (gj_call_uses(call, matrix))
+            GJ_TRY(place(call, matrix, given_matrix(call, matrix)));
+        if (matrix != GJ_C && matrix != GJ_BIAS)
+            call->problem.format[matrix].alignment =
+                (uint8_t)gj_alignment_of(&call->problem, matrix, &call->operands.matrix[matrix]);
+    }
+    return GEMM_JIT_OK;
+}
+
+// Kernels take the factors as floats, which hold whole numbers up to 2^24.
+static gemm_jit_status check_whole(const char *name, double factor) {
+    if (factor >= -0x1p24 && factor <= 0x1p24 && factor == (int32_t)factor)
+        return GEMM_JIT_OK;
+    return INVALID("%s is %g, but an i32 D is exact: it takes a whole number up to 2^24", name, factor);
 }
 
 static gemm_jit_status describe_workspace(const gemm_jit_args *args, gj_call *call) {
@@ -149,7 +229,7 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
     GJ_TRY(check_size("n", args->n));
     GJ_TRY(check_size("k", args->k));
     GJ_TRY(check_size("batch", args->batch));
-    if (args->math != GEMM_JIT_MATH_DEFAULT)
+    if (args->math != GEMM_JIT_MATH_DEFAULT && args->math != GEMM_JIT_MATH_FAST_FP8)
         return INVALID("math is %d, which is no gemm_jit_math", (int)args->math);
     if (args->reserved)
         return INVALID("args.reserved is not zero");
@@ -159,14 +239,19 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
         .problem = {.m = exchanged ? args->n : args->m,
                     .n = exchanged ? args->m : args->n,
                     .k = args->alpha == 0 ? 0 : args->k,
-                    .batch = args->batch},
+                    .batch = args->batch,
+                    .math = (uint8_t)args->math},
         .operands = {.alpha = args->alpha, .beta = args->beta},
         .exchanged = exchanged,
+        .args = args,
     };
     if (gj_call_is_empty(call))
         return GEMM_JIT_OK;
-    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
-        GJ_TRY(describe_matrix(args, call, matrix));
+    GJ_TRY(describe_matrices(call));
+    if (args->d.dtype == GEMM_JIT_I32) {
+        GJ_TRY(check_whole("alpha", args->alpha));
+        GJ_TRY(check_whole("beta", args->beta));
+    }
     GJ_TRY(gj_problem_set_activation(&call->problem, args->activation));
     return describe_workspace(args, call);
 }
@@ -207,6 +292,8 @@ gemm_jit_status gj_call_check_data(const gj_call *call) {
         const void *data = call->operands.matrix[matrix].data;
         if (!data)
             return INVALID("%s.data is NULL", name);
+        if (matrix >= GJ_A_SCALE)
+            GJ_TRY(gj_check_scale_shape(name, given_scale(call, matrix), matrix, &call->problem));
         gj_region region = region_of(call, matrix);
         if (workspace.width && gj_regions_overlap(&workspace, &region))
             return INVALID("workspace (%p) overlaps %s.data (%p)", call->workspace, name, data);
@@ -220,7 +307,7 @@ gemm_jit_status gj_call_check_data(const gj_call *call) {
 gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands) {
     gemm_jit_args args = GEMM_JIT_ARGS_INIT;
     gemm_jit_matrix *all[] = {&args.a, &args.b, &args.c, &args.d, &args.bias};
-    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
+    for (int matrix = 0; matrix <= GJ_BIAS; matrix++) {
         const gj_format *format = &problem->format[matrix];
         const gj_placement *placement = &operands->matrix[matrix];
         *all[matrix] = (gemm_jit_matrix){.data = placement->data,
@@ -230,6 +317,13 @@ gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands)
                                          .batch_stride = placement->batch_stride,
                                          .flags = format->constant ? GEMM_JIT_CONSTANT : 0};
     }
+    args.a_scale = gj_scale_of(problem, operands, GJ_A_SCALE);
+    args.d_scale = gj_scale_of(problem, operands, GJ_D_SCALE);
+    if (gj_is_packed(problem))
+        args.b = gj_packed_matrix(problem, operands->matrix[GJ_B].data);
+    else
+        args.b_scale = gj_scale_of(problem, operands, GJ_B_SCALE);
+    args.math = problem->math;
     args.m = problem->m;
     args.n = problem->n;
     args.k = problem->k;

@@ -9,6 +9,7 @@ typedef struct gj_call {
     bool exchanged;  // D is stored by columns, so the problem is that of its transpose: A and B have changed places
     void *workspace; // aligned; NULL unless the caller gave one
     int64_t workspace_size;
+    const gemm_jit_args *args; // which must outlive the call
 } gj_call;
 
 // Copies a struct that begins with struct_size into our version of it. `oldest` is its size in the first release.
@@ -35,4 +36,5 @@ bool gj_call_uses(const gj_call *call, int matrix);
 // The caller's name for a matrix of the canonical problem.
 const char *gj_call_matrix_name(const gj_call *call, int matrix);
 
+// The result points into `operands`.
 gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands);

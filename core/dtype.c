@@ -42,6 +42,10 @@ int gj_dtype_size(gemm_jit_dtype dtype) {
     return (dtypes[dtype].bits + 7) / 8;
 }
 
+int gj_dtype_bits(gemm_jit_dtype dtype) {
+    return dtypes[dtype].bits;
+}
+
 gemm_jit_dtype gj_dtype_natural_output(gemm_jit_dtype input) {
     return dtypes[input].natural_output;
 }

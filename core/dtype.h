@@ -16,5 +16,7 @@ gemm_jit_dtype gj_dtype_from_name(const char *name);
 // The bytes of one element, rounded up.
 int gj_dtype_size(gemm_jit_dtype dtype);
 
+int gj_dtype_bits(gemm_jit_dtype dtype);
+
 // The type that a product of such inputs has unless the user names another.
 gemm_jit_dtype gj_dtype_natural_output(gemm_jit_dtype input);

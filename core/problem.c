@@ -4,15 +4,44 @@
 
 #include "core/dtype.h"
 #include "core/integers.h"
+#include "core/packing.h"
 
-_Static_assert(sizeof(gj_problem) ==
-                   5 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format) + sizeof(uint32_t),
+_Static_assert(sizeof(gj_problem) == 7 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format),
                "a problem is compared as bytes");
 
-const char *const gj_matrix_names[GJ_MATRIX_COUNT] = {"a", "b", "c", "d", "bias"};
+const char *const gj_matrix_names[GJ_MATRIX_COUNT] = {"a", "b", "c", "d", "bias", "a_scale", "b_scale", "d_scale"};
+
+static bool is_per_block(int scaling) {
+    return scaling == GEMM_JIT_PER_1X128 || scaling == GEMM_JIT_PER_128X128;
+}
+
+static gj_extent scale_extent(const gj_problem *problem, int scale) {
+    int scaling = gj_scaling_of(problem, scale);
+    int64_t channels = gj_channels_of(problem, scale);
+    if (!is_per_block(scaling)) {
+        int64_t others = scaling == GEMM_JIT_PER_SEGMENT ? problem->segments : 1;
+        return (gj_extent){1, scaling == GEMM_JIT_PER_CHANNEL ? channels : others};
+    }
+    int64_t rows = scaling == GEMM_JIT_PER_1X128 ? channels : gj_ceil_div(channels, GJ_SCALE_BLOCK);
+    int64_t columns = gj_ceil_div(problem->k, GJ_SCALE_BLOCK);
+    return problem->format[scale].transposed ? (gj_extent){columns, rows} : (gj_extent){rows, columns};
+}
+
+void gj_problem_settle_scales(gj_problem *problem) {
+    for (int scale = GJ_A_SCALE; scale < GJ_MATRIX_COUNT; scale++) {
+        int scaling = gj_scaling_of(problem, scale);
+        bool supplied = scaling && scaling < GEMM_JIT_DYNAMIC && !(scale == GJ_B_SCALE && gj_is_packed(problem));
+        bool transposed = supplied && is_per_block(scaling) && problem->format[scale].transposed;
+        problem->format[scale] = (gj_format){.dtype = supplied ? GEMM_JIT_F32 : 0, .transposed = transposed};
+    }
+}
 
 gj_extent gj_stored_extent(const gj_problem *problem, int matrix) {
     bool transposed = problem->format[matrix].transposed;
+    if (matrix >= GJ_A_SCALE)
+        return scale_extent(problem, matrix);
+    if (matrix == GJ_B && gj_is_packed(problem))
+        return (gj_extent){1, gj_packed_layout_of(problem).bytes};
     if (matrix == GJ_BIAS)
         return (gj_extent){1, transposed ? problem->m : problem->n};
     int64_t rows = matrix == GJ_B ? problem->k : problem->m;

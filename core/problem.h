@@ -21,15 +21,30 @@ enum {
     GJ_C,
     GJ_D,
     GJ_BIAS,
+    GJ_A_SCALE,
+    GJ_B_SCALE,
+    GJ_D_SCALE,
     GJ_MATRIX_COUNT
+};
+
+// A scaling is a gemm_jit_scaling, or for packed weights one of these.
+enum {
+    GJ_PER_GROUP_32 = GEMM_JIT_DYNAMIC + 1,
+    GJ_PER_GROUP_64,
+    GJ_PER_GROUP_128
+};
+
+enum {
+    GJ_SCALES = GJ_MATRIX_COUNT - GJ_A_SCALE,
+    GJ_SCALE_BLOCK = 128
 };
 
 extern const char *const gj_matrix_names[GJ_MATRIX_COUNT];
 
 typedef struct gj_format {
-    uint8_t dtype; // 0: C or the bias is absent
+    uint8_t dtype; // 0: it is absent, as are scales that are dynamic or packed
     uint8_t transposed;
-    uint8_t alignment; // in bytes, of every stored row; 0 for C and the bias, which are read by element
+    uint8_t alignment; // in bytes, of every stored row; 0 for those that are read by element
     uint8_t constant;
 } gj_format;
 
@@ -39,7 +54,12 @@ typedef struct gj_problem {
     int64_t workspace_limit; // bytes, or GJ_UNLIMITED
     char activation[GJ_ACTIVATION_SIZE];
     gj_format format[GJ_MATRIX_COUNT];
-    uint32_t unused;
+    uint8_t scaling[GJ_SCALES]; // of A, B and D
+    uint8_t segments;
+    uint8_t math;
+    uint8_t zero_points, sorted; // of packed weights: see core/packing.h
+    uint8_t shorthand;           // only while its text is being read
+    int64_t k_padding;           // the steps of zeros among sorted weights
 } gj_problem;
 
 typedef struct gj_placement {
@@ -50,6 +70,7 @@ typedef struct gj_placement {
 typedef struct gj_operands {
     gj_placement matrix[GJ_MATRIX_COUNT];
     double alpha, beta;
+    int64_t segment_ends[GEMM_JIT_MAX_SEGMENTS];
 } gj_operands;
 
 // The shape of a matrix as it lies in memory.
@@ -57,7 +78,20 @@ typedef struct gj_extent {
     int64_t rows, columns;
 } gj_extent;
 
+// Packed weights count as one row of bytes.
 gj_extent gj_stored_extent(const gj_problem *problem, int matrix);
+
+static inline int gj_scaling_of(const gj_problem *problem, int scale) {
+    return problem->scaling[scale - GJ_A_SCALE];
+}
+
+// The rows of A, or the columns of B, for a scale of either.
+static inline int64_t gj_channels_of(const gj_problem *problem, int scale) {
+    return scale == GJ_A_SCALE ? problem->m : problem->n;
+}
+
+// Gives each scale that the caller must supply its type, and the others no format.
+void gj_problem_settle_scales(gj_problem *problem);
 
 // The alignment class of a matrix placed so.
 int gj_alignment_of(const gj_problem *problem, int matrix, const gj_placement *placement);

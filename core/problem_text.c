@@ -13,7 +13,10 @@ typedef enum field_kind {
     REQUIRED_TYPE,
     OPTIONAL_TYPE,
     LAYOUT,
-    TRANSPOSED,
+    WORD,
+    SHORTHAND,
+    SEGMENTS,
+    K_PADDING,
     ALIGNMENT,
     CONSTANT,
     BATCH,
@@ -24,10 +27,26 @@ typedef enum field_kind {
 typedef struct field {
     const char *name;
     field_kind kind;
-    int matrix;
-    const char *omitted;  // the value that the text form leaves out, if any
-    const char *words[5]; // for a field that is one of a few words
+    int place;             // a matrix; for a WORD, the offset of the problem's byte that holds its number
+    const char *omitted;   // the value that the text form leaves out, if any
+    const char *words[10]; // for a field that is one of a few words
 } field;
+
+#define BYTE(member) ((int)offsetof(gj_problem, member))
+#define SCALINGS "none", "tensor", "row", "segment", "1x128", "128x128", "dynamic", "group32", "group64", "group128"
+
+// What the words of `scaling` mean for A and for B.
+static const uint8_t shorthands[][2] = {
+    {0, 0},
+    {GEMM_JIT_PER_TENSOR, GEMM_JIT_PER_TENSOR},
+    {GEMM_JIT_PER_CHANNEL, GEMM_JIT_PER_CHANNEL},
+    {GEMM_JIT_PER_1X128, GEMM_JIT_PER_128X128},
+    {GEMM_JIT_DYNAMIC, GEMM_JIT_PER_CHANNEL},
+    {0, GEMM_JIT_PER_CHANNEL},
+    {0, GJ_PER_GROUP_32},
+    {0, GJ_PER_GROUP_64},
+    {0, GJ_PER_GROUP_128},
+};
 
 static const field fields[] = {
     {"a", REQUIRED_TYPE, GJ_A, NULL, {0}},
@@ -36,10 +55,25 @@ static const field fields[] = {
     {"layout", LAYOUT, 0, NULL, {"nn", "nt", "tn", "tt"}},
     {"batch", BATCH, 0, "1", {0}},
     {"c", OPTIONAL_TYPE, GJ_C, "none", {0}},
-    {"c-layout", TRANSPOSED, GJ_C, "n", {"n", "t"}},
+    {"c-layout", WORD, BYTE(format[GJ_C].transposed), "n", {"n", "t"}},
     {"bias", OPTIONAL_TYPE, GJ_BIAS, "none", {0}},
-    {"bias-per", TRANSPOSED, GJ_BIAS, "column", {"column", "row"}},
+    {"bias-per", WORD, BYTE(format[GJ_BIAS].transposed), "column", {"column", "row"}},
     {"activation", ACTIVATION, 0, "none", {0}},
+    {"scaling",
+     SHORTHAND,
+     0,
+     "none",
+     {"none", "tensor", "row", "block128", "dynamic", "channel", "group32", "group64", "group128"}},
+    {"scale-a", WORD, BYTE(scaling[0]), "none", {SCALINGS}},
+    {"scale-b", WORD, BYTE(scaling[1]), "none", {SCALINGS}},
+    {"scale-d", WORD, BYTE(scaling[2]), "none", {"none", "tensor"}},
+    {"scale-a-layout", WORD, BYTE(format[GJ_A_SCALE].transposed), "n", {"n", "t"}},
+    {"scale-b-layout", WORD, BYTE(format[GJ_B_SCALE].transposed), "n", {"n", "t"}},
+    {"segments", SEGMENTS, 0, "0", {0}},
+    {"zero-points", WORD, BYTE(zero_points), "no", {"no", "yes"}},
+    {"act-order", WORD, BYTE(sorted), "no", {"no", "yes"}},
+    {"k-padding", K_PADDING, 0, "0", {0}},
+    {"math", WORD, BYTE(math), "default", {"default", "fast-fp8"}},
     {"align-a", ALIGNMENT, GJ_A, NULL, {"1", "2", "4", "8", "16"}},
     {"align-b", ALIGNMENT, GJ_B, NULL, {"1", "2", "4", "8", "16"}},
     {"align-d", ALIGNMENT, GJ_D, NULL, {"1", "2", "4", "8", "16"}},
@@ -71,13 +105,19 @@ gj_field_text gj_field_value(const gj_problem *problem, size_t index) {
     switch (f->kind) {
     case REQUIRED_TYPE:
     case OPTIONAL_TYPE:
-        return word_text(gj_dtype_name(format[f->matrix].dtype));
+        return word_text(gj_dtype_name(format[f->place].dtype));
     case LAYOUT:
         return word_text(f->words[2 * format[GJ_A].transposed + format[GJ_B].transposed]);
-    case TRANSPOSED:
-        return word_text(f->words[format[f->matrix].transposed]);
+    case WORD:
+        return word_text(f->words[((const uint8_t *)problem)[f->place]]);
+    case SHORTHAND:
+        return word_text(f->omitted);
+    case SEGMENTS:
+        return number_text(problem->segments);
+    case K_PADDING:
+        return number_text(problem->k_padding);
     case ALIGNMENT:
-        return number_text(format[f->matrix].alignment);
+        return number_text(format[f->place].alignment);
     case CONSTANT:
         return word_text(f->words[2 * format[GJ_A].constant + format[GJ_B].constant]);
     case BATCH:
@@ -118,7 +158,7 @@ static gemm_jit_status parse_type(const field *f, const char *text, uint8_t *dty
 }
 
 static gemm_jit_status parse_word(const field *f, const char *text, uint8_t *index) {
-    char known[64] = "";
+    char known[128] = "";
     for (*index = 0; *index < GJ_COUNT(f->words) && f->words[*index]; ++*index) {
         if (strcasecmp(text, f->words[*index]) == 0)
             return GEMM_JIT_OK;
@@ -137,6 +177,15 @@ static gemm_jit_status parse_workspace(const field *f, const char *text, int64_t
     return GEMM_JIT_OK;
 }
 
+static gemm_jit_status parse_segments(const char *text, uint8_t *segments) {
+    int64_t count;
+    if (parse_size("segments", text, &count) || count > GEMM_JIT_MAX_SEGMENTS)
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "segments is '%s': it must be a whole number up to %d", text,
+                       GEMM_JIT_MAX_SEGMENTS);
+    *segments = (uint8_t)count;
+    return GEMM_JIT_OK;
+}
+
 static gemm_jit_status set_field(gj_problem *problem, const field *f, const char *text) {
     gj_format *format = problem->format;
     uint8_t word = 0;
@@ -145,16 +194,23 @@ static gemm_jit_status set_field(gj_problem *problem, const field *f, const char
     switch (f->kind) {
     case REQUIRED_TYPE:
     case OPTIONAL_TYPE:
-        return parse_type(f, text, &format[f->matrix].dtype);
+        return parse_type(f, text, &format[f->place].dtype);
     case LAYOUT:
         format[GJ_A].transposed = word / 2;
         format[GJ_B].transposed = word % 2;
         return GEMM_JIT_OK;
-    case TRANSPOSED:
-        format[f->matrix].transposed = word;
+    case WORD:
+        ((uint8_t *)problem)[f->place] = word;
         return GEMM_JIT_OK;
+    case SHORTHAND:
+        problem->shorthand = word;
+        return GEMM_JIT_OK;
+    case SEGMENTS:
+        return parse_segments(text, &problem->segments);
+    case K_PADDING:
+        return parse_size(f->name, text, &problem->k_padding);
     case ALIGNMENT:
-        format[f->matrix].alignment = (uint8_t)(1 << word);
+        format[f->place].alignment = (uint8_t)(1 << word);
         return GEMM_JIT_OK;
     case CONSTANT:
         format[GJ_A].constant = word / 2;
@@ -211,22 +267,36 @@ static int dense_alignment(const gj_problem *problem, int matrix) {
     return gj_alignment_of(problem, matrix, &dense);
 }
 
+static void complete_scales(gj_problem *problem) {
+    for (int input = GJ_A; input <= GJ_B; input++)
+        if (!problem->scaling[input])
+            problem->scaling[input] = shorthands[problem->shorthand][input];
+    problem->shorthand = 0;
+    gj_problem_settle_scales(problem);
+}
+
 gemm_jit_status gj_problem_complete(gj_problem *problem) {
     gj_format *format = problem->format;
     if (!format[GJ_A].dtype)
         format[GJ_A].dtype = GEMM_JIT_BF16;
     if (!format[GJ_B].dtype)
         format[GJ_B].dtype = format[GJ_A].dtype;
-    if (!format[GJ_D].dtype)
-        format[GJ_D].dtype = (uint8_t)gj_dtype_natural_output(format[GJ_A].dtype);
+    complete_scales(problem);
+    if (!format[GJ_D].dtype) {
+        gemm_jit_dtype natural = gj_dtype_natural_output(format[GJ_A].dtype);
+        bool scaled = problem->scaling[GJ_A] || problem->scaling[GJ_B];
+        format[GJ_D].dtype = (uint8_t)(natural == GEMM_JIT_I32 && scaled ? GEMM_JIT_BF16 : natural);
+    }
     for (size_t i = 0; i < GJ_COUNT(fields); i++) {
-        gj_format *f = &format[fields[i].matrix];
+        if (fields[i].kind != OPTIONAL_TYPE && fields[i].kind != ALIGNMENT)
+            continue;
+        gj_format *f = &format[fields[i].place];
         if (fields[i].kind == OPTIONAL_TYPE && !f->dtype)
             *f = (gj_format){0};
         if (fields[i].kind != ALIGNMENT)
             continue;
         if (!f->alignment)
-            f->alignment = (uint8_t)dense_alignment(problem, fields[i].matrix);
+            f->alignment = (uint8_t)dense_alignment(problem, fields[i].place);
         if (f->alignment < gj_dtype_size(f->dtype))
             return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s is %d, less than one element of %s", fields[i].name,
                            f->alignment, gj_dtype_name(f->dtype));
@@ -244,8 +314,8 @@ static gj_problem_text format_problem(const gj_problem *problem, bool family) {
         bool omitted = f->omitted && strcmp(value.text, f->omitted) == 0;
         // A dense matrix's alignment can depend on m, which a family does not name.
         if (f->kind == ALIGNMENT)
-            omitted = problem->format[f->matrix].alignment ==
-                      (family ? GJ_FULL_ALIGNMENT : dense_alignment(problem, f->matrix));
+            omitted = problem->format[f->place].alignment ==
+                      (family ? GJ_FULL_ALIGNMENT : dense_alignment(problem, f->place));
         if (!omitted)
             gj_append(out.text, sizeof out.text, " --%s %s", f->name, value.text);
     }

@@ -5,7 +5,7 @@
 #include "core/problem.h"
 
 typedef struct gj_problem_text {
-    char text[384];
+    char text[512];
 } gj_problem_text;
 
 typedef struct gj_field_text {

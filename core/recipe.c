@@ -7,10 +7,12 @@
 
 #define MALFORMED(...) GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, __VA_ARGS__)
 
+#define SEGMENT_NAMES "segment_1", "segment_2", "segment_3", "segment_4", "segment_5", "segment_6", "segment_7"
+#define NAMES_OF(matrix) #matrix, #matrix "_ld", #matrix "_stride"
+
 static const char *const input_names[GJ_INPUT_COUNT] = {
-    "m",        "n",    "k",        "batch",    "sms",  "resident", "scratch",     "counters",
-    "a",        "a_ld", "a_stride", "b",        "b_ld", "b_stride", "c",           "c_ld",
-    "c_stride", "d",    "d_ld",     "d_stride", "bias", "bias_ld",  "bias_stride",
+    "m", "n", "k", "batch", "sms", "resident", "scratch", "counters", SEGMENT_NAMES, NAMES_OF(a), NAMES_OF(b),
+    NAMES_OF(c), NAMES_OF(d), NAMES_OF(bias), NAMES_OF(a_scale), NAMES_OF(b_scale), NAMES_OF(d_scale),
 };
 
 typedef struct reader {

@@ -9,7 +9,7 @@ enum {
     GJ_RECIPE_VERSION = 1,
     GJ_MAX_KERNELS = 8,
     GJ_MAX_MAPS = 8,
-    GJ_MAX_ARGUMENTS = 64,
+    GJ_MAX_ARGUMENTS = 96,
     GJ_MAP_RANK = 3,
     GJ_MAP_BYTES = 128,
     GJ_MAX_PARAMETER_BYTES = GJ_MAX_MAPS * GJ_MAP_BYTES + GJ_MAX_ARGUMENTS * 8
@@ -25,7 +25,8 @@ enum {
     GJ_INPUT_RESIDENT, // the CTAs of the main kernel that the device can hold at once
     GJ_INPUT_SCRATCH,
     GJ_INPUT_COUNTERS,
-    GJ_INPUT_MATRICES, // address, ld and batch stride of each matrix in turn
+    GJ_INPUT_SEGMENT_ENDS,
+    GJ_INPUT_MATRICES = GJ_INPUT_SEGMENT_ENDS + GEMM_JIT_MAX_SEGMENTS - 1, // address, ld and batch stride of each matrix in turn
     GJ_INPUT_COUNT = GJ_INPUT_MATRICES + 3 * GJ_MATRIX_COUNT
 };
 

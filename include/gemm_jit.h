@@ -53,7 +53,8 @@ typedef enum gemm_jit_backend {
 } gemm_jit_backend;
 
 typedef enum gemm_jit_math {
-    GEMM_JIT_MATH_DEFAULT = 0 /* inputs as they are, sums in f32, one rounding to D's type */
+    GEMM_JIT_MATH_DEFAULT = 0, /* inputs as they are, sums in f32 (i32 for i8), one rounding to D's type */
+    GEMM_JIT_MATH_FAST_FP8 = 1 /* FP8 sums may stay in the tensor cores, which keep only about 14 bits */
 } gemm_jit_math;
 
 /* A promise that no unfinished work writes the matrix, as holds for a model's weights. Only then may a kernel
@@ -67,8 +68,35 @@ typedef struct gemm_jit_matrix {
     int64_t ld;           /* elements from one stored row (column, if column-major) to the next; 0: dense */
     int64_t batch_stride; /* elements from one matrix of a batch to the next; 0 broadcasts, and is an error for D */
     uint64_t flags;       /* GEMM_JIT_CONSTANT or 0 */
-    uint64_t reserved[3]; /* zero */
+    uint64_t packing[2];  /* zero, or as gemm_jit_pack() left it */
+    uint64_t reserved;    /* zero */
 } gemm_jit_matrix;
+
+/* Which elements share a scale. A channel is a row of A, or a column of B. */
+typedef enum gemm_jit_scaling {
+    GEMM_JIT_UNSCALED = 0,
+    GEMM_JIT_PER_TENSOR = 1,
+    GEMM_JIT_PER_CHANNEL = 2,
+    GEMM_JIT_PER_SEGMENT = 3, /* a run of channels, such as one part of a fused weight */
+    GEMM_JIT_PER_1X128 = 4,   /* 128 steps of k of one channel */
+    GEMM_JIT_PER_128X128 = 5, /* and of 128 channels */
+    GEMM_JIT_DYNAMIC = 6      /* for a 16-bit input: the library finds each channel's scale, and data stays NULL */
+} gemm_jit_scaling;
+
+#define GEMM_JIT_MAX_SEGMENTS 8
+
+/* An 8-bit element stands for its value times its scale. Scales of blocks form a matrix with a row for each channel,
+ * or block of channels, and a column for each block of k. It is stored by rows, whatever column_major says. */
+typedef struct gemm_jit_scale {
+    const float *data; /* read on the device, when the product runs */
+    gemm_jit_scaling per;
+    int32_t transposed;          /* nonzero: the scales of blocks are stored by columns */
+    int64_t count;               /* how many scales one matrix of the batch has; it must suit `per` */
+    int64_t ld;                  /* of the scales of blocks; 0: dense */
+    int64_t batch_stride;        /* 0 broadcasts */
+    const int64_t *segment_ends; /* in host memory: `count` rising numbers, of which the last counts all channels */
+    uint64_t reserved[2];        /* zero */
+} gemm_jit_scale;
 
 /* D = activation(alpha * A * B + beta * C + bias), with A m x k, B k x n, and C and D m x n. */
 typedef struct gemm_jit_args {
@@ -89,7 +117,35 @@ typedef struct gemm_jit_args {
     gemm_jit_math math;
     gemm_jit_backend backend; /* which default context serves the call; a context of your own must match it */
     int32_t reserved;         /* zero */
+
+    /* A 16-bit input with a scale is divided by it, and rounded to the other input's 8-bit type. */
+    gemm_jit_scale a_scale, b_scale;
+    gemm_jit_scale d_scale; /* per tensor, for an FP8 D: the result is divided by it, and saturates */
 } gemm_jit_args;
+
+/* How a checkpoint holds quantised weights. docs/quantised.md gives each layout. */
+typedef enum gemm_jit_weight_layout {
+    GEMM_JIT_WEIGHTS_PLAIN = 0,
+    GEMM_JIT_WEIGHTS_GPTQ_V1 = 1,
+    GEMM_JIT_WEIGHTS_GPTQ_V2 = 2,
+    GEMM_JIT_WEIGHTS_AWQ = 3
+} gemm_jit_weight_layout;
+
+/* A weight is (value - zero point) * scale. All the arrays are dense, and on the device. */
+typedef struct gemm_jit_weights {
+    size_t struct_size;
+    int64_t n, k;
+    gemm_jit_weight_layout layout;
+    gemm_jit_dtype dtype;       /* of the values: U4, I8 or E4M3; also E5M2, for an FNUZ A */
+    gemm_jit_dtype a_dtype;     /* of the A that they will multiply: F16 or BF16, or the FNUZ form of dtype */
+    gemm_jit_dtype scale_dtype; /* F16, BF16 or F32 */
+    const void *values;
+    const void *scales;
+    const void *zero_points;    /* only for U4; NULL: all are 8 */
+    int64_t group_size;         /* steps of k that share a scale: 32, 64 or 128; 0: all of them */
+    int64_t groups;             /* how many scales each of the n channels has */
+    const int32_t *group_index; /* for act-order: the group of each step of k; NULL: they are in order */
+} gemm_jit_weights;
 
 /* What to do about a problem that has no stored winner. */
 typedef enum gemm_jit_mode {
@@ -176,6 +232,7 @@ static inline gemm_jit_args gemm_jit_args_init_(void) {
 #endif
 #define GEMM_JIT_OPTIONS_INIT GEMM_JIT_SIZED_(gemm_jit_options)
 #define GEMM_JIT_KERNEL_INFO_INIT GEMM_JIT_SIZED_(gemm_jit_kernel_info)
+#define GEMM_JIT_WEIGHTS_INIT GEMM_JIT_SIZED_(gemm_jit_weights)
 #define GEMM_JIT_STATS_INIT GEMM_JIT_SIZED_(gemm_jit_stats)
 
 /* One device, its database and the kernels loaded on it. Wherever a function takes one, NULL means the process's
@@ -186,6 +243,15 @@ typedef struct gemm_jit_context gemm_jit_context;
  * uses data of its own, never the caller's. Inside a graph capture nothing is tuned: an unknown problem runs the
  * predicted kernel. D must not share an element with A, B or the bias, nor with C unless it is C. */
 gemm_jit_status gemm_jit(gemm_jit_context *context, const gemm_jit_args *args);
+
+/* The bytes that gemm_jit_pack() needs. It reads no array, and needs no device. */
+gemm_jit_status gemm_jit_packed_size(const gemm_jit_weights *weights, size_t *size);
+
+/* Queues the packing of weights into `memory`, which is aligned to 16 bytes, and sets `b` to what args.b should be.
+ * The packed form holds the scales, serves every m, may be copied to any device, and must not be changed. With a
+ * group_index or E5M2 values, this waits for the stream, so that it can refuse bad ones. */
+gemm_jit_status gemm_jit_pack(gemm_jit_context *context, const gemm_jit_weights *weights, void *memory, size_t size,
+                              void *stream, gemm_jit_matrix *b);
 
 /* options may be NULL. */
 gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_jit_context **context);

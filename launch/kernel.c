@@ -52,6 +52,7 @@ static void set_inputs(const gj_program *program, const gj_problem *problem, con
     slots[GJ_INPUT_BATCH] = problem->batch;
     slots[GJ_INPUT_SCRATCH] = (int64_t)(uintptr_t)memory.scratch;
     slots[GJ_INPUT_COUNTERS] = (int64_t)(uintptr_t)memory.counters;
+    memcpy(&slots[GJ_INPUT_SEGMENT_ENDS], operands->segment_ends, (GEMM_JIT_MAX_SEGMENTS - 1) * sizeof *slots);
     int64_t *input = &slots[GJ_INPUT_MATRICES];
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
         *input++ = (int64_t)(uintptr_t)operands->matrix[matrix].data;

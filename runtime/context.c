@@ -83,6 +83,7 @@ gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_ji
     context->log = (gj_log){settings.log, settings.log_user};
     gj_dispatch_init(&context->dispatch);
     pthread_mutex_init(&context->tuner_lock, NULL);
+    pthread_mutex_init(&context->packer_lock, NULL);
     pthread_mutex_init(&context->misses_lock, NULL);
     pthread_cond_init(&context->miss_resolved, NULL);
 
@@ -105,6 +106,8 @@ void gemm_jit_context_destroy(gemm_jit_context *context) {
         device->backend->drain();
         gj_scratch_destroy(context->scratch);
         gj_dispatch_clear(&context->dispatch, device);
+        if (context->packer)
+            device->backend->unload(context->packer);
         device->backend->leave(&entry);
         device->backend->close(device);
     }
@@ -116,6 +119,7 @@ void gemm_jit_context_destroy(gemm_jit_context *context) {
     free(context->variant);
     pthread_cond_destroy(&context->miss_resolved);
     pthread_mutex_destroy(&context->misses_lock);
+    pthread_mutex_destroy(&context->packer_lock);
     pthread_mutex_destroy(&context->tuner_lock);
     free(context);
 }

@@ -24,6 +24,9 @@ struct gemm_jit_context {
     pthread_mutex_t tuner_lock; // searches that ran together would spoil one another's timings
     double seconds_left;        // of the total budget, under that lock
 
+    pthread_mutex_t packer_lock;
+    void *packer; // its module, once loaded
+
     pthread_mutex_t misses_lock; // guards the list of problems that some thread is resolving
     pthread_cond_t miss_resolved;
     struct gj_open_miss *open_misses;

@@ -1,7 +1,9 @@
 --- What the library calls. A Lua state serves one problem on one machine: `open` comes first.
+local dtypes = require("tables.dtypes")
 local jobs = require("lib.job")
 local render = require("lib.render")
 local space = require("lib.space")
+local util = require("lib.util")
 local variants = require("lib.variant")
 
 local M = {}
@@ -49,7 +51,16 @@ end
 
 ---@return table
 function M.render_checker()
-    return to_compile(render("check/checker.c", { job = job }))
+    local types = { dtypes.f32 }
+    for _, matrix in ipairs({ job.given.a, job.given.b, job.d, job.c or job.d, job.bias or job.d }) do
+        types[#types + 1] = not util.index_of(types, matrix.dtype) and matrix.dtype or nil
+    end
+    return to_compile(render("check/checker.c", { job = job, types = types, dtypes = dtypes }))
+end
+
+---@return table
+function M.render_packer()
+    return to_compile(render("pack/packer.c", { job = job, types = { dtypes.f32, dtypes.f16, dtypes.bf16 } }))
 end
 
 return M

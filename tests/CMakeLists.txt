@@ -22,7 +22,9 @@ foreach(source IN LISTS test_sources)
     register_test(${name} ${target})
 endforeach()
 
-add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test)
+target_link_libraries(gpu_formats_test PRIVATE gemm_jit_commands) # for cuBLASLt
+add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test
+                                    gpu_formats_test)
 add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test)
 
 register_test(cli/usage ${CMAKE_CURRENT_SOURCE_DIR}/cli/usage_test.sh $<TARGET_FILE:gemm-jit>)

@@ -17,7 +17,7 @@ gemm_jit_status gj_checker_load(gj_device *device, const gj_binary *binary, gj_c
     *checker = (gj_checker){.device = device};
     GJ_TRY(device->backend->load(binary->code, binary->size, &checker->module));
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
-        char name[16];
+        char name[24];
         snprintf(name, sizeof name, "fill_%s", gj_matrix_names[matrix]);
         if (matrix != GJ_D)
             GJ_TRY(find(checker, name, &checker->fill[matrix]));

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "core/binary.h"
-#include "core/problem.h"
+#include "core/packing.h"
 #include "device/device.h"
 
-// These three structs are also in the template.
+// These structs, and gj_packed_layout, are also in the template.
 typedef struct gj_view {
     const void *data;
     int64_t rows, columns, ld, batch_stride, transposed;
@@ -20,10 +20,12 @@ typedef struct gj_check_request {
     gj_view matrix[GJ_MATRIX_COUNT];
     int64_t m, n, k, batch;
     double alpha, beta;
+    int64_t segment_ends[GEMM_JIT_MAX_SEGMENTS];
+    gj_packed_layout packed;
     int64_t small_integers;
     int64_t sample_count;
     gj_sample *samples;
-    float *values;
+    double *values;
     int64_t *fault;
 } gj_check_request;
 

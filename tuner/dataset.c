@@ -3,12 +3,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/dtype.h"
 #include "core/integers.h"
 
 enum {
-    POISON = 0xFF, // a NaN in every floating-point type
+    POISON = 0xFF, // a NaN in every floating-point type but the FNUZ ones
     GUARD_MULTIPLE = 1024,
     FEWEST_COPIES = 2,
     MOST_COPIES = 128,
@@ -25,6 +26,8 @@ static int64_t sample_work(const gj_device *device) {
 static gj_placement lay_out(const gj_dataset *data, int matrix) {
     const gj_format *format = &data->problem.format[matrix];
     gj_extent extent = gj_stored_extent(&data->problem, matrix);
+    if (matrix == GJ_B && gj_is_packed(&data->problem))
+        return (gj_placement){NULL, extent.columns, 0};
     int64_t unit = gj_max(format->alignment / gj_dtype_size(format->dtype), 1);
     int64_t units = gj_max(gj_ceil_div(extent.columns, unit), 1);
     if (data->kind == GJ_INTEGER_DATA)
@@ -49,6 +52,9 @@ static gj_check_request request_for(const gj_dataset *data) {
                                 .small_integers = data->kind == GJ_INTEGER_DATA};
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
         request.matrix[matrix] = view_of(data, matrix);
+    memcpy(request.segment_ends, data->operands.segment_ends, sizeof request.segment_ends);
+    if (gj_is_packed(problem))
+        request.packed = gj_packed_layout_of(problem);
     return request;
 }
 
@@ -59,8 +65,9 @@ static gemm_jit_status create_matrix(gj_dataset *data, int matrix, int64_t b_byt
     gj_placement *placement = &data->operands.matrix[matrix];
     *placement = lay_out(data, matrix);
     int64_t row_bytes = placement->ld * gj_dtype_size(format->dtype);
-    int64_t guard = gj_round_up(row_bytes + GJ_FULL_ALIGNMENT, GUARD_MULTIPLE);
-    double rows = (double)gj_stored_extent(&data->problem, matrix).rows * (double)data->problem.batch;
+    bool packed = matrix == GJ_B && gj_is_packed(&data->problem);
+    int64_t guard = gj_round_up((packed ? 0 : row_bytes) + GJ_FULL_ALIGNMENT, GUARD_MULTIPLE);
+    double rows = packed ? 1 : (double)gj_stored_extent(&data->problem, matrix).rows * (double)data->problem.batch;
     if (rows * (double)row_bytes > 0x1p50)
         return GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "%s is larger than any memory", gj_matrix_names[matrix]);
     int64_t bytes = data->bytes[matrix] = gj_round_up((int64_t)rows * row_bytes, GUARD_MULTIPLE) + 2 * guard;
@@ -88,6 +95,9 @@ gemm_jit_status gj_dataset_create(const gj_checker *checker, const gj_problem *p
     *data = (gj_dataset){.checker = checker, .problem = *problem, .kind = kind, .b_copies = 1};
     data->operands.alpha = 1;
     data->operands.beta = problem->format[GJ_C].dtype ? 1 : 0;
+    int scale = gj_scaling_of(problem, GJ_A_SCALE) == GEMM_JIT_PER_SEGMENT ? GJ_A_SCALE : GJ_B_SCALE;
+    for (int i = 0; i < problem->segments; i++)
+        data->operands.segment_ends[i] = gj_channels_of(problem, scale) * (i + 1) / problem->segments;
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
         if (problem->format[matrix].dtype)
             GJ_TRY(create_matrix(data, matrix, b_bytes));
@@ -112,21 +122,25 @@ gemm_jit_status gj_expectation_create(const gj_dataset *data, int64_t m, double 
     *expectation = (gj_expectation){data, data->problem, data->operands, request_for(data), NULL, NULL};
     gj_check_request *request = &expectation->request;
     request->m = expectation->problem.m = m;
+    if (data->problem.format[GJ_D].dtype == GEMM_JIT_I32) {
+        alpha = copysign(ceil(fabs(alpha)), alpha);
+        beta = copysign(ceil(fabs(beta)), beta);
+    }
     request->alpha = expectation->operands.alpha = alpha;
     request->beta = expectation->operands.beta = beta * data->operands.beta;
 
     int64_t affordable = gj_min(gj_max(sample_work(device) / (request->k + 1), FEWEST_SAMPLES), MOST_SAMPLES);
     size_t count = (size_t)(request->sample_count = gj_min(m * request->n * request->batch, affordable));
     expectation->samples = malloc(count * sizeof(gj_sample));
-    expectation->values = malloc(count * sizeof(float));
+    expectation->values = malloc(count * sizeof(double));
     if (!expectation->samples || !expectation->values)
         return GJ_FAIL_MEMORY();
     void *memory;
-    GJ_TRY(device->backend->allocate(device, count * (sizeof(gj_sample) + sizeof(float)) + sizeof(int64_t),
+    GJ_TRY(device->backend->allocate(device, count * (sizeof(gj_sample) + sizeof(double)) + sizeof(int64_t),
                                      device->stream, &memory));
     request->samples = memory;
     request->fault = (int64_t *)(request->samples + count);
-    request->values = (float *)(request->fault + 1);
+    request->values = (double *)(request->fault + 1);
     GJ_TRY(gj_checker_run(data->checker, data->checker->choose_samples, request));
     GJ_TRY(device->backend->copy(expectation->samples, request->samples, count * sizeof(gj_sample), device->stream));
     return device->backend->synchronize(device->stream);
@@ -172,7 +186,7 @@ gemm_jit_status gj_expectation_judge(gj_expectation *expectation, gj_verdict *ve
     gj_device *device = checker->device;
     int64_t fault;
     GJ_TRY(gj_checker_run(checker, checker->inspect, request));
-    GJ_TRY(device->backend->copy(expectation->values, request->values, (size_t)request->sample_count * sizeof(float),
+    GJ_TRY(device->backend->copy(expectation->values, request->values, (size_t)request->sample_count * sizeof(double),
                                  device->stream));
     GJ_TRY(device->backend->copy(&fault, request->fault, sizeof fault, device->stream));
     GJ_TRY(device->backend->synchronize(device->stream));

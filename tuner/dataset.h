@@ -26,7 +26,7 @@ typedef struct gj_expectation {
     gj_operands operands;
     gj_check_request request;
     gj_sample *samples;
-    float *values;
+    double *values;
 } gj_expectation;
 
 typedef struct gj_verdict {

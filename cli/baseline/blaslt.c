@@ -6,6 +6,7 @@
 
 #include "cli/baseline/baseline.h"
 #include "cli/baseline/cublaslt_api.h"
+#include "core/dtype.h"
 #include "core/system.h"
 
 static const size_t WORKSPACE_BYTES = (size_t)64 << 20;
@@ -120,15 +121,64 @@ static gemm_jit_status describe_epilogue(plan *p, const gj_problem *problem, con
     return SET(cublasLtMatmulDescSetAttribute, p->description, spoken->bias_pointer, pointer);
 }
 
+// -1 for a type that it lacks. Only cuBLASLt is asked for 8-bit products.
+static int type_of(gemm_jit_dtype dtype) {
+    static const struct {
+        gemm_jit_dtype ours;
+        int theirs;
+    } types[] = {{GEMM_JIT_F32, GJ_CUDA_R_32F},      {GEMM_JIT_F16, GJ_CUDA_R_16F}, {GEMM_JIT_BF16, GJ_CUDA_R_16BF},
+                 {GEMM_JIT_E4M3, GJ_CUDA_R_8F_E4M3}, {GEMM_JIT_I8, GJ_CUDA_R_8I},   {GEMM_JIT_E5M2, GJ_CUDA_R_8F_E5M2},
+                 {GEMM_JIT_I32, GJ_CUDA_R_32I}};
+    for (size_t i = 0; i < GJ_COUNT(types); i++)
+        if (types[i].ours == dtype && (spoken == &cuda_dialect || gj_dtype_size(dtype) > 1))
+            return types[i].theirs;
+    return -1;
+}
+
+// It takes scales of 1x128 only stored by columns, and of 128x128 only by rows.
+static gemm_jit_status describe_scale(plan *p, const gj_problem *problem, const gj_operands *operands, int theirs) {
+    int ours = theirs == GJ_A ? GJ_B_SCALE : GJ_A_SCALE, scaling = gj_scaling_of(problem, ours);
+    bool transposed = problem->format[ours].transposed;
+    int32_t mode = 0;
+    if (scaling == GEMM_JIT_UNSCALED)
+        return GEMM_JIT_OK;
+    if (scaling == GEMM_JIT_PER_CHANNEL)
+        mode = GJ_CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
+    else if (scaling == GEMM_JIT_PER_1X128 && transposed)
+        mode = GJ_CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F;
+    else if (scaling == GEMM_JIT_PER_128X128 && !transposed)
+        mode = GJ_CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F;
+    else if (scaling != GEMM_JIT_PER_TENSOR)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it takes no such scales");
+    if (mode)
+        GJ_TRY(SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_A_SCALE_MODE + theirs, mode));
+    const void *pointer = operands->matrix[ours].data;
+    return SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_A_SCALE_POINTER + theirs, pointer);
+}
+
+static gemm_jit_status describe_product(plan *p, const gj_problem *problem, const gj_operands *operands) {
+    const gj_format *format = problem->format;
+    if (gj_dtype_bits(format[GJ_A].dtype) != gj_dtype_bits(format[GJ_B].dtype) || gj_dtype_size(format[GJ_D].dtype) == 1)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it is not asked to convert inputs or to write FP8");
+    bool whole = format[GJ_D].dtype == GEMM_JIT_I32;
+    GJ_TRY(CALL(cublasLtMatmulDescCreate, &p->description, whole ? GJ_CUBLAS_COMPUTE_32I : spoken->compute_f32,
+                whole ? GJ_CUDA_R_32I : GJ_CUDA_R_32F));
+    int8_t fast = problem->math == GEMM_JIT_MATH_FAST_FP8;
+    if (fast)
+        GJ_TRY(SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_FAST_ACCUM, fast));
+    GJ_TRY(describe_scale(p, problem, operands, GJ_A));
+    return describe_scale(p, problem, operands, GJ_B);
+}
+
 // `theirs` is the matrix's place in cuBLASLt's call.
 static gemm_jit_status describe_matrix(plan *p, const gj_problem *problem, const gj_operands *operands, int theirs) {
     int ours = theirs == GJ_A ? GJ_B : theirs == GJ_B ? GJ_A : problem->format[theirs].dtype ? theirs : GJ_D;
     const gj_format *format = &problem->format[ours];
     const gj_placement *placement = &operands->matrix[ours];
     gj_extent extent = gj_stored_extent(problem, ours);
-    int type = format->dtype == GEMM_JIT_F16    ? GJ_CUDA_R_16F
-               : format->dtype == GEMM_JIT_BF16 ? GJ_CUDA_R_16BF
-                                                : GJ_CUDA_R_32F;
+    int type = type_of(format->dtype);
+    if (type < 0)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it is not asked for %s", gj_dtype_name(format->dtype));
     int32_t batch = (int32_t)problem->batch, transposed = spoken->not_transposed + format->transposed;
     uint32_t alignment = 1u << __builtin_ctzll((uintptr_t)placement->data | 256);
     void **layout = &p->layouts[theirs];
@@ -147,7 +197,7 @@ static gemm_jit_status describe_matrix(plan *p, const gj_problem *problem, const
 
 static gemm_jit_status fill_plan(plan *p, const gj_problem *problem, const gj_operands *operands, int *algorithms) {
     GJ_TRY(device->backend->allocate(device, WORKSPACE_BYTES, device->stream, &p->workspace));
-    GJ_TRY(CALL(cublasLtMatmulDescCreate, &p->description, spoken->compute_f32, GJ_CUDA_R_32F));
+    GJ_TRY(describe_product(p, problem, operands));
     GJ_TRY(CALL(cublasLtMatmulPreferenceCreate, &p->preference));
     GJ_TRY(SET(cublasLtMatmulPreferenceSetAttribute, p->preference, GJ_CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                WORKSPACE_BYTES));
@@ -187,7 +237,14 @@ static gemm_jit_status multiply(void *user, const gj_problem *problem, const gj_
     const cli_algorithm *algorithm = user;
     const plan *p = algorithm->plan;
     const gj_placement *matrix = operands->matrix;
-    float alpha = (float)operands->alpha, beta = (float)operands->beta;
+    union {
+        float real;
+        int32_t whole;
+    } alpha = {(float)operands->alpha}, beta = {(float)operands->beta};
+    if (problem->format[GJ_D].dtype == GEMM_JIT_I32) {
+        alpha.whole = (int32_t)operands->alpha;
+        beta.whole = (int32_t)operands->beta;
+    }
     const void *c = matrix[problem->format[GJ_C].dtype ? GJ_C : GJ_D].data;
     return CALL(cublasLtMatmul, handle, p->description, &alpha, matrix[GJ_B].data, p->layouts[GJ_A], matrix[GJ_A].data,
                 p->layouts[GJ_B], &beta, c, p->layouts[GJ_C], (void *)matrix[GJ_D].data, p->layouts[GJ_D],

@@ -1,29 +1,6 @@
 // Makes test data, and works out in double precision what a product must give. It shares no code with the kernels
-// that it judges, and is written in what C and CUDA have in common.
-typedef long long int64;
-typedef unsigned long long uint64;
-
-@ if job.target.language then
-@     include(job.target.language)
-@ end
-@ if job.target.kind == "gpu" then
-#define FUNCTION static __device__ __forceinline__
-#define KERNEL(name) extern "C" __global__ void name(const __grid_constant__ struct Request request)
-#define REQUEST (&request)
-#define BLOCK ((int64)blockIdx.x)
-#define BLOCKS ((int64)gridDim.x)
-#define THREAD ((int64)threadIdx.x)
-#define THREADS ((int64)blockDim.x)
-@ else
-#define FUNCTION static inline
-#define KERNEL(name) void name(const struct Request *request, int64 block, int64 blocks, void *shared)
-#define REQUEST request
-#define BLOCK block
-#define BLOCKS blocks
-#define THREAD 0
-#define THREADS 1
-double erf(double), erfc(double), exp(double), log(double), sqrt(double), tanh(double);
-@ end
+// that it judges.
+@ include("lib/portable.c")
 
 // These three structs are also in tuner/checker.h.
 struct View {
@@ -37,142 +14,98 @@ struct Sample {
 };
 
 struct Request {
-    struct View a, b, c, d, bias;
+    struct View a, b, c, d, bias, a_scale, b_scale, d_scale;
     int64 m, n, k, batch;
     double alpha, beta;
+    int64 segment_ends[8];
+    struct PackedLayout packed;
     int64 small_integers; // the data's kind: they make every sum exact
     int64 sample_count;
     struct Sample *samples;
-    float *values;
+    double *values;
     int64 *fault;
 };
 
-union Double {
-    double value;
-    uint64 bits;
-};
-
-FUNCTION double from_bits(uint64 bits) {
-    union Double number;
-    number.bits = bits;
-    return number.value;
-}
-
-FUNCTION double power_of_two(int exponent) {
-    return from_bits((uint64)(exponent + 1023) << 52);
-}
-
-FUNCTION double size_of(double x) {
-    return x < 0 ? -x : x;
-}
-
-// Any binary floating-point format, from the widths of its fields.
-FUNCTION double decode(unsigned bits, int exponent_bits, int fraction_bits) {
-    const int top = (1 << exponent_bits) - 1, exponent = bits >> fraction_bits & top;
-    const int fraction = bits & ((1u << fraction_bits) - 1);
-    const int significand = exponent ? fraction + (1 << fraction_bits) : 2 * fraction;
-    double size = significand * power_of_two(exponent - top / 2 - fraction_bits);
-    if (exponent == top)
-        size = from_bits((uint64)0x7FF << 52 | (fraction != 0));
-    return bits >> (exponent_bits + fraction_bits) ? -size : size;
-}
-
-// Rounds to nearest, ties to even.
-FUNCTION unsigned encode(double x, int exponent_bits, int fraction_bits) {
-    const int top = (1 << exponent_bits) - 1, lowest = 1 - top / 2;
-    union Double size;
-    size.value = size_of(x);
-    const int own = (int)(size.bits >> 52 & 0x7FF) - 1023, exponent = own > lowest ? own : lowest;
-    const double whole = size.value * power_of_two(fraction_bits - exponent) + 0x1p52 - 0x1p52;
-    const int64 bits = ((int64)(exponent - lowest) << fraction_bits) + (int64)whole;
-    const int64 infinity = (int64)top << fraction_bits;
-    return (unsigned)(bits < infinity ? bits : infinity) | (unsigned)(x < 0) << (exponent_bits + fraction_bits);
-}
-
-FUNCTION uint64 scramble(uint64 x) {
-    x = (x ^ x >> 31) * 0x9E3779B97F4A7C15ull;
-    x = (x ^ x >> 29) * 0xD6E8FEB86659FD93ull;
-    return x ^ x >> 32;
-}
-
-// An integer from -2 to 2; or else close to a standard normal, as the sum of eight uniform numbers.
-FUNCTION double random_value(uint64 seed, int64 small_integers) {
-    const uint64 first = scramble(2 * seed + 1), second = scramble(2 * seed + 2);
-    if (small_integers)
-        return (int)((first & 0xFFFF) * 5 >> 16) - 2;
-    int sum = 0;
-    for (int shift = 0; shift < 64; shift += 16)
-        sum += (int)(first >> shift & 0xFFFF) + (int)(second >> shift & 0xFFFF);
-    return (sum - 4 * 65535) * (1.224744871 / 65536);
-}
-
-FUNCTION int64 index_in(const struct View *view, int64 batch, int64 row, int64 column) {
-    return batch * view->batch_stride + (view->transposed ? column * view->ld + row : row * view->ld + column);
-}
-@ for number, name in ipairs({ "a", "b", "c", "d", "bias" }) do
-@     local type = job[name] and job[name].dtype or job.d.dtype
-@     local bits = type.bytes == 2 and "unsigned short" or "unsigned"
-@     local fields = type.exponent_bits .. ", " .. type.fraction_bits
-
-FUNCTION double read_${name}(const struct Request *r, int64 index) {
-    return decode(((const ${bits} *)r->${name}.data)[index], ${fields});
-}
-@     if name == "d" then
+@ include("check/data.c")
+@ local d = job.d.dtype
 
 FUNCTION double round_like_d(double x) {
-    return decode(encode(x, ${fields}), ${fields});
+    return decode_${d.name}(encode_${d.name}(x));
 }
 
 FUNCTION int is_poison(const struct Request *r, int64 index) {
-    return ((const ${bits} *)r->d.data)[index] == (${bits})~0u;
+    return ((const uint${d.bits} *)r->d.data)[index] == (uint${d.bits})~0u;
 }
-@     else
 
-KERNEL(fill_${name}) {
-    const struct View *view = &REQUEST->${name};
-    for (int64 line = BLOCK; line < REQUEST->batch * view->rows; line += BLOCKS) {
-        ${bits} *row = (${bits} *)view->data + line / view->rows * view->batch_stride + line % view->rows * view->ld;
-        for (int64 column = THREAD; column < view->columns; column += THREADS) {
-            const uint64 seed = ((uint64)${number} << 56) + line * view->columns + column;
-            row[column] = encode(random_value(seed, REQUEST->small_integers), ${fields});
-        }
+// Where the poison is a number too, only the samples can show that D was written.
+FUNCTION int may_be_result(const struct Request *r, int64 index) {
+    return size_of(read_d(r, index)) < 1e300;
+}
+
+// The sum of the terms of one element, and of their sizes.
+FUNCTION void sum_terms(const struct Request *r, const struct Sample *at, double *sum, double *magnitude) {
+    const double a_scale = r->k ? channel_scale_a(r, at->batch, at->row) : 1;
+    const double b_scale = r->k ? channel_scale_b(r, at->batch, at->column) : 1;
+    for (int64 place = 0; place < r->k; place++) {
+@ if job.weights and job.weights.sorted then
+        const int64 k = ((const int *)part_of(r, r->packed.order))[place];
+@ else
+        const int64 k = place;
+@ end
+        const double term =
+            value_of_a(r, at->batch, at->row, k, a_scale) * value_of_b(r, at->batch, at->column, place, b_scale);
+        *sum += term;
+        *magnitude += size_of(term);
     }
 }
-@     end
-@ end
 
 // What one element must be, and the interval in which a right answer lies.
 FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
     const int64 batch = sample->batch, row = sample->row, column = sample->column;
-    double sum = 0, magnitude = 0;
-    for (int64 k = 0; k < r->k; k++) {
-        const double term = read_a(r, index_in(&r->a, batch, row, k)) * read_b(r, index_in(&r->b, batch, k, column));
-        sum += term;
-        magnitude += size_of(term);
-    }
+    double sum = 0, terms = 0;
+    sum_terms(r, sample, &sum, &terms);
     const double c = r->c.data ? r->beta * read_c(r, index_in(&r->c, batch, row, column)) : 0;
     const int64 bias_index = batch * r->bias.batch_stride + (r->bias.transposed ? row : column);
     const double bias = r->bias.data ? read_bias(r, bias_index) : 0;
     const double x = r->alpha * sum + c + bias;
 
     // Sums in f32 lose a last place at each step, in no fixed direction as far as the terms' signs are random.
-    magnitude = size_of(r->alpha) * magnitude + size_of(c) + size_of(bias);
-    double slack = r->small_integers ? 0 : (4 + sqrt((double)r->k)) * 0x1p-23 * magnitude;
+    terms *= size_of(r->alpha);
+    const double magnitude = terms + size_of(c) + size_of(bias);
+    double slack = (4 + sqrt((double)r->k)) * 0x1p-23 * magnitude;
+@ if job.sum.name == "i32" then
+    slack = ${d.name == "i32" and 0 or "0x1p-21 * (size_of(r->alpha * sum) + size_of(c) + size_of(bias))"};
+@ elseif job.a.dtype.bits == 8 and job.target.fp8 then
+    // An FP8 instruction cuts its terms off 14 bits below the largest, or below the sum, which promotion keeps small.
+    slack += 0x1p-10 * terms / sqrt(${job.fast and not job.block_scaled and "1.0" or "r->k > 128 ? r->k / 128.0 : 1"});
+@ end
+@ -- A dynamic scale is no power of two, and takes small integers to the top of their type.
+@ if not (job.a.scale and job.a.scale.dynamic or job.b.scale and job.b.scale.dynamic) then
+    slack = r->small_integers ? 0 : slack;
+@ end
 @ if job.activation then
     sample->expected = ${job.activation.reference};
     slack = slack * ${job.activation.slope} + size_of(x) * ${job.activation.error};
 @ else
     sample->expected = x;
 @ end
+@ if job.d.scaled then
+    const double d_scale = read_d_scale(r, batch * r->d_scale.batch_stride);
+    sample->expected /= d_scale;
+    slack = slack / d_scale + (r->small_integers ? 0 : 0x1p-22 * size_of(sample->expected));
+@ end
     sample->low = round_like_d(sample->expected - slack);
     sample->high = round_like_d(sample->expected + slack);
+@ if d.largest then
+    sample->expected = size_of(sample->expected) > ${d.largest} ? round_like_d(sample->expected) : sample->expected;
+@ end
 }
 
 // One sample from each of sample_count equal stretches of D, the first and last elements among them.
 KERNEL(choose_samples) {
     const struct Request *r = REQUEST;
     const int64 total = r->batch * r->m * r->n, stretch = total / r->sample_count, longer = total % r->sample_count;
-    for (int64 i = BLOCK * THREADS + THREAD; i < r->sample_count; i += BLOCKS * THREADS) {
+    FOR_EACH(i, r->sample_count) {
         const int64 first = i * stretch + (i < longer ? i : longer), length = stretch + (i < longer);
         const int64 index = i == r->sample_count - 1 ? total - 1 : first + (int64)(scramble(i) % length);
         struct Sample sample = {index / r->n / r->m, index / r->n % r->m, index % r->n, 0, 0, 0};
@@ -185,16 +118,16 @@ KERNEL(choose_samples) {
 // side: every element must have been written, and nothing else. `fault` gets the place of one that is wrong, plus one.
 KERNEL(inspect) {
     const struct Request *r = REQUEST;
-    for (int64 i = BLOCK * THREADS + THREAD; i < r->sample_count; i += BLOCKS * THREADS) {
+    FOR_EACH(i, r->sample_count) {
         const struct Sample *sample = &r->samples[i];
-        r->values[i] = (float)read_d(r, index_in(&r->d, sample->batch, sample->row, sample->column));
+        r->values[i] = read_d(r, index_in(&r->d, sample->batch, sample->row, sample->column));
     }
     const int64 lines = r->batch * r->d.rows;
     for (int64 line = BLOCK - 1; line <= lines; line += BLOCKS) {
         const int64 written = line >= 0 && line < lines && line % r->d.rows < r->m ? r->n : 0;
         for (int64 column = THREAD; column < r->d.ld; column += THREADS) {
             const int64 index = line * r->d.ld + column;
-            if (column < written ? !(size_of(read_d(r, index)) < 1e300) : !is_poison(r, index))
+            if (column < written ? !may_be_result(r, index) : !is_poison(r, index))
                 *r->fault = index + r->d.ld + 1;
         }
     }

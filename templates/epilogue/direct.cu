@@ -3,18 +3,26 @@
 @ local adjacent = job.target.warp_instruction.adjacent_pairs and not swapped
 @ local in_pairs = adjacent and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0
 
-DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Fragment &values) {
+DEVICE uint${d.bits} bits_in_d(Result x) {
+    return ${d.name == "f32" and "bits_of(x)" or "round_to_d(x)"};
+}
+
+DEVICE uint${2 * d.bits} bits_in_d(Result low, Result high) {
+@ if in_pairs and d.bits == 16 then
+    return pack_${d.name}(low, high);
+@ else
+    return bits_in_d(low) | uint${2 * d.bits}(bits_in_d(high)) << ${d.bits};
+@ end
+}
+
+DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Results &values) {
     const Position first = lane_in_d(tile, warp);
     const int rows = p.m - first.row, columns = p.n - first.column;
     ${d.storage} *corner = p.d + tile.batch * p.d_stride + first.row * p.d_ld + first.column;
 #pragma unroll
     for (int i = 0; i < FRAGMENT_VALUES; i += ${in_pairs and 2 or 1}) {
         const Position at = element_offset(fragment, i);
-@ if in_pairs then
-        const auto packed = pack_${d.name}(values.value[i], values.value[i + 1]);
-@ else
-        const auto packed = float_to_${d.name}(values.value[i]);
-@ end
+        const auto packed = bits_in_d(values.value[i]${in_pairs and ", values.value[i + 1]" or ""});
         store_global_if(at.row < rows && at.column < columns, corner + at.row * p.d_ld + at.column, packed);
     }
 }
@@ -28,10 +36,11 @@ struct DirectOutput {
             const Position at = position_in_d(tile, fragment_origin(warp, first));
             if (at.row >= p.m || at.column >= p.n)
                 continue;
-            finish_batch<BATCH>(p, tile, warp, first, acc);
+            Results batch[BATCH];
+            finish_batch(p, tile, warp, first, acc, batch);
 #pragma unroll
-            for (int f = first; f < first + BATCH; f++)
-                store_fragment(p, tile, warp, f, acc.fragment[f]);
+            for (int i = 0; i < BATCH; i++)
+                store_fragment(p, tile, warp, first + i, batch[i]);
         }
     }
 

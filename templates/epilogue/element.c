@@ -1,13 +1,45 @@
 // One element of D from its sum, before rounding. The row and column must lie inside D.
-DEVICE float finish_element(const struct Params *p, int batch, int row, int column, float sum) {
-    float x = p->alpha * sum;
-@ if job.c then
-@     local offset = job.c.transposed and "column * p->c_ld + row" or "row * p->c_ld + column"
-    x += p->beta * ${job.c.dtype.name}_to_float(p->c[batch * p->c_stride + ${offset}]);
-@ end
-@ if job.bias then
-@     local offset = job.bias.transposed and "row" or "column"
-    x += ${job.bias.dtype.name}_to_float(p->bias[batch * p->bias_stride + ${offset}]);
-@ end
-    return ${job.activation and job.activation.kernel or "x"};
+@ local c_offset = job.c and (job.c.transposed and "column * p->c_ld + row" or "row * p->c_ld + column")
+@ local c = job.c and "p->c[batch * p->c_stride + " .. c_offset .. "]"
+@ local bias = job.bias and "p->bias[batch * p->bias_stride + " .. (job.bias.transposed and "row" or "column") .. "]"
+@ if job.d.dtype.name == "i32" then
+typedef uint32 Result; // which wraps around
+
+DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum) {
+    Result x = (Result)(int)p->alpha * sum;
+@     if c then
+    x += (Result)(int)p->beta * ${c};
+@     end
+    return x + ${bias or 0};
 }
+
+DEVICE uint32 round_to_d(Result x) {
+    return x;
+}
+@ else
+typedef float Result;
+
+DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum) {
+    float factor = p->alpha;
+@     for _, input in ipairs({ job.a, job.b }) do
+@         if input.scale and not input.scale.block_channels then
+    factor *= ${input.name}_scale_of(p, batch, ${input.name == "a" and "row" or "column"});
+@         end
+@     end
+    float x = factor * sum;
+@     if c then
+    x += p->beta * ${job.c.dtype.name}_to_float(${c});
+@     end
+@     if bias then
+    x += ${job.bias.dtype.name}_to_float(${bias});
+@     end
+@     if job.activation then
+    x = ${job.activation.kernel};
+@     end
+    return ${job.d.scaled and "x * (1.0f / p->d_scale[batch * p->d_scale_stride])" or "x"};
+}
+
+DEVICE ${job.d.dtype.storage} round_to_d(Result x) {
+    return float_to_${job.d.dtype.name}(x);
+}
+@ end

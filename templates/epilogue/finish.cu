@@ -1,21 +1,49 @@
 @ include("epilogue/element.c")
 
-// Positions outside D are clamped, not skipped, so that the loads need no branch. They are never stored.
-DEVICE void finish(const Params &p, const Tile &tile, int warp, int fragment, Fragment &sums) {
-    const Position first = lane_in_d(tile, warp);
+struct Results {
+    Result value[FRAGMENT_VALUES];
+};
+
+// Positions outside D are clamped, not skipped, so that loads need no branch. They are never stored.
+DEVICE Position clamped_element(const Params &p, const Tile &tile, int warp, int fragment, int element) {
+    const Position first = lane_in_d(tile, warp), offset = element_offset(fragment, element);
+    return {min(first.row + offset.row, p.m - 1), min(first.column + offset.column, p.n - 1)};
+}
+
+DEVICE Results finish(const Params &p, const Tile &tile, int warp, int fragment, const Fragment &sums) {
+    Results results;
 #pragma unroll
     for (int i = 0; i < FRAGMENT_VALUES; i++) {
-        const Position offset = element_offset(fragment, i);
-        const int row = min(first.row + offset.row, p.m - 1), column = min(first.column + offset.column, p.n - 1);
-        sums.value[i] = finish_element(&p, tile.batch, row, column, sums.value[i]);
+        const Position at = clamped_element(p, tile, warp, fragment, i);
+        results.value[i] = finish_element(&p, tile.batch, at.row, at.column, sums.value[i]);
     }
+    return results;
 }
 
 // Finishes COUNT fragments from `first` on. C may be D, so no load can pass a store: a batch's loads go
 // together, before its stores.
 template <int COUNT>
-DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first, Accumulator &acc) {
+DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first, const Accumulator &acc,
+                         Results (&batch)[COUNT]) {
 #pragma unroll
-    for (int f = first; f < first + COUNT; f++)
-        finish(p, tile, warp, f, acc.fragment[f]);
+    for (int i = 0; i < COUNT; i++)
+        batch[i] = finish(p, tile, warp, first + i, acc.fragment[first + i]);
+}
+
+// Calls the tile's scales and bias into L1 while it is being multiplied. `thread` is one of THREADS, from 0.
+template <int THREADS> DEVICE void call_for_factors(const Params &p, const Tile &tile, int thread) {
+    constexpr int SECTOR_VALUES = 8;
+#pragma unroll
+    for (int i = thread * SECTOR_VALUES; i < (TILE_M > TILE_N ? TILE_M : TILE_N); i += THREADS * SECTOR_VALUES) {
+        const int row = min(tile.row + min(i, TILE_M - 1), p.m - 1);
+        const int column = min(tile.column + min(i, TILE_N - 1), p.n - 1);
+@ for _, input in ipairs({ job.a, job.b }) do
+@     if input.scale and not input.scale.block_channels then
+        prefetch_near(${input.name}_scale_at(&p, tile.batch, ${input.name == "a" and "row" or "column"}));
+@     end
+@ end
+@ if job.bias then
+        prefetch_near(p.bias + tile.batch * p.bias_stride + ${job.bias.transposed and "row" or "column"});
+@ end
+    }
 }

@@ -21,7 +21,7 @@ struct Patch {
     Run run[PATCH_FRAGMENTS / 2];
 };
 
-DEVICE Patch round_patch(const Fragment *fragments) {
+DEVICE Patch round_patch(const Results *fragments) {
     Patch patch;
 #pragma unroll
     for (int word = 0; word < 2 * PATCH_FRAGMENTS; word++) {
@@ -133,8 +133,9 @@ struct StagedOutput {
             const Position at = corner_of(tile, warp, index);
             if (at.row >= p.m || at.column >= p.n)
                 continue;
-            finish_batch<PATCH_FRAGMENTS>(p, tile, warp, index * PATCH_FRAGMENTS, acc);
-            const Patch patch = round_patch(&acc.fragment[index * PATCH_FRAGMENTS]);
+            Results results[PATCH_FRAGMENTS];
+            finish_batch(p, tile, warp, index * PATCH_FRAGMENTS, acc, results);
+            const Patch patch = round_patch(results);
             if (index >= FIRST_HELD) {
                 held[index - FIRST_HELD] = patch;
                 continue;

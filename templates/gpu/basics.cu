@@ -1,6 +1,7 @@
 // Types, and what of a lane's work needs no special instruction.
 #define DEVICE __device__ __forceinline__
 
+typedef unsigned char uint8;
 typedef unsigned short uint16;
 typedef unsigned int uint32;
 typedef unsigned long long uint64;
@@ -20,8 +21,9 @@ struct alignas(16) Run {
 constexpr int FRAGMENT_ROWS = ${warp_instruction.m};
 constexpr int FRAGMENT_COLUMNS = ${warp_instruction.n};
 constexpr int FRAGMENT_VALUES = FRAGMENT_ROWS * FRAGMENT_COLUMNS / WARP_SIZE;
+typedef ${job.sum.storage} Sum;
 struct alignas(16) Fragment {
-    float value[FRAGMENT_VALUES];
+    Sum value[FRAGMENT_VALUES];
 };
 
 DEVICE int lane_index() {
@@ -58,12 +60,4 @@ DEVICE float f32_to_float(float value) {
 
 DEVICE float float_to_f32(float value) {
     return value;
-}
-
-struct alignas(8) FloatPair {
-    float low, high;
-};
-
-DEVICE FloatPair pack_f32(float low, float high) {
-    return {low, high};
 }

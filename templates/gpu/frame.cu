@@ -13,6 +13,17 @@
 @ end
 @ include(instruction.source)
 @ include("lib/parameters.c")
+@ include("formats/fp8.c")
+@ include("formats/scales.c")
+@ if job.weights or job.a.multiplied_as ~= job.a.dtype then
+@     include("formats/pairs.cu")
+@ end
+@ if job.weights then
+@     include("formats/weights.cu")
+@ end
+@ if #prepared > 0 then
+@     include("formats/prepare.cu")
+@ end
 @ include("gpu/tile.cu")
 @ include("epilogue/finish.cu")
 @ include("epilogue/direct.cu")

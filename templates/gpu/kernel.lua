@@ -1,6 +1,7 @@
 --- What every GPU main loop shares: the plan that joins it to a scheduler and a reduction, its recipe, and the
 --- parameters of its launch.
 local grids = require("gpu.grid")
+local prepare = require("formats.prepare")
 local product = require("lib.product")
 local reductions = require("gpu.reduction")
 local shape = require("lib.shape")
@@ -114,7 +115,12 @@ function M.plan(variant, job, ...)
         reduction = reductions.of(variant),
         cluster_size = M.cluster_size(variant, job),
         uses_copy_engine = false,
+        prepared = prepare.inputs(job),
+        prepare_threads = prepare.THREADS,
+        sum_constraint = job.sum.name == "f32" and "f" or "r",
     }, ...)
+    plan.lhs_type = (plan.swapped and job.b or job.a).multiplied_as
+    plan.rhs_type = (plan.swapped and job.a or job.b).multiplied_as
     plan.reduction_barriers = plan.shared_bytes - M.REDUCTION_BARRIER_BYTES
     return plan
 end
@@ -125,7 +131,7 @@ end
 ---@return Recipe
 function M.recipe(plan, add_inputs)
     local variant, tile, team = plan.variant, plan.tile, plan.team
-    local recipe = product.recipe(plan.job, shape.of(tile.m * team.m, tile.n * team.n))
+    local recipe, first = product.recipe(plan.job, shape.of(tile.m * team.m, tile.n * team.n), prepare.recipe)
     -- Every piece gets a step, even if that step lies beyond k and reads only zeros.
     recipe:value("k_steps", "max(ceil_div(k, %d), %d)", tile.k, variant.split or 1)
     recipe:argument("int", "k_steps")
@@ -147,7 +153,7 @@ function M.recipe(plan, add_inputs)
         cluster = plan.cluster_size,
         main = true,
     }
-    for _, kernel in ipairs(util.concat({ before }, { main }, { after })) do
+    for _, kernel in ipairs(util.concat({ first }, { before }, { main }, { after })) do
         kernel.dependent = (variant.overlap or "off") ~= "off"
         recipe:kernel(kernel)
     end

@@ -2,12 +2,12 @@
 // beyond k reads as zero; what lies beyond m or n may be anything, since its sums are never stored.
 
 // A run on its way from memory. Fetching several before assembling any lets their loads overlap.
-struct Fetched {
+struct TwoWords {
     Run low, high;
 };
 
 // The 16 bytes that start `bytes` into the 32 fetched.
-DEVICE Run shifted(const Fetched &fetched, uint32 bytes) {
+DEVICE Run shifted(const TwoWords &fetched, uint32 bytes) {
     uint32 word[8];
 #pragma unroll
     for (int i = 0; i < 4; i++) {
@@ -45,7 +45,11 @@ DEVICE Run gather(const uint16 *first, int64 step, int count) {
 
 // ALIGNED: every row starts on 16 bytes. WHOLE_RUNS: and is a whole number of runs long.
 template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
-    static constexpr bool K_MAJOR = IS_K_MAJOR, ALIGNED = IS_ALIGNED, WHOLE = WHOLE_RUNS;
+    static constexpr bool K_MAJOR = IS_K_MAJOR, ALIGNED = IS_ALIGNED, WHOLE = WHOLE_RUNS, IS_PLAIN = ALIGNED;
+    static constexpr int RUNS = 1; // that one load brings
+    typedef TwoWords Fetched;
+    typedef Run Loaded;
+
     const uint16 *data;
     int64 ld;
     int rows, columns;
@@ -80,6 +84,10 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
         return K_MAJOR ? first_of(run, columns - column) : run;
     }
 
+    static DEVICE Run run_of(const Loaded &loaded, int) {
+        return loaded;
+    }
+
     // Eight steps of k, at `outer` along m or n.
     DEVICE Run load_along_k(int outer, int k) const {
         if (K_MAJOR)
@@ -87,7 +95,7 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
         return gather(address(k, outer), ld, outer < columns ? rows - k : 0);
     }
 };
-@ for _, input in ipairs({ job.a, job.b }) do
+@ for _, input in ipairs({ job.a, not job.weights and job.b or nil }) do
 @     local aligned = input.alignment == 16
 @     local whole = aligned and input.columns ~= "m" and job[input.columns] % 8 == 0
 @     local type = "Matrix" .. input.name:upper()
@@ -99,4 +107,8 @@ DEVICE ${type} matrix_${input.name}(const Params &p, int batch) {
     const int rows = p.${input.rows}, columns = p.${input.columns};
     return {p.${input.name} + batch * p.${input.name}_stride, ld, rows, columns, ld == columns && ld >= 2 * RUN_LENGTH};
 }
+@ end
+@ if job.weights then
+
+@     include("formats/weights_matrix.cu")
 @ end

@@ -3,6 +3,7 @@
 local costs = require("tables.costs")
 local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
+local prepare = require("formats.prepare")
 local reductions = require("gpu.reduction")
 local util = require("lib.util")
 
@@ -36,7 +37,7 @@ end
 ---@param load Load
 ---@return number
 local function memory_bytes(variant, job, grid, load)
-    local a_bytes, b_bytes = job.m * job.k * 2, job.n * job.k * 2
+    local a_bytes, b_bytes = job.m * job.k * 2, job.n * job.k * 2 * job.b.density
     local d_bytes = job.m * job.n * job.d.dtype.bytes
     local bands = util.ceil_div(grid.tiles_m, variant.band)
     local b_passes = b_bytes > costs.cached_bytes and bands or 1
@@ -82,7 +83,7 @@ local function l2_step_bytes(variant, job, grid, load)
     if team == grids.ALONE and not load.pieces and rows > 1 then
         b_share = b_share * costs.neighbour_merging
     end
-    return (math.min(tile.m, job.m) * a_share + math.min(tile.n, job.n) * b_share) * tile.k * 2
+    return (math.min(tile.m, job.m) * a_share + math.min(tile.n, job.n) * job.b.density * b_share) * tile.k * 2
 end
 
 ---@param variant Variant
@@ -100,7 +101,7 @@ function M.predict(variant, job, pace)
     local rounds = util.ceil_div(per_sm, together)
 
     local rows, columns = math.min(tile.m, job.m), math.min(tile.n, job.n)
-    local step_bytes = (rows + columns) * tile.k * 2
+    local step_bytes = (rows + columns * job.b.density) * tile.k * 2
     local fetch_rate = math.min(costs.sm_fetch_rate, together * pace.bytes_in_flight / costs.fetch_latency)
     local step = soft_max(pace.step + pace.step_latency / together, step_bytes / fetch_rate, 0)
     local sm_time = per_sm * (load.steps_each * step + load.tiles_each * pace.tile / together)
@@ -119,7 +120,7 @@ function M.predict(variant, job, pace)
     local launch = has_room and costs.overlapped_launch or costs.launch
     sm_time = sm_time * (has_room and costs.crowding or 1)
     local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + math.min(team_size - 1, 1) * costs.team_latency
-    return fixed + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
+    return fixed + prepare.predict(job) + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
 end
 
 return M

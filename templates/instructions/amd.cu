@@ -13,37 +13,42 @@ DEVICE int loaded_run() {
     return lane_index() / 16;
 }
 
-@ if instruction.operand_elements == 16 then
+@ if instruction.whole_rows then
 // Both halves of the wave must hold all 16 steps of k, so they trade runs.
-DEVICE Operand whole_row(const Run &own) {
-    Operand row;
+struct Line {
+    uint32 word[8];
+};
+
+DEVICE Line line_of(const Run &own) {
+    Line line;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         const uint32 other = from_other_half(own.word[i]);
-        row.word[i] = loaded_run() ? other : own.word[i];
-        row.word[i + 4] = loaded_run() ? own.word[i] : other;
+        line.word[i] = loaded_run() ? other : own.word[i];
+        line.word[i + 4] = loaded_run() ? own.word[i] : other;
     }
-    return row;
-}
-
-DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
-    multiply_add(sums, whole_row(*lhs), whole_row(rhs));
+    return line;
 }
 @ else
+DEVICE Run line_of(const Run &own) {
+    return own;
+}
+@ end
+
 DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
     constexpr int WORDS = sizeof(Operand) / 4;
+    const auto left_line = line_of(*lhs), right_line = line_of(rhs);
 #pragma unroll
-    for (int first = 0; first < 4; first += WORDS) {
+    for (int first = 0; first < int(sizeof left_line / 4); first += WORDS) {
         Operand left, right;
 #pragma unroll
         for (int i = 0; i < WORDS; i++) {
-            left.word[i] = lhs->word[first + i];
-            right.word[i] = rhs.word[first + i];
+            left.word[i] = left_line.word[first + i];
+            right.word[i] = right_line.word[first + i];
         }
         multiply_add(sums, left, right);
     }
 }
-@ end
 
 template <bool K_MAJOR, int PITCH> DEVICE Run load_block(uint32 panel, int first, int k) {
     const int outer = first + loaded_row(), depth = k + loaded_run() * RUN_LENGTH;

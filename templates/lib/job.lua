@@ -2,8 +2,10 @@
 local activations = require("tables.activations")
 local dtypes = require("tables.dtypes")
 local refuse = require("lib.refuse")
+local rules = require("formats.rules")
 local targets = require("tables.targets")
 local util = require("lib.util")
+local words = require("formats.words")
 
 ---@class Matrix
 ---@field name string
@@ -17,17 +19,45 @@ local util = require("lib.util")
 ---@field columns string
 ---@field alignment integer bytes
 ---@field constant boolean
+---@field scale Scale|false but for the groups of packed weights
+---@field converted_to DataType|false the 8-bit type that a 16-bit input is rounded to
+---@field density number its bytes in memory, over those that a main loop sees
+---@field prepared? boolean on a GPU: the main loop reads a copy
+---@field multiplied_as? DataType on a GPU: what the matrix instruction takes
+
+---@class Scale
+---@field per string
+---@field dynamic boolean the library finds one for each row
+---@field segments integer 0 unless it is per segment
+---@field block_channels integer|false that share each block's scale
+---@field transposed boolean
+
+---@class Weights
+---@field dtype DataType
+---@field group integer|false the steps of k that share a scale
+---@field zero_points boolean
+---@field entry_bytes integer for each channel and group
+---@field sorted boolean act-order
+---@field padding integer steps of k
 
 ---@class Job
 ---@field m integer the m to rank for; a kernel must serve any other too
 ---@field m_high integer the top of its range
 ---@field n integer
----@field k integer
+---@field k integer this, a and b are as the main loop sees them (formats/words.lua)
 ---@field batch integer
 ---@field a Input
 ---@field b Input
 ---@field c Matrix|false
----@field d { dtype: DataType, alignment: integer }
+---@field d { dtype: DataType, alignment: integer, scaled: boolean }
+---@field given { a: Input, b: Input } as the caller has them
+---@field weights Weights|false B is packed
+---@field sum DataType
+---@field byte_types DataType[] those of 8 bits that are converted to or from floats
+---@field block_scaled boolean
+---@field fast boolean FP8 sums may stay in the tensor cores
+---@field in_pairs? boolean on a GPU: a step of k is two 8-bit elements
+---@field promotes? boolean on a GPU: partial sums join the total every 128 bytes of k
 ---@field bias Matrix|false transposed: one value for each row
 ---@field activation Activation|false
 ---@field workspace integer|false the most scratch that a kernel may use
@@ -47,26 +77,30 @@ local function look_up(rows, name, what)
 end
 
 ---@param fields table<string, any>
----@param target Target
-local function check_types(fields, target)
-    local supported = fields.a == fields.b and util.index_of(target.inputs, fields.a) ~= nil
-    for _, name in ipairs({ "c", "d", "bias" }) do
-        supported = supported and (fields[name] == "none" or dtypes[fields[name]] ~= nil)
-    end
-    if not supported then
-        refuse.unsupported(
-            "%s has no kernel for a=%s, b=%s, c=%s, d=%s, bias=%s: a and b must be the same one of %s; "
-            .. "c, d and the bias may each be %s",
-            target.name,
-            fields.a,
-            fields.b,
-            fields.c,
-            fields.d,
-            fields.bias,
-            table.concat(target.inputs, " "),
-            table.concat(util.sorted_keys(dtypes), " ")
-        )
-    end
+---@param name string
+---@return Scale|false
+local function scale_of(fields, name)
+    local per = fields["scale-" .. name]
+    return per ~= "none" and not per:find("^group") and {
+        per = per == "dynamic" and "row" or per,
+        dynamic = per == "dynamic",
+        segments = per == "segment" and tonumber(fields.segments) or 0,
+        block_channels = tonumber(per:match("^(%d+)x128") or "") or false,
+        transposed = fields[("scale-%s-layout"):format(name)] == "t",
+    }
+end
+
+---@param fields table<string, any>
+---@return Weights|false
+local function weights_of(fields)
+    return rules.is_packed(fields) and {
+        dtype = dtypes[fields.b],
+        group = tonumber(fields["scale-b"]:match("^group(%d+)") or "") or false,
+        zero_points = fields["zero-points"] == "yes",
+        entry_bytes = fields["zero-points"] == "yes" and 4 or 2,
+        sorted = fields["act-order"] == "yes",
+        padding = tonumber(fields["k-padding"]),
+    }
 end
 
 ---@param fields table<string, any>
@@ -76,9 +110,13 @@ local function input(fields, name)
     local axis = name == "a" and "m" or "n"
     local transposed = fields.layout:match(name == "a" and "^t" or "t$") ~= nil
     local k_major = transposed == (name == "b")
+    local converted = select(name == "a" and 1 or 2, rules.converted_types(fields))
     return {
         name = name,
         dtype = dtypes[fields[name]],
+        scale = scale_of(fields, name),
+        converted_to = converted ~= fields[name] and not rules.is_packed(fields) and dtypes[converted],
+        density = 1,
         transposed = transposed,
         axis = axis,
         k_major = k_major,
@@ -97,22 +135,40 @@ local function addend(fields, name, transposed)
     return fields[name] ~= "none" and { name = name, dtype = dtypes[fields[name]], transposed = transposed }
 end
 
+---@param fields table<string, any>
+---@return DataType[]
+local function byte_types(fields)
+    local types = {}
+    for _, name in ipairs({ "a", "b", "d" }) do
+        local dtype = dtypes[fields[name]]
+        types[#types + 1] = dtype.bits == 8 and not util.index_of(types, dtype) and dtype or nil
+    end
+    return types
+end
+
 ---@param fields table<string, any> the problem's text form
 ---@param machine { target: string, sms: integer, memory_bytes_per_second: integer } zero: a typical device's
 ---@return Job
 function M.new(fields, machine)
     local target = look_up(targets, machine.target, "target")
-    check_types(fields, target)
-    return {
+    rules.check(fields, target)
+    local a, b = input(fields, "a"), input(fields, "b")
+    local job = {
         m = fields.m,
         m_high = fields.m_high,
         n = fields.n,
         k = fields.k,
         batch = tonumber(fields.batch),
-        a = input(fields, "a"),
-        b = input(fields, "b"),
+        a = a,
+        b = b,
+        given = { a = a, b = b },
+        weights = weights_of(fields),
+        sum = (a.converted_to or a.dtype).name == "i8" and dtypes.i32 or dtypes.f32,
+        byte_types = byte_types(fields),
+        block_scaled = (a.scale and a.scale.block_channels or b.scale and b.scale.block_channels) ~= false,
+        fast = fields.math == "fast-fp8",
         c = addend(fields, "c", fields["c-layout"] == "t"),
-        d = { dtype = dtypes[fields.d], alignment = tonumber(fields["align-d"]) },
+        d = { dtype = dtypes[fields.d], alignment = tonumber(fields["align-d"]), scaled = fields["scale-d"] ~= "none" },
         bias = addend(fields, "bias", fields["bias-per"] == "row"),
         activation = fields.activation ~= "none" and look_up(activations, fields.activation, "activation"),
         workspace = tonumber(fields.workspace) or false,
@@ -121,6 +177,10 @@ function M.new(fields, machine)
         memory_rate = machine.memory_bytes_per_second > 0 and machine.memory_bytes_per_second / 1e6
             or target.typical.memory_rate,
     }
+    if target.kind == "gpu" then
+        words.apply(job)
+    end
+    return job
 end
 
 return M

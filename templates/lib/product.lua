@@ -1,13 +1,21 @@
 --- What the recipe of every main loop begins with: the sizes, the tiles, and the epilogue's operands.
 local Recipe = require("lib.recipe")
+local scales = require("formats.scales")
 
 local M = {}
 
 ---@param job Job
 ---@param tile Shape the work of one CTA, or of one cluster where its CTAs share inputs
+---@param prepare? fun(recipe: Recipe, job: Job): Kernel? turns the caller's inputs into the main loop's
 ---@return Recipe
-function M.recipe(job, tile)
+---@return Kernel? preparation
+function M.recipe(job, tile, prepare)
     local recipe = Recipe.new()
+    if job.weights then
+        scales.add_weights(recipe, job.weights)
+    end
+    local preparation = prepare and prepare(recipe, job)
+    scales.add_scales(recipe, job)
     recipe:value("tiles_m", "ceil_div(m, %d)", tile.m)
     recipe:value("tiles_n", "ceil_div(n, %d)", tile.n)
     recipe:value("tiles", "tiles_m * tiles_n * batch")
@@ -22,15 +30,16 @@ function M.recipe(job, tile)
     for _, name in ipairs({ "m", "n", "k", "tiles_m", "tiles_n", "tiles" }) do
         recipe:argument("int", name)
     end
-    return recipe
+    return recipe, preparation
 end
 
 --- For a main loop that reads its inputs through pointers.
 ---@param recipe Recipe
 ---@param job Job
 function M.add_inputs(recipe, job)
-    recipe:matrix("const " .. job.a.dtype.storage, "a")
-    recipe:matrix("const " .. job.b.dtype.storage, "b")
+    for _, input in ipairs({ job.a, not job.weights and job.b or nil }) do
+        recipe:matrix("const " .. (job.in_pairs and "uint16" or input.dtype.storage), input.name)
+    end
 end
 
 return M

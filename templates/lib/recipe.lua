@@ -43,7 +43,7 @@ function Recipe.new()
     return setmetatable(recipe, Recipe)
 end
 
---- Names a value for later expressions.
+--- Names a value for later expressions. It hides any earlier one of that name; arguments see the last.
 ---@param name string
 ---@param format string
 ---@param ... any
@@ -51,11 +51,16 @@ function Recipe:value(name, format, ...)
     table.insert(self.values, { name, format:format(...) })
 end
 
---- Adds a member to the struct: an int, a float (alpha or beta), or anything of 64 bits.
+--- Adds a member to the struct: an int, a float (alpha or beta), or anything of 64 bits. Two parts may ask for the same.
 ---@param c_type string
 ---@param name string
 ---@param expression? string|integer default: the value or input of that name
 function Recipe:argument(c_type, name, expression)
+    for _, member in ipairs(self.members) do
+        if member.name == name then
+            return
+        end
+    end
     local kind = c_type == "int" and "i32" or c_type == "float" and "f32" or "i64"
     table.insert(self.members, { type = c_type, name = name })
     table.insert(self.arguments, { kind, tostring(expression or name) })

@@ -2,6 +2,10 @@
 
 @ include("lib/parameters.c")
 
+@ include("formats/fp8.c")
+
+@ include("formats/scales.c")
+
 @ include("epilogue/element.c")
 
 enum {
@@ -17,69 +21,11 @@ enum {
 typedef struct {
     float a[TILE_M][TILE_K + PADDING];
     float b[TILE_N / MICRO_COLUMNS][TILE_K][MICRO_COLUMNS];
-    float sums[TILE_M][TILE_N + PADDING];
+    Sum sums[TILE_M][TILE_N + PADDING];
+    float a_scales[TILE_M], b_scales[TILE_N]; // dynamic ones
 } Shared;
 
-typedef ${job.a.dtype.storage} Input;
-
-DEVICE float widen(Input element) {
-    return ${job.a.dtype.name}_to_float(element);
-}
-
-// to[row][column] = from[row][column]
-DEVICE void pack(float *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows, int columns) {
-    for (int row = 0; row < rows; row++)
-        for (int column = 0; column < columns; column++)
-            to[row * to_ld + column] = widen(from[row * ld + column]);
-}
-
-// Interleaving the two halves of a square's rows log2(LANES) times transposes it.
-DEVICE void transpose_square(float *restrict to, int to_ld, const Input *restrict from, int64 ld) {
-    Vector rows[LANES], mixed[LANES];
-    for (int row = 0; row < LANES; row++)
-        pack((float *)&rows[row], 0, from + row * ld, 0, 1, LANES);
-#pragma GCC unroll 4
-    for (int round = 1; round < LANES; round *= 2) {
-#pragma GCC unroll 8
-        for (int i = 0; i < LANES / 2; i++) {
-@ local half = job.target.vector_lanes // 2
-            const Vector upper = rows[i], lower = rows[i + LANES / 2];
-            mixed[2 * i] = SHUFFLE(upper, lower, ${repeated("#, LANES + #", half)});
-            mixed[2 * i + 1] = SHUFFLE(upper, lower, ${repeated("LANES / 2 + #, LANES * 3 / 2 + #", half)});
-        }
-#pragma GCC unroll 16
-        for (int i = 0; i < LANES; i++)
-            rows[i] = mixed[i];
-    }
-    for (int row = 0; row < LANES; row++)
-        *(Vector *)(to + row * to_ld) = rows[row];
-}
-
-// to[row][column] = from[column][row]
-DEVICE void pack_transposed(float *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows,
-                            int columns) {
-    const int square_rows = rows / LANES * LANES, square_columns = columns / LANES * LANES;
-    for (int column = 0; column < square_columns; column += LANES)
-        for (int row = 0; row < square_rows; row += LANES)
-            transpose_square(to + row * to_ld + column, to_ld, from + column * ld + row, ld);
-    for (int column = 0; column < columns; column++)
-        for (int row = column < square_columns ? square_rows : 0; row < rows; row++)
-            to[row * to_ld + column] = widen(from[column * ld + row]);
-}
-@ for _, input in ipairs({ job.a, job.b }) do
-@     local name = input.name
-
-// The block of ${name:upper()} at (row, column).
-static void pack_${name}(const struct Params *p, int batch, int row, int column, int rows, int columns, float *to,
-                   int to_ld) {
-    const Input *from = p->${name} + batch * p->${name}_stride;
-@     if input.transposed then
-    pack_transposed(to, to_ld, from + column * p->${name}_ld + row, p->${name}_ld, rows, columns);
-@     else
-    pack(to, to_ld, from + row * p->${name}_ld + column, p->${name}_ld, rows, columns);
-@     end
-}
-@ end
+@ include(job.b.dtype.bits > 8 and job.a.dtype.bits > 8 and "loops/cpu/plain.c" or "loops/cpu/quantised.c")
 
 DEVICE void multiply_micro(Shared *shared, int row, int column, int depth, int is_first) {
     const Vector *b = (const Vector *)shared->b[column / MICRO_COLUMNS];
@@ -93,10 +39,12 @@ DEVICE void multiply_micro(Shared *shared, int row, int column, int depth, int i
             sums[i / MICRO_VECTORS][i % MICRO_VECTORS] += shared->a[row + i / MICRO_VECTORS][k] * b[i % MICRO_VECTORS];
 #pragma GCC unroll 32
     for (int i = 0; i < MICRO_ROWS * MICRO_VECTORS; i++) {
-        Vector *total = (Vector *)&shared->sums[row + i / MICRO_VECTORS][column] + i % MICRO_VECTORS;
+        // One panel's sums of i8 products are under 2^24, and so exact.
+        Sums panel = __builtin_convertvector(sums[i / MICRO_VECTORS][i % MICRO_VECTORS], Sums);
+        Sums *total = (Sums *)&shared->sums[row + i / MICRO_VECTORS][column] + i % MICRO_VECTORS;
         if (!is_first)
-            sums[i / MICRO_VECTORS][i % MICRO_VECTORS] += *total;
-        *total = sums[i / MICRO_VECTORS][i % MICRO_VECTORS];
+            panel += *total;
+        *total = panel;
     }
 }
 
@@ -110,11 +58,18 @@ static void clear_margins(Shared *shared, int rows, int columns) {
 }
 
 void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *shared) {
-    const struct Params copy = *arguments, *p = &copy; // which no store can alias
+    struct Params copy = *arguments; // which no store can alias
+    const struct Params *p = &copy;
     const int batch = block / p->tiles_m / p->tiles_n;
     const int first_row = block % p->tiles_m * TILE_M, first_column = block / p->tiles_m % p->tiles_n * TILE_N;
     const int rows = min(TILE_M, p->m - first_row), columns = min(TILE_N, p->n - first_column);
 
+@ for _, input in ipairs({ job.a, job.b }) do
+@     if input.scale and input.scale.dynamic then
+@         local first, count = table.unpack(input.name == "a" and { "first_row", "rows" } or { "first_column", "columns" })
+    find_${input.name}_scales(&copy, batch, ${first}, ${count}, shared->${input.name}_scales);
+@     end
+@ end
     clear_margins(shared, rows, columns);
     for (int k = 0; k == 0 || k < p->k; k += TILE_K) {
         const int depth = min(TILE_K, p->k - k);
@@ -130,7 +85,7 @@ void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *sha
     for (int row = 0; row < rows; row++) {
         ${job.d.dtype.storage} *d = p->d + batch * p->d_stride + (first_row + row) * p->d_ld + first_column;
         for (int column = 0; column < columns; column++)
-            d[column] = float_to_${job.d.dtype.name}(
+            d[column] = round_to_d(
                 finish_element(p, batch, first_row + row, first_column + column, shared->sums[row][column]));
     }
 }

@@ -19,6 +19,16 @@ local function up_to(sides, size)
     end)
 end
 
+--- Sorted weights may have steps of zeros among them.
+---@param recipe Recipe
+---@param job Job
+---@return nil
+local function count_padding(recipe, job)
+    if job.weights then
+        recipe:value("k", "k + %d", job.weights.padding)
+    end
+end
+
 --- `micro`: the rows, and the vectors across them, whose sums stay in registers.
 ---@type Parameter
 local micro = {
@@ -60,9 +70,9 @@ return {
 
     recipe = function(plan)
         local m, n, k = plan.tile.m, plan.tile.n, plan.tile.k
-        local recipe = product.recipe(plan.job, plan.tile)
+        local recipe = product.recipe(plan.job, plan.tile, count_padding)
         product.add_inputs(recipe, plan.job)
-        local floats = m * (k + 16) + k * n + m * (n + 16) -- as `Shared` in cpu.c
+        local floats = m * (k + 16) + k * n + m * (n + 16) + m + n -- as `Shared` in cpu.c
         recipe:kernel({ name = "gemm", grid = "tiles", threads = 1, shared_bytes = 4 * floats, main = true })
         return recipe
     end,

@@ -64,15 +64,17 @@ function M.recipe(plan)
         for _, operand in ipairs({ plan.lhs, plan.rhs }) do
             local name = operand.name
             local source = realign.source_of(operand)
-            recipe:map(name .. "_map", tensor_map(source, operand.columns, operand.rows, operand.box, operand.boxes))
-            recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
+            if not (job.weights and name == "b") then
+                recipe:map(name .. "_map", tensor_map(source, operand.columns, operand.rows, operand.box, operand.boxes))
+                recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
+            end
             recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)
         end
         if plan.staging and plan.staging.by_copy_engine then
             recipe:map("d_map", tensor_map("d", "n", "m", { plan.staging.columns, plan.staging.rows }, 1))
         end
         if plan.warms then
-            recipe:matrix("const " .. job.b.dtype.storage, "b")
+            recipe:matrix("const uint16", "b")
             recipe:argument("int", "warm", plan.variant.warm)
         end
         return preparation
@@ -108,6 +110,23 @@ local function exposed_share(variant, shape)
     return 1 - held + held * costs.hopper_held_store
 end
 
+--- What widening weights or promoting sums takes in a step, and how long of that no other consumer covers.
+---@param variant Variant
+---@param job Job
+---@param shape HopperShape
+---@return number time
+---@return number latency
+local function work_in_registers(variant, job, shape)
+    local rows, depth, time, latency = math.max(shape.lhs.extent, 64), variant.tile.k, 0, 0
+    if job.weights then
+        time, latency = rows * depth / costs.unpack_rate, depth // shape.batch_depth * costs.hopper_unpack_latency
+    elseif job.promotes then
+        time = rows * shape.rhs.extent * depth / 64 / costs.hopper_promotion_rate
+        latency = depth // 64 * shape.row_blocks * costs.hopper_promotion_latency
+    end
+    return time, (latency + time) / shape.cooperating ^ 2
+end
+
 function M.predict(variant, job)
     local shape = geometry.of(variant, job)
     local rows, columns, depth = math.max(shape.lhs.extent, 64), shape.rhs.extent, variant.tile.k
@@ -118,9 +137,10 @@ function M.predict(variant, job)
     local store = store_time(variant, job)
     local exposed = exposed_share(variant, shape)
     local alone = shape.cooperating == 1 and costs.hopper_lone_consumer or 0
+    local beside_math, waiting = work_in_registers(variant, job, shape)
     return model.predict(variant, job, {
-        step = math.max(math_time, shared_bytes / costs.hopper_shared_rate),
-        step_latency = costs.hopper_step_latency + alone,
+        step = math.max(math_time, shared_bytes / costs.hopper_shared_rate, beside_math),
+        step_latency = costs.hopper_step_latency + alone + waiting,
         tile = store * exposed,
         once = store * (1 - exposed) + realign.predict(job),
         bytes_in_flight = (variant.stages - 1) * shape.stage_bytes,

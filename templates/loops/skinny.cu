@@ -1,35 +1,63 @@
 // The skinny main loop. B takes the instruction's rows and A its columns. Each warp multiplies the whole tile over
-// its own 64 elements of every step, and the warps' sums meet in shared memory.
+// its own part of every step, and the warps' sums meet in shared memory.
 @ include("gpu/matrix.cu")
+@ include("formats/warp.cu")
 
 constexpr int DEPTH = ${variant.depth};
 constexpr int WARPS = ${threads} / WARP_SIZE;
 constexpr int WARP_K = TILE_K / WARPS;
-constexpr int LOAD_K = WARP_SIZE / LOADED_ROWS * RUN_LENGTH; // what the lanes on a row load at once
-constexpr int RUNS = WARP_K / LOAD_K;
+constexpr int LANE_K = MatrixB::RUNS * RUN_LENGTH;       // the adjacent steps that one load of B brings a lane
+constexpr int LOAD_K = WARP_SIZE / LOADED_ROWS * LANE_K; // and all the lanes on a row
+constexpr int RUNS = WARP_K / LOAD_K * MatrixB::RUNS;
 
 // A lane's share of one step of an input.
-template <int ROWS> struct Slice {
-    Run run[RUNS][ROWS / LOADED_ROWS];
+template <class Source, int ROWS> struct Slice {
+    typename Source::Loaded loaded[RUNS / Source::RUNS][ROWS / LOADED_ROWS];
 
-    template <class Source> DEVICE void load(const Source &source, int first_row, int step, int warp) {
-        const int k = step * TILE_K + warp * WARP_K + loaded_run() * RUN_LENGTH;
+    DEVICE void load(const Source &source, int first_row, int step, int warp) {
+        const int k = step * TILE_K + warp * WARP_K + loaded_run() * LANE_K;
 #pragma unroll
         for (int i = 0; i < ROWS / LOADED_ROWS; i++)
 #pragma unroll
-            for (int j = 0; j < RUNS; j++)
-                run[j][i] = source.load_along_k(first_row + i * LOADED_ROWS + loaded_row(), k + j * LOAD_K);
+            for (int j = 0; j < RUNS; j += Source::RUNS)
+                loaded[j / Source::RUNS][i] = source.load_along_k(
+                    first_row + i * LOADED_ROWS + loaded_row(),
+                    k + j / MatrixB::RUNS * LOAD_K + j % MatrixB::RUNS * RUN_LENGTH);
+    }
+
+    DEVICE Run run(int j, int i) const {
+        return Source::run_of(loaded[j / Source::RUNS][i], j % Source::RUNS);
     }
 };
 
-DEVICE void multiply_step(const Slice<TILE_N> &b, const Slice<TILE_M> &a, Accumulator (&sums)[ROW_WARPS]) {
+typedef Slice<MatrixA, TILE_M> SliceA;
+typedef Slice<MatrixB, TILE_N> SliceB;
+
+DEVICE void multiply_fragment(const SliceB &b, const SliceA &a, int block, int fragment, Fragment &sums) {
+    constexpr int BLOCK_RUNS = FRAGMENT_ROWS / LOADED_ROWS;
 #pragma unroll
     for (int j = 0; j < RUNS; j++)
 #pragma unroll
-        for (int block = 0; block < ROW_WARPS; block++)
+        for (int part = 0; part < WIDENED_PARTS; part++) {
+            Run lhs[BLOCK_RUNS];
 #pragma unroll
-            for (int f = 0; f < FRAGMENTS; f++)
-                multiply_runs(sums[block].fragment[f], &b.run[j][block * FRAGMENT_ROWS / LOADED_ROWS], a.run[j][f]);
+            for (int i = 0; i < BLOCK_RUNS; i++)
+                lhs[i] = part_of_b(b.run(j, block * BLOCK_RUNS + i), part);
+            multiply_runs(sums, lhs, part_of_a(a.run(j, fragment), part));
+        }
+}
+
+DEVICE void multiply_step(const Params &p, const Tile &tile, int k, const SliceB &b, const SliceA &a,
+                          Accumulator (&sums)[ROW_WARPS]) {
+#pragma unroll
+    for (int block = 0; block < ROW_WARPS; block++)
+#pragma unroll
+        for (int f = 0; f < FRAGMENTS; f++) {
+            Fragment partial = {}, &total = sums[block].fragment[f];
+            multiply_fragment(b, a, block, f, PROMOTES ? partial : total);
+            if (PROMOTES)
+                promote(p, tile, k, block, f, partial, total);
+        }
 }
 
 DEVICE uint32 meeting_place(int warp, int block, int fragment) {
@@ -55,7 +83,7 @@ DEVICE void sum_over_warps(int warp, const Accumulator (&sums)[ROW_WARPS], Accum
 }
 
 struct MainLoop {
-    Slice<TILE_N> b[DEPTH];
+    SliceB b[DEPTH];
     bool has_first_b = false;
 
     // An input that ends where the work does, so that steps beyond it load nothing.
@@ -75,7 +103,7 @@ struct MainLoop {
     DEVICE void run(const Params &p, const Work &work, int warp, Accumulator &acc) {
         const MatrixA source_a = cut_off(matrix_a(p, work.tile.batch), work);
         const MatrixB source_b = cut_off(matrix_b(p, work.tile.batch), work);
-        Slice<TILE_M> a[DEPTH];
+        SliceA a[DEPTH];
         if (!has_first_b)
             prefetch(p, work, warp);
         has_first_b = false;
@@ -88,7 +116,7 @@ struct MainLoop {
         for (int step = work.k_begin; step < work.k_end; step += DEPTH) {
 #pragma unroll
             for (int i = 0; i < DEPTH; i++) {
-                multiply_step(b[i], a[i], sums);
+                multiply_step(p, work.tile, (step + i) * TILE_K + warp * WARP_K, b[i], a[i], sums);
                 b[i].load(source_b, work.tile.column, step + DEPTH + i, warp);
                 a[i].load(source_a, work.tile.row, step + DEPTH + i, warp);
             }

@@ -7,14 +7,21 @@ local product = require("lib.product")
 local shape = require("lib.shape")
 local util = require("lib.util")
 
-local WARP_K = 64 -- one line of the cache from each row
 local SPARE_REGISTERS = 48
-local TILE_MS, TILE_NS, TILE_KS = { 8, 16, 32, 64 }, { 16, 32, 48, 64 }, { 256, 512, 1024 }
+local TILE_MS, TILE_NS, TILE_KS = { 8, 16, 32, 64 }, { 16, 32, 48, 64 }, { 256, 512, 1024, 2048 }
+
+--- A warp's part of a step: one line of the cache from each row, or a unit of packed weights for each lane of a quad.
+---@param job Job
+---@return integer
+local function warp_depth(job)
+    return job.weights and 128 or 64
+end
 
 ---@param variant Variant
+---@param job Job
 ---@return integer
-local function warps_of(variant)
-    return variant.tile.k // WARP_K
+local function warps_of(variant, job)
+    return variant.tile.k // warp_depth(job)
 end
 
 ---@param variant Variant
@@ -37,17 +44,19 @@ end
 ---@return integer
 local function registers_of(variant, job, depth)
     local tile = variant.tile
-    local buffer = (tile.m + tile.n) * (loads_are_wide(job) and 1 or 2)
-    local held = (depth * buffer * 32 + tile.m * tile.n) // job.target.warp_instruction.lanes
-    local addresses = (tile.m + tile.n) // 4
-    return held + addresses + SPARE_REGISTERS
+    local copies = loads_are_wide(job) and 1 or 2
+    local buffer = math.ceil(tile.m * copies + tile.n * (job.weights and job.b.density + 0.125 or copies))
+    local held = (depth * buffer * warp_depth(job) // 2 + tile.m * tile.n) // job.target.warp_instruction.lanes
+    local addresses = (tile.m + tile.n) // (job.block_scaled and 2 or 4)
+    local converted = job.weights and 16 + tile.n or job.a.multiplied_as ~= job.a.dtype and tile.m + 16 or 0
+    return held + addresses + converted + SPARE_REGISTERS
 end
 
 ---@param variant Variant
 ---@param job Job
 ---@return integer
 local function shared_bytes_of(variant, job)
-    local meeting = warps_of(variant) * variant.tile.m * variant.tile.n * 4
+    local meeting = warps_of(variant, job) * variant.tile.m * variant.tile.n * 4
     return kernel.with_inbox(variant, sums_of(variant, job), meeting) + kernel.REDUCTION_BARRIER_BYTES
 end
 
@@ -57,11 +66,10 @@ end
 ---@param ctas integer
 ---@return boolean
 local function fits(variant, job, depth, ctas)
-    return registers_of(variant, job, depth) <= kernel.register_budget(job, ctas * warps_of(variant))
+    return registers_of(variant, job, depth) <= kernel.register_budget(job, ctas * warps_of(variant, job))
         and shared_bytes_of(variant, job) <= kernel.shared_limit(job, ctas)
 end
 
---- The tile's k is 64 for each warp.
 ---@type Parameter
 local tile = {
     name = "tile",
@@ -72,11 +80,15 @@ local tile = {
         end)
         local snug = grids.snug_widths(whole, job.m)
         local ks = util.filter(TILE_KS, function(k)
-            return k == TILE_KS[1] or k <= job.k
+            local warps = k // warp_depth(job)
+            return warps == 4 or (warps > 4 and warps <= 16 and k <= job.k)
         end)
         return job.m <= 64 and shape.all({ snug[#snug] }, grids.snug_widths(TILE_NS, job.n), ks) or {}
     end,
     refuse = function(variant, job)
+        if warps_of(variant, job) < 4 or warps_of(variant, job) > 16 then
+            return ("the tile's k must be %d for each of 4 to 16 warps"):format(warp_depth(job))
+        end
         return variant.tile.m < job.target.warp_instruction.n and "the tile is narrower than the instruction" or nil
     end,
 }
@@ -125,7 +137,7 @@ function M.plan(variant, job)
         instruction = job.target.warp_instruction,
         loop_source = "loops/skinny.cu",
         swapped = true,
-        threads = job.target.warp_instruction.lanes * warps_of(variant),
+        threads = job.target.warp_instruction.lanes * warps_of(variant, job),
         shared_bytes = shared_bytes_of(variant, job),
         ctas_per_sm = fits(variant, job, variant.depth, 2) and 2 or 1,
     })
@@ -137,11 +149,11 @@ end
 
 function M.predict(variant, job)
     local m, n, k = variant.tile.m, variant.tile.n, variant.tile.k
-    local step_bytes = (math.min(m, job.m) + n) * k * 2
+    local step_bytes = (math.min(m, job.m) + n * job.b.density) * k * 2
     local fetch_rate = loads_are_wide(job) and costs.skinny_fetch_rate or costs.skinny_gather_rate
     return model.predict(variant, job, {
         step = m * n * k / job.target.multiply_rate * costs.warp_math,
-        step_latency = step_bytes / fetch_rate,
+        step_latency = step_bytes / fetch_rate + (job.weights and n * k / costs.unpack_rate or 0),
         tile = costs.skinny_tile_latency,
         once = 0,
         bytes_in_flight = variant.depth * step_bytes,

@@ -1,5 +1,6 @@
 // The tiled main loop. All warps copy the next stage while they multiply this one.
 @ include("gpu/matrix.cu")
+@ include("formats/warp.cu")
 
 constexpr int STAGES = ${variant.stages};
 constexpr int THREADS = ${threads};
@@ -17,20 +18,21 @@ template <class Source, int EXTENT> struct Panel {
     static constexpr int ROW_RUNS = (Source::K_MAJOR ? TILE_K : EXTENT) / RUN_LENGTH;
     static constexpr int PITCH = (ROW_RUNS + 1) * sizeof(Run);
     static constexpr int BYTES = ROWS * PITCH;
-    static constexpr bool IS_DIRECT = HAS_ASYNC_COPIES && Source::ALIGNED;
-    static constexpr int ROW_STEP = THREADS / ROW_RUNS;
-    static constexpr int RUNS_EACH = (ROWS + ROW_STEP - 1) / ROW_STEP;
+    static constexpr bool IS_DIRECT = HAS_ASYNC_COPIES && Source::IS_PLAIN;
+    static constexpr int ROW_LOADS = ROW_RUNS / Source::RUNS;
+    static constexpr int ROW_STEP = THREADS / ROW_LOADS;
+    static constexpr int LOADS_EACH = (ROWS + ROW_STEP - 1) / ROW_STEP;
 
     const Source source;
     const int outer;
-    Fetched fetched[RUNS_EACH];
+    typename Source::Fetched fetched[LOADS_EACH];
 
-    // Calls visit(i, place in the source, offset in the panel) for each of this thread's runs.
-    template <class Visit> DEVICE void for_each_run(int step, Visit visit) const {
-        const int first_row = threadIdx.x / ROW_RUNS, column = threadIdx.x % ROW_RUNS * RUN_LENGTH;
+    // Calls visit(i, place in the source, offset in the panel) for each of this thread's loads.
+    template <class Visit> DEVICE void for_each_load(int step, Visit visit) const {
+        const int first_row = threadIdx.x / ROW_LOADS, column = threadIdx.x % ROW_LOADS * Source::RUNS * RUN_LENGTH;
         const Position corner = Source::K_MAJOR ? Position{outer, step * TILE_K} : Position{step * TILE_K, outer};
 #pragma unroll
-        for (int i = 0; i < RUNS_EACH; i++) {
+        for (int i = 0; i < LOADS_EACH; i++) {
             const int row = first_row + i * ROW_STEP;
             if (ROWS % ROW_STEP == 0 || row < ROWS)
                 visit(i, Position{corner.row + row, corner.column + column}, row * PITCH + column * 2);
@@ -39,7 +41,7 @@ template <class Source, int EXTENT> struct Panel {
 
     // Runs go straight to shared memory where they can, and otherwise wait in registers for end_copy().
     DEVICE void begin_copy(int step, uint32 panel) {
-        for_each_run(step, [&](int i, Position at, uint32 offset) {
+        for_each_load(step, [&](int i, Position at, uint32 offset) {
             if constexpr (IS_DIRECT) {
                 const int count = at.row < source.rows ? max(min(source.columns - at.column, RUN_LENGTH), 0) : 0;
                 if (!Source::WHOLE && count % RUN_LENGTH != 0) // a short copy still counts as a read of 16 bytes
@@ -54,8 +56,11 @@ template <class Source, int EXTENT> struct Panel {
 
     DEVICE void end_copy(int step, uint32 panel) const {
         if (!IS_DIRECT)
-            for_each_run(step, [&](int i, Position at, uint32 offset) {
-                store_shared(panel + offset, source.assemble(fetched[i], at.row, at.column));
+            for_each_load(step, [&](int i, Position at, uint32 offset) {
+                const auto loaded = source.assemble(fetched[i], at.row, at.column);
+#pragma unroll
+                for (int run = 0; run < Source::RUNS; run++)
+                    store_shared(panel + offset + run * sizeof(Run), Source::run_of(loaded, run));
             });
     }
 
@@ -83,9 +88,21 @@ DEVICE void multiply_stage(uint32 stage, int warp, Accumulator &acc) {
             const Run b = PanelB::block(stage + PanelA::BYTES, fragment_origin(warp, j).column, k);
 #pragma unroll
             for (int i = 0; i < ROW_BLOCKS; i++)
-                multiply_blocks(&acc.fragment[i * COLUMN_BLOCKS + j], a[i], b);
+#pragma unroll
+                for (int part = 0; part < WIDENED_PARTS; part++)
+                    multiply_blocks(&acc.fragment[i * COLUMN_BLOCKS + j], part_of_a(a[i], part), part_of_b(b, part));
         }
     }
+}
+
+DEVICE void multiply_step(const Params &p, const Tile &tile, int step, uint32 stage, int warp, Accumulator &acc) {
+    if (!PROMOTES)
+        return multiply_stage(stage, warp, acc);
+    Accumulator partial = {};
+    multiply_stage(stage, warp, partial);
+#pragma unroll
+    for (int f = 0; f < FRAGMENTS; f++)
+        promote(p, tile, step * TILE_K, warp, f, partial.fragment[f], acc.fragment[f]);
 }
 
 struct MainLoop {
@@ -108,7 +125,7 @@ struct MainLoop {
             }
             commit_copies();
             if (step >= work.k_begin + STAGES - 1)
-                multiply_stage(stage_address(oldest), warp, acc);
+                multiply_step(p, work.tile, step - (STAGES - 1), stage_address(oldest), warp, acc);
             if (step < work.k_end) {
                 a.end_copy(step, stage);
                 b.end_copy(step, stage + PanelA::BYTES);

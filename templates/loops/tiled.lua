@@ -50,6 +50,7 @@ local function words_in_registers(variant, job)
     local words = 0
     for _, input in ipairs({ job.a, job.b }) do
         local copies = input.alignment < 16 and 2 or job.target.async_copies and 0 or 1
+        copies = input.density < 1 and 1 or copies -- packed weights, with their scales and addresses
         words = words + copies * variant.tile[input.axis] * variant.tile.k // 2
     end
     return words
@@ -63,8 +64,11 @@ local function fits_in_registers(variant, job, ctas)
     local tile, warps = variant.tile, variant.warps
     local count = warps.m * warps.n
     local operands = (tile.m // warps.m + tile.n // warps.n) // 4
-    local held = (tile.m * tile.n + words_in_registers(variant, job)) // (job.target.warp_instruction.lanes * count)
-    return held + operands + SPARE_REGISTERS <= kernel.register_budget(job, ctas * count)
+    operands = operands * (job.a.multiplied_as == job.a.dtype and 1 or 2) + (job.block_scaled and operands or 0)
+    local sums = tile.m * tile.n * (job.promotes and 2 or 1)
+    local held = (sums + words_in_registers(variant, job)) // (job.target.warp_instruction.lanes * count)
+    local addresses = (tile.m + tile.n) * tile.k // (128 * count) -- two registers for each of a thread's copies
+    return held + operands + addresses + SPARE_REGISTERS <= kernel.register_budget(job, ctas * count)
 end
 
 ---@param variant Variant

@@ -1,18 +1,21 @@
 // AMD's wave-wide matrix instruction. A builtin that the target lacks kills the compiler's process, so its name
 // comes only from the target's row in the tables.
 
+@ local builtin = instruction.builtins[lhs_type.name .. " " .. rhs_type.name]
 struct Operand {
-    uint32 word[${instruction.operand_elements // 2}];
+    uint32 word[${builtin.words}];
 };
 
 DEVICE void multiply_add(Fragment &sums, const Operand &lhs, const Operand &rhs) {
-@ local element = job.a.dtype.name == "f16" and "_Float16" or "short"
-    typedef ${element} Inputs __attribute__((ext_vector_type(${instruction.operand_elements})));
-    typedef float Sums __attribute__((ext_vector_type(FRAGMENT_VALUES)));
-    const Sums result = __builtin_amdgcn_${instruction.builtins[job.a.dtype.name]}(
-        __builtin_bit_cast(Inputs, lhs), __builtin_bit_cast(Inputs, rhs),
-        __builtin_bit_cast(Sums, sums)${instruction.lanes == 64 and ", 0, 0, 0" or ""});
-    sums = __builtin_bit_cast(Fragment, result);
+@ if builtin.element == "long" or builtin.words == 1 then
+    typedef ${builtin.element} Inputs;
+@ else
+    typedef ${builtin.element} Inputs __attribute__((ext_vector_type(sizeof(Operand) / sizeof(${builtin.element}))));
+@ end
+    typedef Sum Sums __attribute__((ext_vector_type(FRAGMENT_VALUES)));
+    const Inputs L = __builtin_bit_cast(Inputs, lhs), R = __builtin_bit_cast(Inputs, rhs);
+    const Sums S = __builtin_bit_cast(Sums, sums);
+    sums = __builtin_bit_cast(Fragment, Sums(__builtin_amdgcn_${builtin.name}(${builtin.arguments})));
 }
 @ if instruction.lanes == 32 then
 

@@ -49,8 +49,8 @@ DEVICE void wait_for_phase(uint32 barrier, uint32 parity) {
 
 // The peer's barrier counts the bytes as they land.
 DEVICE void send_to_peer(uint32 peer_address, const Fragment &fragment, uint32 peer_barrier) {
-    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];"
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];"
                  :
-                 : "r"(peer_address), "r"(peer_barrier), ${repeated('"f"(fragment.value[#])', 4)}
+                 : "r"(peer_address), "r"(peer_barrier), ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
                  : "memory");
 }

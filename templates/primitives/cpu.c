@@ -1,12 +1,19 @@
 // Primitives of the cpu targets, in plain C that the compiler vectorises.
 #define DEVICE static inline __attribute__((always_inline))
 
+typedef unsigned char uint8;
 typedef unsigned short uint16;
 typedef unsigned int uint32;
 typedef long long int64;
 
+typedef struct {
+    uint32 word[4];
+} Run;
+
 enum { LANES = ${job.target.vector_lanes} };
 typedef float Vector __attribute__((vector_size(LANES * sizeof(float)), may_alias));
+typedef ${job.sum.storage} Sum;
+typedef Sum Sums __attribute__((vector_size(LANES * sizeof(Sum)), may_alias));
 
 // The lanes of two vectors, picked by number.
 #ifdef __clang__

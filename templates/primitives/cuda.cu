@@ -32,7 +32,28 @@ DEVICE uint32 pack_${type}(float low, float high) {
     asm("cvt.rn.${type}x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
     return bits;
 }
+
+DEVICE uint32 multiply_add_${type}_pairs(uint32 x, uint32 y, uint32 z) {
+    uint32 sums;
+    asm("fma.rn.${type}x2 %0, %1, %2, %3;" : "=r"(sums) : "r"(x), "r"(y), "r"(z));
+    return sums;
+}
 @ end
+@ for _, type in ipairs(job.target.rounds_to_fp8 and job.target.fp8 or {}) do
+
+DEVICE uint8 round_to_${type}(float value) {
+    uint16 bits;
+    asm("cvt.rn.satfinite.${type}x2.f32 %0, 0f00000000, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+@ end
+
+// (word & mask) | others. With two constants, the compiler would take two instructions.
+DEVICE uint32 select_bits(uint32 word, uint32 mask, uint32 others) {
+    uint32 bits;
+    asm("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(bits) : "r"(word), "r"(mask), "r"(others));
+    return bits;
+}
 
 DEVICE float exp_fast(float x) {
     return __expf(x);
@@ -56,35 +77,32 @@ DEVICE Run load_global_if(bool wanted, const void *from) {
     return run;
 }
 
-@ local stores = { { "uint16", "b16", "h" }, { "uint32", "b32", "r" }, { "float", "f32", "f" } }
-@ for _, store in ipairs(stores) do
-DEVICE void store_global_if(bool wanted, void *to, ${store[1]} value) {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p st.global.${store[2]} [%0], %1; }"
+@ for _, store in ipairs({ { 8, "r" }, { 16, "h" }, { 32, "r" }, { 64, "l" } }) do
+@     local bits, constraint = store[1], store[2]
+DEVICE void store_global_if(bool wanted, void *to, uint${bits} value) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p st.global.b${bits} [%0], %1; }"
                  :
-                 : "l"(to), "${store[3]}"(value), "r"(int(wanted))
+                 : "l"(to), "${constraint}"(${bits == 8 and "uint32(value)" or "value"}), "r"(int(wanted))
                  : "memory");
 }
 
 @ end
-DEVICE void store_global_if(bool wanted, void *to, FloatPair pair) {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p st.global.v2.f32 [%0], {%1, %2}; }"
-                 :
-                 : "l"(to), "f"(pair.low), "f"(pair.high), "r"(int(wanted))
-                 : "memory");
+DEVICE void prefetch_near(const void *from) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(from));
 }
 
 // These two go past L1, which does not see what other SMs write.
 DEVICE Fragment load_partial(const Fragment *from) {
     Fragment fragment;
-    asm volatile("ld.global.cg.v4.f32 {%0, %1, %2, %3}, [%4];"
-                 : ${repeated('"=f"(fragment.value[#])', 4)}
+    asm volatile("ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : ${repeated('"=' .. sum_constraint .. '"(fragment.value[#])', 4)}
                  : "l"(from)
                  : "memory");
     return fragment;
 }
 
 DEVICE void store_partial(Fragment *to, const Fragment &fragment) {
-    asm volatile("st.global.cg.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), ${repeated('"f"(fragment.value[#])', 4)}
+    asm volatile("st.global.cg.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
                  : "memory");
 }
 
@@ -103,15 +121,15 @@ DEVICE uint32 increment_acquire_release(uint32 *counter) {
 
 DEVICE Fragment load_shared_fragment(uint32 from) {
     Fragment fragment;
-    asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
-                 : ${repeated('"=f"(fragment.value[#])', 4)}
+    asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : ${repeated('"=' .. sum_constraint .. '"(fragment.value[#])', 4)}
                  : "r"(from)
                  : "memory");
     return fragment;
 }
 
 DEVICE void store_shared(uint32 to, const Fragment &fragment) {
-    asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(to), ${repeated('"f"(fragment.value[#])', 4)}
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
                  : "memory");
 }
 
@@ -124,6 +142,18 @@ DEVICE uint16 load_shared_element(uint32 from) {
     asm volatile("ld.shared.u16 %0, [%1];" : "=h"(bits) : "r"(from) : "memory");
     return bits;
 }
+@ for _, form in ipairs({ { name = "", suffix = "" }, { name = "_transposed", suffix = ".trans" } }) do
+
+// Four 8 x 8 matrices; lane l names row l % 8 of matrix l / 8.
+DEVICE Run load_matrices${form.name}(uint32 row) {
+    Run run;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4${form.suffix}.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : ${repeated('"=r"(run.word[#])', 4)}
+                 : "r"(row)
+                 : "memory");
+    return run;
+}
+@ end
 
 // Dependent launch: a kernel may start before the one ahead has ended, and must then wait before it touches
 // memory that the other may use. Both do nothing for a kernel that was launched the ordinary way.

@@ -25,6 +25,24 @@ DEVICE uint16 float_to_f16(float value) {
     return __builtin_bit_cast(uint16, _Float16(value));
 }
 
+DEVICE uint32 multiply_add_f16_pairs(uint32 x, uint32 y, uint32 z) {
+    typedef _Float16 Pair __attribute__((ext_vector_type(2)));
+    const Pair sum = __builtin_elementwise_fma(__builtin_bit_cast(Pair, x), __builtin_bit_cast(Pair, y),
+                                               __builtin_bit_cast(Pair, z));
+    return __builtin_bit_cast(uint32, sum);
+}
+
+// Every use has an exact result in f32, so this rounds once too.
+DEVICE uint32 multiply_add_bf16_pairs(uint32 x, uint32 y, uint32 z) {
+    const float low = __builtin_fmaf(bf16_to_float(x), bf16_to_float(y), bf16_to_float(z));
+    const float high = __builtin_fmaf(bf16_to_float(x >> 16), bf16_to_float(y >> 16), bf16_to_float(z >> 16));
+    return float_to_bf16(low) | uint32(float_to_bf16(high)) << 16;
+}
+
+DEVICE uint32 select_bits(uint32 word, uint32 mask, uint32 others) {
+    return (word & mask) | others;
+}
+
 DEVICE float exp_fast(float x) {
     return __builtin_amdgcn_exp2f(x * 1.44269504f);
 }
@@ -37,7 +55,7 @@ DEVICE float divide_fast(float x, float y) {
 #define GLOBAL __attribute__((address_space(1)))
 #define SHARED __attribute__((address_space(3)))
 typedef uint32 RunBits __attribute__((ext_vector_type(4)));
-typedef float FragmentBits __attribute__((ext_vector_type(FRAGMENT_VALUES), aligned(16)));
+typedef Sum FragmentBits __attribute__((ext_vector_type(FRAGMENT_VALUES), aligned(16)));
 
 DEVICE uint32 shared_base() {
     extern __attribute__((shared, aligned(16))) char shared[];
@@ -55,6 +73,8 @@ template <class Value> DEVICE void store_global_if(bool wanted, void *to, Value 
 DEVICE Run load_global_if(bool wanted, const void *from) {
     return __builtin_bit_cast(Run, RunBits(*(const GLOBAL RunBits *)(wanted ? from : &zeros)));
 }
+
+DEVICE void prefetch_near(const void *) {}
 
 // The counter's release and acquire write back and invalidate the caches that stand between CUs.
 DEVICE Fragment load_partial(const Fragment *from) {

@@ -1,24 +1,12 @@
 // The warp-wide matrix instruction, and the copies that feed it.
 
-// sums += lhs (16 x 16) * rhs (16 x 8)
+// sums += lhs (16 x 16) * rhs (16 x 8), in words
 DEVICE void multiply_add(Fragment &sums, const Run &lhs, uint32 rhs_low, uint32 rhs_high) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.${job.a.dtype.name}.${job.b.dtype.name}.f32 "
+    asm("mma.sync.aligned.m16n8k${256 // lhs_type.bits}.row.col.${job.sum.ptx}.${lhs_type.ptx}.${rhs_type.ptx}.${job.sum.ptx} "
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : ${repeated('"+f"(sums.value[#])', 4)}
+        : ${repeated('"+' .. sum_constraint .. '"(sums.value[#])', 4)}
         : ${repeated('"r"(lhs.word[#])', 4)}, "r"(rhs_low), "r"(rhs_high));
 }
-@ for _, form in ipairs({ { name = "", suffix = "" }, { name = "_transposed", suffix = ".trans" } }) do
-
-// Four 8 x 8 matrices; lane l names row l % 8 of matrix l / 8.
-DEVICE Run load_matrices${form.name}(uint32 row) {
-    Run run;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4${form.suffix}.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : ${repeated('"=r"(run.word[#])', 4)}
-                 : "r"(row)
-                 : "memory");
-    return run;
-}
-@ end
 
 // Writes 16 bytes: `bytes` of them from memory, then zeros.
 DEVICE void copy_async(uint32 to, const void *from, int bytes) {

@@ -43,6 +43,34 @@ DEVICE void multicast_box(uint32 to, const TensorMap &map, Corner at, uint32 bar
                  : "memory");
 }
 
+// Adjacent bytes, a multiple of 16, which need no map.
+DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, uint64 policy) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1], %2, [%3], %4;"
+                 :
+                 : "r"(to), "l"(from), "r"(bytes), "r"(barrier), "l"(policy)
+                 : "memory");
+}
+
+DEVICE void copy_float_async(uint32 to, const float *from) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
+}
+
+// One arrival, when all this thread's floats have landed.
+DEVICE void arrive_after_floats(uint32 barrier) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+DEVICE void wait_for_floats() {
+    asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+DEVICE float load_shared_float(uint32 from) {
+    float value;
+    asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");
+    return value;
+}
+
 DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) {
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
                  "cp.async.bulk.commit_group;"

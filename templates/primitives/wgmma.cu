@@ -1,14 +1,19 @@
-// The warpgroup-wide matrix instruction, which reads both inputs from shared memory and runs asynchronously.
+// The warpgroup-wide matrix instruction, which runs asynchronously. It reads its inputs from shared memory; the lhs of
+// packed weights it takes from registers.
 
-// sums (+)= lhs (64 x 16) * rhs (16 x ${rhs.extent})
-@ local count = rhs.extent // 2
-DEVICE void multiply_async(Fragment *sums, uint64 lhs, uint64 rhs, bool accumulate) {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %${count + 2}, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n${rhs.extent}k16.f32.${lhs.dtype.name}.${rhs.dtype.name} "
-                 "{${repeated('%#', count)}}, "
-                 "%${count}, %${count + 1}, p, 1, 1, ${lhs.k_major and 0 or 1}, ${rhs.k_major and 0 or 1}; }"
-                 : ${repeated('"+f"(sums[# / 4].value[# % 4])', count)}
-                 : "l"(lhs), "l"(rhs), "r"(int(accumulate)));
+// sums (+)= lhs (64 x 16) * rhs (16 x ${rhs.extent}), in words
+@ local count, lhs_words = rhs.extent // 2, job.weights and 4 or 1
+@ local lhs_operand = job.weights and ("{%%%d, %%%d, %%%d, %%%d}"):format(count, count + 1, count + 2, count + 3) or "%" .. count
+@ local signs = job.sum.name == "f32" and ", 1, 1" or ""
+@ local lhs_transposed = job.weights and "" or lhs.k_major and ", 0" or ", 1"
+@ local transposed = job.in_pairs and "" or lhs_transposed .. (rhs.k_major and ", 0" or ", 1")
+DEVICE void multiply_async(Fragment *sums, ${job.weights and "const Run &" or "uint64 "}lhs, uint64 rhs, bool accumulate) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %${count + lhs_words + 1}, 0;\n"
+                 "wgmma.mma_async.sync.aligned.m64n${rhs.extent}k${256 // lhs_type.bits}"
+                 ".${job.sum.ptx}.${lhs_type.ptx}.${rhs_type.ptx} {${repeated('%#', count)}}, "
+                 "${lhs_operand}, %${count + lhs_words}, p${signs}${transposed}; }"
+                 : ${repeated('"+' .. sum_constraint .. '"(sums[# / 4].value[# % 4])', count)}
+                 : ${job.weights and repeated('"r"(lhs.word[#])', 4) or '"l"(lhs)'}, "l"(rhs), "r"(int(accumulate)));
 }
 
 DEVICE void begin_multiplies() {
@@ -25,5 +30,5 @@ template <int PENDING> DEVICE void wait_for_multiplies() {
 
 // Keeps the compiler from moving a use of the sums across this point.
 DEVICE void pin(Fragment &sums) {
-    asm volatile("" : ${repeated('"+f"(sums.value[#])', 4)}::"memory");
+    asm volatile("" : ${repeated('"+' .. sum_constraint .. '"(sums.value[#])', 4)}::"memory");
 }

@@ -37,8 +37,8 @@ DEVICE bool reduce(const Params &p, const Work &work, int warp, Accumulator &acc
 
 #pragma unroll
     for (int i = 0; i < FRAGMENTS * FRAGMENT_VALUES; i++) {
-        float &sum = acc.fragment[i / FRAGMENT_VALUES].value[i % FRAGMENT_VALUES];
-        sum = stays ? sum : -0.0f; // which adding leaves no trace of
+        Sum &sum = acc.fragment[i / FRAGMENT_VALUES].value[i % FRAGMENT_VALUES];
+        sum = stays ? sum : Sum(-0.0f); // which adding leaves no trace of
     }
 #pragma unroll 1
     for (int piece = 0; piece < pieces.count; piece++)

@@ -33,6 +33,5 @@ extern "C" __global__ void __launch_bounds__(4 * WARP_SIZE, 1) sum_pieces(const 
         for (int i = 0; i < BATCH; i++)
             add(sums, loaded[i]);
     }
-    finish(p, tile, warp, fragment, sums);
-    store_fragment(p, tile, warp, fragment, sums);
+    store_fragment(p, tile, warp, fragment, finish(p, tile, warp, fragment, sums));
 }

@@ -1,16 +1,41 @@
---- The element types that kernels read and write. Each target's primitives have `<name>_to_float` and
---- `float_to_<name>` for each.
+--- Element types. For each one that is a float, `<name>_to_float` and `float_to_<name>` come from the target's
+--- primitives, or for 8 bits from formats/fp8.c.
 
 ---@class DataType
----@field name string also its name in PTX
----@field bytes integer
+---@field name string
+---@field ptx string its name in NVIDIA's matrix instructions
+---@field bits integer
+---@field bytes integer rounded up
 ---@field storage string the C type that holds its bits
----@field exponent_bits integer
----@field fraction_bits integer
+---@field largest? number finite value, of a type that results saturate in
+---@field exponent_bits? integer this and the rest are for floats
+---@field fraction_bits? integer
+---@field bias? integer
+---@field specials? "ieee"|"top"|"sign" infinities and NaNs; one NaN, with all bits set; one NaN, in place of -0
+
+local STORAGE = { [4] = "uint8", [8] = "uint8", [16] = "uint16", [32] = "float" }
 
 ---@type table<string, DataType>
-return {
-    f32 = { name = "f32", bytes = 4, storage = "float", exponent_bits = 8, fraction_bits = 23 },
-    f16 = { name = "f16", bytes = 2, storage = "uint16", exponent_bits = 5, fraction_bits = 10 },
-    bf16 = { name = "bf16", bytes = 2, storage = "uint16", exponent_bits = 8, fraction_bits = 7 },
-}
+local dtypes = {}
+
+---@param name string
+---@param bits integer
+---@param facts table
+local function add(name, bits, facts)
+    facts.name, facts.bits, facts.bytes = name, bits, (bits + 7) // 8
+    facts.ptx, facts.storage = facts.ptx or name, facts.storage or STORAGE[bits]
+    dtypes[name] = facts
+end
+
+add("f32", 32, { exponent_bits = 8, fraction_bits = 23, bias = 127, specials = "ieee" })
+add("f16", 16, { exponent_bits = 5, fraction_bits = 10, bias = 15, specials = "ieee" })
+add("bf16", 16, { exponent_bits = 8, fraction_bits = 7, bias = 127, specials = "ieee" })
+add("e4m3", 8, { exponent_bits = 4, fraction_bits = 3, bias = 7, specials = "top", largest = 448 })
+add("e5m2", 8, { exponent_bits = 5, fraction_bits = 2, bias = 15, specials = "ieee", largest = 57344 })
+add("e4m3_fnuz", 8, { exponent_bits = 4, fraction_bits = 3, bias = 8, specials = "sign", largest = 240 })
+add("e5m2_fnuz", 8, { exponent_bits = 5, fraction_bits = 2, bias = 16, specials = "sign", largest = 57344 })
+add("i8", 8, { ptx = "s8", largest = 127 })
+add("i32", 32, { ptx = "s32", storage = "int" })
+add("u4", 4, {})
+
+return dtypes

@@ -1,4 +1,4 @@
---- Matrix instructions. Each multiplies 16-bit inputs and leaves its sums in fragments (gpu/basics.cu).
+--- Matrix instructions. Each leaves its sums in fragments (gpu/basics.cu). Their k counts 16-bit words.
 local util = require("lib.util")
 
 ---@class Instruction
@@ -10,16 +10,52 @@ local util = require("lib.util")
 ---@field row? string where a fragment's `element` lies in this `lane`, in C
 ---@field column? string
 ---@field adjacent_pairs? boolean elements 2i and 2i + 1 are neighbours in a row
----@field builtins? table<string, string> AMD's name for it, by input type
----@field operand_elements? integer that a lane gives to one builtin
+---@field builtins? table<string, Builtin> AMD's, by the types of its two inputs
+---@field whole_rows? boolean both halves of the wave must hold all of k
+
+---@class Builtin
+---@field name string
+---@field words integer of each input, that a lane gives it
+---@field element string the C type that it takes them as
+---@field arguments string with L, R and S for the inputs and the sums
 
 local amd = { source = "instructions/amd.cu", m = 16, n = 16, column = "lane % 16" }
 
----@param suffix string
----@return table<string, string>
-local function wmma_builtins(suffix)
-    return { f16 = "wmma_f32_16x16x16_f16_w32" .. suffix, bf16 = "wmma_f32_16x16x16_bf16_w32" .. suffix }
+---@param name string
+---@param words integer
+---@param element string
+---@param arguments? string
+---@return Builtin
+local function builtin(name, words, element, arguments)
+    return { name = name, words = words, element = element, arguments = arguments or "L, R, S, 0, 0, 0" }
 end
+
+---@param suffix string
+---@param words integer
+---@return table<string, Builtin>
+local function wmma_builtins(suffix, words)
+    return {
+        ["f16 f16"] = builtin("wmma_f32_16x16x16_f16_w32" .. suffix, words, "_Float16", "L, R, S"),
+        ["bf16 bf16"] = builtin("wmma_f32_16x16x16_bf16_w32" .. suffix, words, "short", "L, R, S"),
+        ["i8 i8"] = builtin("wmma_i32_16x16x16_iu8_w32" .. suffix, words // 2, "int", "true, L, true, R, S, false"),
+    }
+end
+
+local cdna2_builtins = {
+    ["f16 f16"] = builtin("mfma_f32_16x16x16f16", 2, "_Float16"),
+    ["bf16 bf16"] = builtin("mfma_f32_16x16x16bf16_1k", 2, "short"),
+    ["i8 i8"] = builtin("mfma_i32_16x16x16i8", 1, "int"),
+}
+
+local cdna3_builtins = util.merge(cdna2_builtins, {
+    ["i8 i8"] = builtin("mfma_i32_16x16x32_i8", 2, "long"),
+    ["e4m3_fnuz e4m3_fnuz"] = builtin("mfma_f32_16x16x32_fp8_fp8", 2, "long"),
+    ["e4m3_fnuz e5m2_fnuz"] = builtin("mfma_f32_16x16x32_fp8_bf8", 2, "long"),
+    ["e5m2_fnuz e4m3_fnuz"] = builtin("mfma_f32_16x16x32_bf8_fp8", 2, "long"),
+    ["e5m2_fnuz e5m2_fnuz"] = builtin("mfma_f32_16x16x32_bf8_bf8", 2, "long"),
+})
+
+local mfma = util.merge(amd, { k = 32, lanes = 64, row = "lane / 16 * 4 + element" })
 
 ---@type table<string, Instruction>
 return {
@@ -34,25 +70,19 @@ return {
         column = "lane % 4 * 2 + element % 2",
         adjacent_pairs = true,
     },
-    mfma = util.merge(amd, {
-        k = 32,
-        lanes = 64,
-        row = "lane / 16 * 4 + element",
-        builtins = { f16 = "mfma_f32_16x16x16f16", bf16 = "mfma_f32_16x16x16bf16_1k" },
-        operand_elements = 4,
-    }),
+    mfma_cdna2 = util.merge(mfma, { builtins = cdna2_builtins }),
+    mfma_cdna3 = util.merge(mfma, { builtins = cdna3_builtins }),
     wmma_rdna3 = util.merge(amd, {
         k = 16,
         lanes = 32,
         row = "element * 2 + lane / 16",
-        builtins = wmma_builtins(""),
-        operand_elements = 16,
+        builtins = wmma_builtins("", 8),
+        whole_rows = true,
     }),
     wmma_rdna4 = util.merge(amd, {
         k = 16,
         lanes = 32,
         row = "lane / 16 * 8 + element",
-        builtins = wmma_builtins("_gfx12"),
-        operand_elements = 8,
+        builtins = wmma_builtins("_gfx12", 4),
     }),
 }

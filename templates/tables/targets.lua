@@ -8,6 +8,8 @@ local util = require("lib.util")
 ---@field compiler string
 ---@field flags string
 ---@field inputs string[] the types that it multiplies
+---@field fp8? string[] those of them that its matrix instructions take as they are
+---@field rounds_to_fp8? boolean it has an instruction for that
 ---@field typical { sms: integer, memory_rate: number } for ranking with no device; the rate is in bytes a microsecond
 ---@field multiply_rate number multiply-adds a microsecond of one SM or core, sustained
 ---@field primitives? string the template with its inline assembly and builtins
@@ -23,6 +25,9 @@ local util = require("lib.util")
 ---@field vector_lanes? integer floats in a vector register
 ---@field vector_registers? integer
 
+local OCP, FNUZ = { "e4m3", "e5m2" }, { "e4m3_fnuz", "e5m2_fnuz" }
+local GPU_INPUTS = util.concat({ "f16", "bf16", "i8" }, OCP)
+
 ---@type table<string, Target>
 local targets = {}
 
@@ -34,7 +39,7 @@ local function nvidia(name, facts)
         kind = "gpu",
         compiler = "nvrtc",
         flags = "--std=c++17 --gpu-architecture=" .. name,
-        inputs = { "f16", "bf16" },
+        inputs = GPU_INPUTS,
         primitives = "primitives/cuda.cu",
         warp_instruction = instructions.mma_sync,
         async_copies = true,
@@ -53,7 +58,7 @@ local function amd(name, instruction, facts)
         kind = "gpu",
         compiler = "hiprtc",
         flags = "-std=c++17 -O3 --offload-arch=" .. name,
-        inputs = { "f16", "bf16" },
+        inputs = GPU_INPUTS,
         primitives = "primitives/hip.cu",
         language = "primitives/hip_language.cu",
         warp_instruction = instruction,
@@ -71,7 +76,7 @@ local function cpu(name, flags, lanes, registers)
         kind = "cpu",
         compiler = "cc",
         flags = "-std=gnu11 -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math -lm " .. flags,
-        inputs = { "f32", "f16", "bf16" },
+        inputs = util.concat({ "f32" }, GPU_INPUTS, FNUZ),
         typical = { sms = 8, memory_rate = 3e4 },
         multiply_rate = 5e3 * lanes,
         vector_lanes = lanes,
@@ -80,14 +85,15 @@ local function cpu(name, flags, lanes, registers)
 end
 
 local KIB = 1024
-local since_hopper = { clusters = true, dependent_launch = true }
+local since_ada = { fp8 = OCP, rounds_to_fp8 = true }
+local since_hopper = util.merge(since_ada, { clusters = true, dependent_launch = true })
 local data_centre = util.merge(since_hopper, { shared_bytes = 227 * KIB, multiply_rate = 2.9e6 })
 local desktop = { shared_bytes = 99 * KIB, multiply_rate = 0.5e6 }
 
 nvidia("sm_80", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 108, memory_rate = 2.0e6 } })
 nvidia("sm_86", util.merge(desktop, { typical = { sms = 82, memory_rate = 0.9e6 } }))
 nvidia("sm_87", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 16, memory_rate = 0.2e6 } })
-nvidia("sm_89", util.merge(desktop, { typical = { sms = 128, memory_rate = 1.0e6 } }))
+nvidia("sm_89", util.merge(desktop, since_ada, { typical = { sms = 128, memory_rate = 1.0e6 } }))
 local hopper = { warpgroup_instruction = instructions.wgmma, typical = { sms = 132, memory_rate = 3.35e6 } }
 nvidia("sm_90a", util.merge(data_centre, hopper))
 for _, name in ipairs({ "sm_100", "sm_103" }) do
@@ -97,8 +103,9 @@ for _, name in ipairs({ "sm_120", "sm_121" }) do
     nvidia(name, util.merge(desktop, since_hopper, { typical = { sms = 170, memory_rate = 1.8e6 } }))
 end
 
-amd("gfx90a", instructions.mfma, { multiply_rate = 0.87e6, typical = { sms = 110, memory_rate = 1.6e6 } })
-amd("gfx942", instructions.mfma, { multiply_rate = 2.1e6, dies = 8, typical = { sms = 304, memory_rate = 5.3e6 } })
+amd("gfx90a", instructions.mfma_cdna2, { multiply_rate = 0.87e6, typical = { sms = 110, memory_rate = 1.6e6 } })
+local cdna3 = { multiply_rate = 2.1e6, dies = 8, typical = { sms = 304, memory_rate = 5.3e6 } }
+amd("gfx942", instructions.mfma_cdna3, util.merge(cdna3, { inputs = util.concat(GPU_INPUTS, FNUZ), fp8 = FNUZ }))
 local rdna = { register_share = 0.68 }
 local rdna3 = { multiply_rate = 1.3e6, typical = { sms = 48, memory_rate = 0.96e6 } }
 local rdna4 = { multiply_rate = 3e6, typical = { sms = 32, memory_rate = 0.64e6 } }

@@ -4,11 +4,14 @@
 
 #include "core/integers.h"
 #include "core/text.h"
+#include "tests/support/elements.h"
+#include "tests/support/formats.h"
 
 enum {
     LAYOUTS = 4,
     SMALL_TILES = 2, // the first of each list, for problems that have more tiles than the GPU has SMs
-    TILES = 5
+    TILES = 5,
+    ROUNDS = 2
 };
 
 static const double MOST_MULTIPLY_ADDS = 4e8; // which the host's reference does in a fraction of a second
@@ -52,6 +55,24 @@ static const main_loop loops[] = {
      .most_m = 600},
 };
 
+// With tiles that leave registers for partial sums, scales and widened weights.
+static const main_loop quantised_loops[] = {
+    {.text = "hopper,swap=0,schedule=cooperative,cluster=2x1",
+     .tiles = {{64, 64, 64}, {128, 48, 64}, {128, 128, 64}, {128, 160, 64}, {64, 96, 128}},
+     .most_m = 600,
+     .multicasts = true},
+    {.text = "hopper,swap=1,schedule=cooperative,cluster=1x1",
+     .tiles = {{16, 64, 128}, {48, 128, 64}, {8, 64, 256}, {96, 128, 64}, {32, 192, 64}},
+     .most_m = 300},
+    {.text = "hopper,swap=1,schedule=ping-pong,cluster=1x2",
+     .tiles = {{32, 64, 64}, {64, 128, 64}, {96, 64, 64}, {64, 64, 128}, {16, 128, 128}},
+     .most_m = 300,
+     .needs_many_tiles = true,
+     .multicasts = true},
+    {.text = "skinny", .tiles = {{8, 16, 512}, {16, 16, 512}, {16, 32, 512}, {8, 32, 512}, {8, 48, 512}}, .most_m = 64},
+    {.text = "tiled", .tiles = {{32, 64, 32}, {64, 64, 64}, {64, 64, 32}, {64, 128, 32}, {128, 32, 64}}, .most_m = 600},
+};
+
 typedef struct scheduler {
     const char *name, *reduce;
     bool one_tile_each;
@@ -64,15 +85,23 @@ static const scheduler schedulers[] = {
     {"stream-k", "wave", false, 2},   {"hybrid", "last", false, 3},   {"hybrid", "wave", false, 3},
 };
 
-int gpu_case_count(void) {
+int gpu_plain_case_count(void) {
     return (int)(GJ_COUNT(loops) * GJ_COUNT(schedulers)) * LAYOUTS;
+}
+
+int gpu_round_case_count(void) {
+    return (int)GJ_COUNT(quantised_loops) * format_count();
+}
+
+int gpu_case_count(void) {
+    return gpu_plain_case_count() + ROUNDS * gpu_round_case_count();
 }
 
 static void draw_scheduler(const main_loop *loop, const scheduler *s, test_random *random, gpu_case *drawn) {
     static const char *const clusters[] = {"2x1", "1x2", "2x1", "1x2", "2x2"};
     char *text = drawn->variant;
     size_t size = sizeof drawn->variant;
-    if (loop->multicasts) {
+    if (loop->multicasts && !strstr(text, "cluster=")) {
         bool ping_pong = !s->one_tile_each && random_one_in(random, 2);
         gj_append(text, size, ",schedule=%s", ping_pong ? "ping-pong" : "cooperative");
         gj_append(text, size, ",swap=%d", random_between(random, 0, 1));
@@ -124,35 +153,74 @@ static void draw_operands(int layout, test_random *random, test_spec *spec) {
     }
 }
 
+static bool go_together(const main_loop *loop, const scheduler *s) {
+    bool reduces_in_cluster = s->reduce && strcmp(s->reduce, "cluster") == 0;
+    return !(loop->needs_many_tiles && s->one_tile_each) && !(loop->multicasts && reduces_in_cluster);
+}
+
+typedef struct draw {
+    const main_loop *loop;
+    const scheduler *scheduler;
+    int layout, sms;
+    bool crowded;
+} draw;
+
+static void draw_case(draw d, test_random *random, gpu_case *drawn) {
+    const main_loop *loop = d.loop;
+    test_spec *spec = &drawn->spec;
+    *spec = (test_spec){.batch = 1, .seed = random_bits(random)};
+    snprintf(drawn->variant, sizeof drawn->variant, "%s", loop->text);
+    draw_scheduler(loop, d.scheduler, random, drawn);
+
+    // Where the number of tiles does not matter, the cost model sometimes chooses, so that its favourites run too.
+    tile t = loop->tiles[random_between(random, 0, (d.crowded ? SMALL_TILES : TILES) - 1)];
+    if (d.crowded || loop->multicasts || !random_one_in(random, 3))
+        gj_append(drawn->variant, sizeof drawn->variant, ",tile=%dx%dx%d", t.m, t.n, t.k);
+
+    if (random_one_in(random, 4))
+        spec->batch = random_between(random, 2, 5);
+    if (d.crowded)
+        draw_crowded_shape(loop, t, d.sms, random, spec);
+    else
+        draw_shape(loop, random, spec);
+    draw_depth(random, spec);
+    draw_operands(d.layout, random, spec);
+    if (drawn->format >= 0)
+        format_apply(drawn->format, random, spec);
+    if (random_one_in(random, 4))
+        *spec = spec_mirrored(*spec);
+}
+
+static bool draw_quantised(int number, int sms, test_random *random, gpu_case *drawn) {
+    const main_loop *loop = &quantised_loops[(size_t)number % GJ_COUNT(quantised_loops)];
+    drawn->format = number / (int)GJ_COUNT(quantised_loops) % format_count();
+    if (format_is_packed(drawn->format) && strstr(loop->text, "swap=0"))
+        return false;
+    const scheduler *s;
+    do
+        s = &RANDOM_ITEM(random, schedulers);
+    while (!go_together(loop, s));
+    int layout = random_between(random, 0, LAYOUTS - 1);
+    draw_case((draw){loop, s, layout, sms, random_between(random, 1, LAYOUTS) < s->crowded_layouts}, random, drawn);
+    return true;
+}
+
 bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {
+    test_random random = {seed << 32 | (uint64_t)number};
+    *drawn = (gpu_case){.format = -1};
+    if (number >= gpu_plain_case_count())
+        return draw_quantised(number - gpu_plain_case_count(), sms, &random, drawn);
     int layout = number % LAYOUTS, pair = number / LAYOUTS;
     const scheduler *s = &schedulers[(size_t)pair % GJ_COUNT(schedulers)];
     const main_loop *loop = &loops[(size_t)pair / GJ_COUNT(schedulers)];
-    bool reduces_in_cluster = s->reduce && strcmp(s->reduce, "cluster") == 0;
-    if ((loop->needs_many_tiles && s->one_tile_each) || (loop->multicasts && reduces_in_cluster))
+    if (!go_together(loop, s))
         return false;
-
-    test_random random = {seed << 32 | (uint64_t)number};
-    *drawn = (gpu_case){.spec = {.batch = 1, .seed = random_bits(&random)}};
-    test_spec *spec = &drawn->spec;
-    gj_append(drawn->variant, sizeof drawn->variant, "%s", loop->text);
-    draw_scheduler(loop, s, &random, drawn);
-
-    // Where the number of tiles does not matter, the cost model sometimes chooses, so that its favourites run too.
-    bool crowded = (layout + pair) % LAYOUTS < s->crowded_layouts;
-    tile t = loop->tiles[random_between(&random, 0, (crowded ? SMALL_TILES : TILES) - 1)];
-    if (crowded || loop->multicasts || !random_one_in(&random, 3))
-        gj_append(drawn->variant, sizeof drawn->variant, ",tile=%dx%dx%d", t.m, t.n, t.k);
-
-    if (random_one_in(&random, 4))
-        spec->batch = random_between(&random, 2, 5);
-    if (crowded)
-        draw_crowded_shape(loop, t, sms, &random, spec);
-    else
-        draw_shape(loop, &random, spec);
-    draw_depth(&random, spec);
-    draw_operands(layout, &random, spec);
-    if (random_one_in(&random, 4))
-        *spec = spec_mirrored(*spec);
+    draw_case((draw){loop, s, layout, sms, (layout + pair) % LAYOUTS < s->crowded_layouts}, &random, drawn);
     return true;
+}
+
+bool gpu_case_suits(gpu_case *drawn, const char *target) {
+    bool fp8 = element_is_fp8(drawn->spec.matrix[TEST_A].dtype) || element_is_fp8(drawn->spec.matrix[TEST_B].dtype);
+    drawn->spec.coarse_fp8_sums = fp8 && target[0] == 's' && strtol(target + strlen("sm_"), NULL, 10) >= 89;
+    return drawn->format < 0 || !format_is_fnuz(drawn->format) || strcmp(target, "gfx942") == 0;
 }

@@ -83,15 +83,15 @@ gemm_jit_status rig_upload(gpu_rig *rig, test_product host, gpu_product **upload
     *product = (gpu_product){.host = host, .args = host.args, .next = rig->products};
     *uploaded = rig->products = product;
     product->args.stream = rig->stream;
-    for (int matrix = 0; matrix < TEST_MATRICES; matrix++) {
+    for (int matrix = 0; matrix < TEST_BUFFERS; matrix++) {
         test_buffer buffer = host.buffer[matrix];
         if (!buffer.bytes)
             continue;
         char *memory;
         GJ_TRY(rig_allocate(rig, buffer.size, &memory));
         GJ_TRY(rig_copy(rig, memory, buffer.bytes, buffer.size));
-        gemm_jit_matrix *given = args_matrix(&product->args, matrix);
-        given->data = memory + ((const unsigned char *)given->data - buffer.bytes);
+        const void **data = args_data(&product->args, matrix);
+        *data = memory + ((const unsigned char *)*data - buffer.bytes);
         if (matrix == TEST_D)
             product->d_buffer = memory;
     }

@@ -7,7 +7,7 @@ enable_language(CXX)
 find_library(BOOST_CONTEXT boost_context REQUIRED)
 add_compile_definitions(SOURCE_ROOT="${PROJECT_SOURCE_DIR}" CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 
-add_library(simulator OBJECT amd.cpp compile.cpp copies.cpp lanes.cpp matrices.cpp sync.cpp)
+add_library(simulator OBJECT amd.cpp compile.cpp copies.cpp lanes.cpp matrices.cpp numbers.cpp sync.cpp)
 target_compile_features(simulator PUBLIC cxx_std_17)
 target_link_libraries(simulator PUBLIC gemm_jit_internals ${BOOST_CONTEXT})
 
@@ -15,8 +15,10 @@ add_executable(sim_kernels_test kernels.c simulator.cpp)
 target_link_libraries(sim_kernels_test PRIVATE simulator test_support)
 set_target_properties(sim_kernels_test PROPERTIES ENABLE_EXPORTS ON) # the kernels that it loads call back into it
 register_test(sim/faults sim_kernels_test)
-register_test(sim/nvidia sim_kernels_test sm_90a)
-register_test(sim/amd sim_kernels_test gfx942 gfx1100 gfx1201)
+register_test(sim/nvidia sim_kernels_test plain sm_90a)
+register_test(sim/amd sim_kernels_test plain gfx942 gfx1100 gfx1201)
+register_test(sim/nvidia_formats sim_kernels_test quantised sm_90a sm_80)
+register_test(sim/amd_formats sim_kernels_test quantised gfx942 gfx90a gfx1100 gfx1201)
 
 # Linked under the real runtime's name, it is what the library's dlopen finds.
 add_library(amdhip64 SHARED hip_stand_in.cpp)

@@ -8,34 +8,31 @@ namespace sim {
 
 namespace {
 
-// The 16 steps of k of one row of an operand, from the lanes that hold them.
-void gather(const amd_layout &layout, const WarpWords &words, Element type, int row, float line[16]) {
+// One row of an operand, from the lanes that hold it. An instruction that is under 16 words deep leaves zeros.
+void gather(const amd_layout &layout, const WarpWords &words, int word_count, int row, Line &line) {
     for (int lane = row; lane < layout.lanes; lane += 16) {
-        for (int element = 0; element < layout.operand_elements; element++) {
+        for (int element = 0; element < 2 * word_count; element++) {
             const u32 word = words[lane][element / 2];
             if (&layout == &RDNA3 && word != words[lane ^ 16][element / 2])
                 fault("the halves of the wave give different operands to WMMA");
-            line[layout.k_of(lane, element)] = decode(type, word >> element % 2 * 16);
+            line[layout.k_of(lane, element)] = word >> element % 2 * 16;
         }
     }
 }
 
 } // namespace
 
-void amd_multiply(const char *builtin, Element type, float *sums, const u32 *lhs, const u32 *rhs) {
+void amd_multiply(const char *builtin, Types types, void *sums, const u32 *lhs, const u32 *rhs, int words) {
     const amd_layout &layout = std::strstr(builtin, "mfma") ? CDNA : std::strstr(builtin, "gfx12") ? RDNA4 : RDNA3;
     const int lane = int(running->thread % warp_size);
     if (layout.lanes != int(warp_size))
         fault("%s needs a wave of %d", builtin, layout.lanes);
-    float column[16], row[16];
-    gather(layout, exchange(rhs, layout.operand_elements / 2), type, lane % 16, column);
-    const WarpWords &rows = exchange(lhs, layout.operand_elements / 2);
+    Line column = {}, row = {};
+    gather(layout, exchange(rhs, words), words, lane % 16, column);
+    const WarpWords &rows = exchange(lhs, words);
     for (int i = 0; i < layout.sums; i++) {
-        gather(layout, rows, type, layout.row_of(lane, i), row);
-        float sum = 0;
-        for (int k = 0; k < 16; k++)
-            sum += row[k] * column[k];
-        sums[i] += sum;
+        gather(layout, rows, words, layout.row_of(lane, i), row);
+        add_products(types, row, column, static_cast<u32 *>(sums) + i, true);
     }
 }
 

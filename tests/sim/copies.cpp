@@ -44,14 +44,35 @@ template <class Visit> void for_each_element(const Box &box, Visit visit) {
 } // namespace
 
 // The target is spoilt at once, since the bytes could land at any time from now on.
-void copy_async(u32 to, const void *from, int bytes) {
-    if (u64(from) % 16 != 0)
+void copy_async(u32 to, const void *from, int bytes, int size) {
+    if (u64(from) % u64(size) != 0)
         fault("cp.async from %p, which is not aligned", from);
-    char *target = shared_bytes(to, 16);
-    std::memset(target, 0xFF, 16);
+    char *target = shared_bytes(to, u32(size));
+    std::memset(target, 0xFF, size_t(size));
     running->queues[int(Queue::copies)].open.emplace_back([=] {
-        std::memset(target, 0, 16);
+        std::memset(target, 0, size_t(size));
         std::memcpy(target, from, size_t(bytes));
+    });
+}
+
+void arrive_after_copies(u32 barrier) {
+    std::vector<Action> copies;
+    copies.swap(running->queues[int(Queue::copies)].open);
+    running->cta->cluster->in_flight.emplace_back([=] {
+        for (const Action &copy : copies)
+            copy();
+        arrive(barrier, 0);
+    });
+}
+
+void load_bytes(u32 to, const void *from, int bytes, u32 barrier) {
+    if ((u64(from) | u64(bytes)) % 16 != 0)
+        fault("a bulk copy of %d bytes from %p is not aligned", bytes, from);
+    char *target = shared_bytes(to, u32(bytes));
+    std::memset(target, 0xFF, size_t(bytes));
+    running->cta->cluster->in_flight.emplace_back([=] {
+        std::memcpy(target, from, size_t(bytes));
+        count_bytes(barrier, bytes);
     });
 }
 

@@ -1,8 +1,10 @@
 // Runs the GPU tests' cases in the simulator, on smaller problems, and shows that it catches planted faults.
-// One layout of each main loop and scheduler runs; GEMM_JIT_TEST_EVERY=1 runs all four.
+// One layout of each main loop and scheduler runs, and some main loops of each quantised format;
+// GEMM_JIT_TEST_EVERY=1 runs all.
 #include "core/integers.h"
 #include "tests/gpu/cases.h"
 #include "tests/sim/simulator.h"
+#include "tests/support/fp8_cases.h"
 #include "tests/support/reference.h"
 
 enum {
@@ -21,39 +23,58 @@ static gemm_jit_status simulate(test_spec spec, const sim_run *run) {
     return status;
 }
 
-// Keeps k's remainder by 8, and so the alignment that was drawn.
+// Keeps k's remainder by 128, and so the alignment that was drawn and a whole number of groups.
 static void shorten(test_spec *spec) {
     int64_t most = gj_max(MOST_MULTIPLY_ADDS / (gj_max(spec->m, 32) * gj_max(spec->n, 32) * spec->batch), LEAST_K);
     if (spec->k > most)
-        spec->k -= (spec->k - most) / 8 * 8;
+        spec->k -= (spec->k - most) / 128 * 128;
 }
 
 // Without clusters or wgmma. AMD's instructions are 16 wide, and RDNA has the registers for small tiles only.
-static bool adapt_to_amd(gpu_case *drawn) {
+static bool adapt(gpu_case *drawn, const char *target) {
+    if (strcmp(target, "sm_90a") == 0)
+        return true;
     if (strstr(drawn->variant, "hopper") || strstr(drawn->variant, "reduce=cluster"))
         return false;
     char *tile = strstr(drawn->variant, ",tile=");
     if (tile)
         snprintf(tile, sizeof drawn->variant - (size_t)(tile - drawn->variant), ",tile=%s",
-                 drawn->variant[0] == 's' ? "16x16x256" : "64x32x64");
+                 drawn->variant[0] == 't' ? "64x32x64" : drawn->spec.weights.dtype ? "16x16x512" : "16x16x256");
     return true;
 }
 
-static void simulate_cases(const char *target, int first_layout, int fewest) {
+// Draws it again until its scheduler is one that the target has.
+static bool draw_for(const char *target, int number, gpu_case *drawn) {
+    int seeds = number < gpu_plain_case_count() ? 1 : 4;
+    for (int seed = 1; seed <= seeds; seed++)
+        if (gpu_case_draw(number, (uint64_t)seed, SMS, drawn) && gpu_case_suits(drawn, target) && adapt(drawn, target))
+            return true;
+    return false;
+}
+
+static bool is_chosen(int number, int turn, bool quantised) {
     const char *every = getenv("GEMM_JIT_TEST_EVERY");
-    bool all_layouts = every && strcmp(every, "1") == 0;
+    int beyond = number - gpu_plain_case_count();
+    if (quantised != (beyond >= 0) || (every && strcmp(every, "1") == 0))
+        return quantised == (beyond >= 0);
+    // A format has an odd number of main loops, of which the last two are those that every target has.
+    if (quantised)
+        return beyond < gpu_round_case_count() && (beyond + turn) % 2 == 0;
+    return number % LAYOUTS == (turn + number / LAYOUTS / 2) % LAYOUTS;
+}
+
+static void simulate_cases(const char *target, int turn, bool quantised, int fewest) {
     int simulated = 0, failed = 0;
     for (int number = 0; number < gpu_case_count(); number++) {
         gpu_case drawn;
-        bool chosen = all_layouts || number % LAYOUTS == (first_layout + number / LAYOUTS / 2) % LAYOUTS;
-        if (!chosen || !gpu_case_draw(number, 1, SMS, &drawn) || (target[0] == 'g' && !adapt_to_amd(&drawn)))
+        if (!is_chosen(number, turn, quantised) || !draw_for(target, number, &drawn))
             continue;
         shorten(&drawn.spec);
         drawn.spec.fenced = number % 3 == 0;
         sim_run run = {target, drawn.variant, SMS, 1 + number % 3, (uint64_t)number, NULL, NULL};
         simulated++;
         if (simulate(drawn.spec, &run)) {
-            print_error("#%d %s on %s: %s\n", number, drawn.variant, spec_describe(&drawn.spec).text,
+            print_error("#%d %s for %s on %s: %s\n", number, drawn.variant, target, spec_describe(&drawn.spec).text,
                         gemm_jit_last_error());
             failed++;
         }
@@ -66,7 +87,39 @@ static char **targets;
 
 TEST(every_main_loop_and_scheduler_is_right) {
     for (int i = 0; targets[i]; i++)
-        simulate_cases(targets[i], i, targets[i][0] == 'g' ? 16 : 54);
+        simulate_cases(targets[i], i, false, targets[i][0] == 'g' ? 16 : 54);
+}
+
+TEST(every_quantised_format_is_right) {
+    for (int i = 0; targets[i]; i++)
+        simulate_cases(targets[i], i, true, 20);
+}
+
+static gemm_jit_status multiply_in_simulator(void *run, test_product *product) {
+    return sim_multiply(&product->args, run);
+}
+
+// On the second target, which has no FP8 instruction, and so converts with arithmetic of ours.
+TEST(every_fp8_value_decodes_and_rounds) {
+    sim_run run = {targets[1], "tiled,tile=128x32x32,scheduler=data-parallel", SMS, 1, 1, NULL, NULL};
+    assert_ok(fp8_check_values(GEMM_JIT_E4M3, multiply_in_simulator, &run));
+    assert_ok(fp8_check_values(GEMM_JIT_E5M2, multiply_in_simulator, &run));
+    assert_ok(fp8_check_weights(multiply_in_simulator, &run));
+}
+
+static gemm_jit_status multiply_fast(void *run, test_product *product) {
+    product->args.math = GEMM_JIT_MATH_FAST_FP8;
+    return multiply_in_simulator(run, product);
+}
+
+TEST(a_long_fp8_sum_is_exact_only_because_it_is_promoted) {
+    static const char *const variants[] = {"hopper,swap=1,tile=8x64x256,scheduler=data-parallel",
+                                           "tiled,tile=32x32x64,scheduler=data-parallel"};
+    for (size_t i = 0; i < GJ_COUNT(variants); i++) {
+        sim_run run = {"sm_90a", variants[i], SMS, 1, 1, NULL, NULL};
+        assert_ok(fp8_check_long_sum(multiply_in_simulator, &run));
+        assert_fails(fp8_check_long_sum(multiply_fast, &run), GEMM_JIT_TEMPLATE_ERROR, "not 65536");
+    }
 }
 
 static gemm_jit_status simulate_changed(const char *variant, const char *find, const char *replace) {
@@ -109,12 +162,16 @@ TEST(a_deadlock_is_reported) {
     assert_fails(simulate_changed(HOPPER, "release_stage(previous);", ";"), GEMM_JIT_DEVICE_ERROR, "deadlock");
 }
 
-// With targets as arguments it runs their cases, and with none the planted faults.
+// With "plain" or "quantised" and some targets as arguments it runs those cases, and with none the planted faults.
 int main(int count, char **words) {
-    const struct CMUnitTest cases[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
-    targets = words + 1;
-    if (count > 1)
-        return cmocka_run_group_tests(cases, NULL, NULL);
+    const struct CMUnitTest plain[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
+    const struct CMUnitTest quantised[] = {cmocka_unit_test(every_quantised_format_is_right),
+ cmocka_unit_test(every_fp8_value_decodes_and_rounds)};
+    targets = words + 2;
+    if (count > 2 && strcmp(words[1], "plain") == 0)
+        return cmocka_run_group_tests(plain, NULL, NULL);
+    if (count > 2)
+        return cmocka_run_group_tests(quantised, NULL, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernels_that_faults_are_planted_in_are_right),
         cmocka_unit_test(a_dropped_barrier_gives_a_wrong_result),
@@ -123,6 +180,7 @@ int main(int count, char **words) {
         cmocka_unit_test(an_overrun_of_shared_memory_is_a_fault),
         cmocka_unit_test(a_counter_that_is_not_reset_is_found),
         cmocka_unit_test(a_deadlock_is_reported),
+        cmocka_unit_test(a_long_fp8_sum_is_exact_only_because_it_is_promoted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

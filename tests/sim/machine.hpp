@@ -49,31 +49,50 @@ enum class Queue {
 void commit(Queue queue);
 void wait(Queue queue, int pending);
 
-void copy_async(u32 to, const void *from, int bytes);
+// Writes `size` bytes: `bytes` of them from memory, then zeros.
+void copy_async(u32 to, const void *from, int bytes, int size = 16);
+void arrive_after_copies(u32 barrier);
+void load_bytes(u32 to, const void *from, int bytes, u32 barrier);
 void load_box(u32 to, const void *map, const int corner[3], u32 barrier);
 void store_box(const void *map, const int corner[3], u32 from);
 
 enum class Element {
     f16,
-    bf16
+    bf16,
+    e4m3,
+    e5m2,
+    e4m3_fnuz,
+    e5m2_fnuz,
+    i8
 };
 float decode(Element type, u32 bits);
-u32 encode(Element type, float value);
+u32 encode(Element type, double value); // FP8 saturates
+u32 multiply_add_pairs(Element type, u32 x, u32 y, u32 z);
+
+struct Types {
+    Element lhs, rhs;
+};
+
+// What one instruction takes of a row or a column: 16 words, each one element or two. Sums are floats or ints.
+using Line = unsigned short[16];
+void add_products(Types types, const Line &lhs, const Line &rhs, void *total, bool accumulate);
 
 void load_matrices(u32 row, bool transposed, u32 words[4]);
 void store_matrices(u32 row, bool transposed, const u32 words[4]);
-void mma(Element type, float sums[4], const u32 lhs[4], u32 rhs_low, u32 rhs_high);
+void mma(Types types, void *sums, const u32 lhs[4], u32 rhs_low, u32 rhs_high);
 
 struct Wgmma {
-    Element type;
+    Types types;
     int columns;
-    u64 lhs, rhs;
+    u64 lhs;
+    const u32 *lhs_registers; // in place of `lhs`; they must stay as they are until the product has been waited for
+    u64 rhs;
     bool lhs_transposed, rhs_transposed, accumulate;
-    float *sums;
+    void *sums;
 };
 void wgmma(const Wgmma &operation);
 
-// One of AMD's 16 x 16 x 16 instructions, by the name of its builtin.
-void amd_multiply(const char *builtin, Element type, float *sums, const u32 *lhs, const u32 *rhs);
+// One of AMD's 16 x 16 instructions, by the name of its builtin.
+void amd_multiply(const char *builtin, Types types, void *sums, const u32 *lhs, const u32 *rhs, int words);
 
 } // namespace sim

@@ -67,7 +67,9 @@ gemm_jit_status compile(const gj_rendered &rendered, gj_binary *binary) {
         source.replace(place, std::strlen(current->find), current->replace);
     }
     setenv("GEMM_JIT_CC", CXX_COMPILER, 1);
-    return sim::compile(source, binary);
+    const gemm_jit_status status = sim::compile(source, binary);
+    unsetenv("GEMM_JIT_CC"); // weights are packed on the cpu back end
+    return status;
 }
 
 gemm_jit_status run_kernel(gj_device *device, void *module, const char *recipe, const gj_call &call) {

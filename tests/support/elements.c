@@ -24,24 +24,88 @@ static uint32_t bits_of_float(float value) {
     return bits;
 }
 
+static const struct {
+    int bytes, precision, lowest_exponent;
+    double largest;
+} types[] = {
+    [GEMM_JIT_F32] = {4, 24, -126, INFINITY}, [GEMM_JIT_F16] = {2, 11, -14, INFINITY},
+    [GEMM_JIT_BF16] = {2, 8, -126, INFINITY}, [GEMM_JIT_E4M3] = {1, 4, -6, 448},
+    [GEMM_JIT_E5M2] = {1, 3, -14, 57344},     [GEMM_JIT_E4M3_FNUZ] = {1, 4, -7, 240},
+    [GEMM_JIT_E5M2_FNUZ] = {1, 3, -15, 57344}, [GEMM_JIT_I8] = {1, 8, 7, 127},
+    [GEMM_JIT_I32] = {4, 33, 32, INFINITY},   [GEMM_JIT_U4] = {1, 0, 0, 15},
+};
+
 int64_t element_size(gemm_jit_dtype dtype) {
-    return dtype == GEMM_JIT_F32 ? 4 : 2;
+    return types[dtype].bytes;
+}
+
+bool element_is_fp8(gemm_jit_dtype dtype) {
+    return dtype >= GEMM_JIT_E4M3 && dtype <= GEMM_JIT_E5M2_FNUZ;
+}
+
+double element_largest(gemm_jit_dtype dtype) {
+    return types[dtype].largest;
+}
+
+static double gap_at(gemm_jit_dtype dtype, double magnitude) {
+    return ldexp(1, ilogb(fmax(magnitude, ldexp(1, types[dtype].lowest_exponent))) + 1 - types[dtype].precision);
+}
+
+double element_round(gemm_jit_dtype dtype, double value) {
+    double size = fmin(fabs(value), types[dtype].largest), gap = gap_at(dtype, size);
+    if (isnan(value) || isinf(size))
+        return value;
+    return copysign(nearbyint(size / gap) * gap, value);
+}
+
+static bool is_fnuz(gemm_jit_dtype dtype) {
+    return dtype == GEMM_JIT_E4M3_FNUZ || dtype == GEMM_JIT_E5M2_FNUZ;
+}
+
+static double read_fp8(gemm_jit_dtype dtype, int byte) {
+    int steps = 1 << (types[dtype].precision - 1), octave = byte % 128 / steps, step = byte % steps;
+    double size = ldexp(octave ? steps + step : 2 * step, types[dtype].lowest_exponent + octave - 1) / steps;
+    if (size > types[dtype].largest)
+        size = dtype == GEMM_JIT_E5M2 && step == 0 ? INFINITY : NAN;
+    if (is_fnuz(dtype) && byte == 128)
+        return NAN;
+    return byte >= 128 ? -size : size;
+}
+
+static uint8_t fp8_of(gemm_jit_dtype dtype, double value) {
+    double size = fabs(element_round(dtype, value));
+    if (isnan(size))
+        return is_fnuz(dtype) ? 128 : 127;
+    int low = 0;
+    for (int step = 64; step > 0; step /= 2)
+        low += read_fp8(dtype, low + step) <= size ? step : 0;
+    return (uint8_t)(value < 0 && low > 0 ? low + 128 : low);
 }
 
 double element_read(gemm_jit_dtype dtype, const void *data, int64_t index) {
+    if (element_is_fp8(dtype))
+        return read_fp8(dtype, ((const uint8_t *)data)[index]);
+    if (dtype == GEMM_JIT_I8 || dtype == GEMM_JIT_I32)
+        return dtype == GEMM_JIT_I8 ? ((const int8_t *)data)[index] : ((const int32_t *)data)[index];
     if (dtype == GEMM_JIT_F32)
         return ((const float *)data)[index];
     uint32_t bits = ((const uint16_t *)data)[index];
     if (dtype == GEMM_JIT_BF16)
         return float_from_bits(bits << 16);
     if ((bits & HALF_EXPONENT) == HALF_EXPONENT)
-        return NAN; // no test expects an infinity
+        return bits % 1024 ? NAN : bits & HALF_SIGN ? -INFINITY : INFINITY;
     double magnitude = (double)float_from_bits((bits % HALF_SIGN) << HALF_SHIFT) * HALF_SCALE;
     return bits & HALF_SIGN ? -magnitude : magnitude;
 }
 
 void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value) {
-    if (dtype == GEMM_JIT_F32) {
+    if (element_is_fp8(dtype)) {
+        ((uint8_t *)data)[index] = fp8_of(dtype, value);
+    } else if (dtype == GEMM_JIT_I8) {
+        ((int8_t *)data)[index] = (int8_t)element_round(dtype, value);
+    } else if (dtype == GEMM_JIT_I32) {
+        ((int32_t *)data)[index] = (int32_t)value;
+    } else if (dtype == GEMM_JIT_F32) {
         ((float *)data)[index] = (float)value;
     } else if (dtype == GEMM_JIT_BF16) {
         ((uint16_t *)data)[index] = (uint16_t)(bits_of_float((float)value) >> 16);
@@ -52,7 +116,5 @@ void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value
 }
 
 double element_rounding_error(gemm_jit_dtype dtype, double magnitude) {
-    int precision = dtype == GEMM_JIT_F32 ? 24 : dtype == GEMM_JIT_F16 ? 11 : 8;
-    double smallest_normal = dtype == GEMM_JIT_F16 ? 0x1p-14 : 0x1p-126;
-    return ldexp(1, ilogb(fmax(magnitude, smallest_normal)) - precision);
+    return dtype == GEMM_JIT_I32 ? 0 : gap_at(dtype, magnitude) / 2;
 }

@@ -1,13 +1,23 @@
-// f32, f16 and bf16 on the host, sharing no code with the library.
+// Element types on the host, sharing no code with the library. formats/ml_dtypes_test.py checks the FP8 ones.
 #pragma once
+
+#include <stdbool.h>
 
 #include "include/gemm_jit.h"
 
 int64_t element_size(gemm_jit_dtype dtype);
+bool element_is_fp8(gemm_jit_dtype dtype);
+
+// Of an 8-bit type.
+double element_largest(gemm_jit_dtype dtype);
+
 double element_read(gemm_jit_dtype dtype, const void *data, int64_t index);
 
-// Rounds towards zero. The value must be in the type's range.
+// f16 and bf16 round towards zero, and the value must be in their range. 8-bit types round as element_round() does.
 void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value);
+
+// To nearest, ties to even. 8-bit types saturate.
+double element_round(gemm_jit_dtype dtype, double value);
 
 // Half the gap between neighbouring values of that magnitude.
 double element_rounding_error(gemm_jit_dtype dtype, double magnitude);

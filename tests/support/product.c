@@ -48,7 +48,8 @@ void spec_draw_epilogue(test_spec *spec, test_random *random) {
 void spec_draw_placement(test_spec *spec, test_random *random, bool aligned) {
     for (int matrix = 0; matrix < TEST_MATRICES; matrix++) {
         test_storage *storage = &spec->matrix[matrix];
-        storage->ld_multiple = aligned || random_one_in(random, 3) ? ALIGNED_ELEMENTS : 1;
+        int whole_run = element_size(storage->dtype) == 1 ? 2 * ALIGNED_ELEMENTS : ALIGNED_ELEMENTS;
+        storage->ld_multiple = aligned || random_one_in(random, 3) ? whole_run : 1;
         storage->padding = random_one_in(random, 2) ? random_between(random, 1, 20) : 0;
         storage->offset = storage->ld_multiple * random_between(random, 0, 5);
     }
@@ -61,6 +62,8 @@ test_spec spec_mirrored(test_spec spec) {
     mirrored.n = spec.m;
     mirrored.matrix[TEST_A] = spec.matrix[TEST_B];
     mirrored.matrix[TEST_B] = spec.matrix[TEST_A];
+    mirrored.scale[TEST_A] = spec.scale[TEST_B];
+    mirrored.scale[TEST_B] = spec.scale[TEST_A];
     mirrored.matrix[TEST_BIAS].transposed = !spec.matrix[TEST_BIAS].transposed;
     return mirrored;
 }
@@ -80,12 +83,31 @@ test_description spec_describe(const test_spec *spec) {
                       storage->broadcast ? " broadcast" : "", storage->constant ? " constant" : "", storage->padding,
                       storage->ld_multiple, storage->offset);
     }
+    for (int scale = 0; scale < TEST_SCALES; scale++)
+        if (spec->scale[scale].per)
+            gj_append(out.text, sizeof out.text, " %c_scale(per=%d%s)", "abd"[scale], spec->scale[scale].per,
+                      spec->scale[scale].transposed ? " transposed" : "");
+    const checkpoint_spec *w = &spec->weights;
+    if (w->dtype)
+        gj_append(out.text, sizeof out.text, " weights(%s layout=%d group=%d zero_points=%d order=%d)",
+                  gj_dtype_name(w->dtype), w->layout, w->group_size, w->zero_points, w->order);
     return out;
 }
 
 gemm_jit_matrix *args_matrix(gemm_jit_args *args, int matrix) {
     gemm_jit_matrix *all[] = {&args->a, &args->b, &args->c, &args->d, &args->bias};
     return all[matrix];
+}
+
+gemm_jit_scale *args_scale(gemm_jit_args *args, int scale) {
+    gemm_jit_scale *all[] = {&args->a_scale, &args->b_scale, &args->d_scale};
+    return all[scale];
+}
+
+const void **args_data(gemm_jit_args *args, int buffer) {
+    if (buffer < TEST_MATRICES)
+        return &args_matrix(args, buffer)->data;
+    return (const void **)&args_scale(args, buffer - TEST_MATRICES)->data;
 }
 
 static const gemm_jit_matrix *matrix_of(const test_product *product, int matrix) {
@@ -143,13 +165,74 @@ static runs runs_of(const test_spec *spec, int matrix) {
 }
 
 static void fill(const gemm_jit_matrix *given, runs shape, test_random *random) {
+    double spread = given->dtype == GEMM_JIT_I8 ? 128 : given->dtype == GEMM_JIT_I32 ? 1e6 : 1;
     for (int64_t plane = 0; plane < shape.planes; plane++) {
         for (int64_t run = 0; run < shape.count; run++) {
             int64_t start = plane * given->batch_stride + run * given->ld;
             for (int64_t i = 0; i < shape.length; i++)
-                element_write(given->dtype, (void *)given->data, start + i, random_real(random));
+                element_write(given->dtype, (void *)given->data, start + i, spread * random_real(random));
         }
     }
+}
+
+static void create_buffer(const test_spec *spec, test_buffer *buffer, size_t size, int filler) {
+    buffer->size = size;
+    buffer->bytes = spec->fenced ? allocate_fenced(size) : test_allocate(size);
+    memset(buffer->bytes, filler, size);
+}
+
+static runs runs_of_scale(const test_spec *spec, int scale) {
+    const test_scale *given = &spec->scale[scale];
+    int64_t planes = given->broadcast ? 1 : spec->batch, channels = scale == TEST_A ? spec->m : spec->n;
+    int64_t rows = given->per == GEMM_JIT_PER_1X128 ? channels : gj_ceil_div(channels, 128);
+    int64_t blocks = gj_ceil_div(spec->k, 128);
+    if (given->per == GEMM_JIT_PER_1X128 || given->per == GEMM_JIT_PER_128X128)
+        return given->transposed ? (runs){planes, blocks, rows} : (runs){planes, rows, blocks};
+    return (runs){planes, 1, given->per == GEMM_JIT_PER_CHANNEL ? channels : given->per == GEMM_JIT_PER_SEGMENT ? 3 : 1};
+}
+
+static void create_scale(test_product *product, int scale, test_random *random) {
+    const test_spec *spec = &product->spec;
+    gemm_jit_scale *given = args_scale(&product->args, scale);
+    runs shape = runs_of_scale(spec, scale);
+    *given = (gemm_jit_scale){.per = spec->scale[scale].per, .transposed = spec->scale[scale].transposed};
+    if (given->per == GEMM_JIT_DYNAMIC || shape.count * shape.length == 0)
+        return;
+    given->count = shape.count * shape.length;
+    given->ld = shape.length + spec->scale[scale].padding;
+    given->batch_stride = shape.planes > 1 ? shape.count * given->ld : 0;
+    int64_t span = (shape.planes * shape.count - 1) * given->ld + shape.length;
+    test_buffer *buffer = &product->buffer[TEST_MATRICES + scale];
+    create_buffer(spec, buffer, (size_t)span * sizeof(float), INPUT_FILLER);
+    given->data = (const float *)buffer->bytes;
+
+    bool of_i8 = scale < TEST_C && (spec->matrix[TEST_A].dtype == GEMM_JIT_I8 || spec->matrix[TEST_B].dtype == GEMM_JIT_I8);
+    for (int64_t i = 0; i < shape.planes * given->count; i++)
+        ((float *)buffer->bytes)[i / shape.length * given->ld + i % shape.length] =
+            (float)((1 + random_real(random) / 2) / (of_i8 ? 100 : 1));
+    if (given->per == GEMM_JIT_PER_SEGMENT) {
+        int64_t channels = scale == TEST_A ? spec->m : spec->n, *ends = test_allocate(3 * sizeof *ends);
+        for (int i = 0; i < 3; i++)
+            ends[i] = channels * (i + 3) / 5;
+        given->segment_ends = ends;
+    }
+}
+
+// In a column-major product the weights are A.
+static void create_weights(test_product *product, test_random *random) {
+    const test_spec *spec = &product->spec;
+    int matrix = spec->column_major ? TEST_A : TEST_B;
+    size_t size;
+    product->checkpoint = checkpoint_create(spec->weights, spec->column_major ? spec->m : spec->n, spec->k,
+                                            spec->matrix[TEST_A + TEST_B - matrix].dtype, random);
+    test_buffer *buffer = &product->buffer[matrix];
+    if (gemm_jit_packed_size(&product->checkpoint.weights, &size) == GEMM_JIT_OK) {
+        create_buffer(spec, buffer, size, INPUT_FILLER);
+        if (!checkpoint_pack(&product->checkpoint, buffer->bytes, size, args_matrix(&product->args, matrix)))
+            return;
+    }
+    fprintf(stderr, "cannot pack %s: %s\n", spec_describe(spec).text, gemm_jit_last_error());
+    abort();
 }
 
 static void create_matrix(test_product *product, int matrix, test_random *random) {
@@ -167,9 +250,8 @@ static void create_matrix(test_product *product, int matrix, test_random *random
     int64_t span = (shape.planes - 1) * given->batch_stride + (shape.count - 1) * given->ld + shape.length;
     int64_t tail = matrix == TEST_D && !spec->fenced ? OUTPUT_TAIL : 0;
     test_buffer *buffer = &product->buffer[matrix];
-    buffer->size = (size_t)((storage->offset + span + tail) * element_size(storage->dtype));
-    buffer->bytes = spec->fenced ? allocate_fenced(buffer->size) : test_allocate(buffer->size);
-    memset(buffer->bytes, matrix == TEST_D ? OUTPUT_FILLER : INPUT_FILLER, buffer->size);
+    create_buffer(spec, buffer, (size_t)((storage->offset + span + tail) * element_size(storage->dtype)),
+                  matrix == TEST_D ? OUTPUT_FILLER : INPUT_FILLER);
     given->data = buffer->bytes + storage->offset * element_size(storage->dtype);
     if (matrix != TEST_D || spec->c_is_d)
         fill(given, shape, random);
@@ -186,9 +268,15 @@ test_product product_create(test_spec spec) {
     product.args.beta = spec.beta;
     product.args.activation = spec.activation;
     product.args.column_major = spec.column_major;
+    product.args.math = spec.math;
     for (int matrix = 0; matrix < TEST_MATRICES; matrix++)
         if (spec.matrix[matrix].dtype && !(matrix == TEST_C && spec.c_is_d))
             create_matrix(&product, matrix, &random);
+    for (int scale = 0; scale < TEST_SCALES; scale++)
+        if (spec.scale[scale].per)
+            create_scale(&product, scale, &random);
+    if (spec.weights.dtype)
+        create_weights(&product, &random);
     if (spec.c_is_d)
         product.args.c = product.args.d;
     test_buffer d = product.buffer[TEST_D];
@@ -199,13 +287,16 @@ test_product product_create(test_spec spec) {
 }
 
 void product_destroy(test_product *product) {
-    for (int matrix = 0; matrix < TEST_MATRICES; matrix++) {
+    for (int matrix = 0; matrix < TEST_BUFFERS; matrix++) {
         if (!product->spec.fenced)
             free(product->buffer[matrix].bytes);
         else if (product->buffer[matrix].bytes)
             free_fenced(product->buffer[matrix]);
     }
     free(product->initial_d);
+    free((void *)product->args.a_scale.segment_ends);
+    free((void *)product->args.b_scale.segment_ends);
+    checkpoint_destroy(&product->checkpoint);
 }
 
 void product_make_cancelling(test_product *product, int excess) {

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "tests/support/checkpoint.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
@@ -13,7 +14,9 @@ enum {
     TEST_C,
     TEST_D,
     TEST_BIAS,
-    TEST_MATRICES
+    TEST_MATRICES,
+    TEST_SCALES = 3, // of A, B and D
+    TEST_BUFFERS = TEST_MATRICES + TEST_SCALES
 };
 
 // Sizes are in elements.
@@ -25,13 +28,23 @@ typedef struct test_storage {
     int offset;      // of the first element from an aligned address
 } test_storage;
 
+typedef struct test_scale {
+    gemm_jit_scaling per;
+    bool transposed, broadcast;
+    int padding;
+} test_scale;
+
 typedef struct test_spec {
     int64_t m, n, k, batch;
     test_storage matrix[TEST_MATRICES];
+    test_scale scale[TEST_SCALES];
+    checkpoint_spec weights; // with a dtype, they are packed and take B's place
+    gemm_jit_math math;
     double alpha, beta;
     const char *activation;
     bool column_major;
     bool c_is_d;
+    bool coarse_fp8_sums; // the device's FP8 instructions keep only 14 bits, as NVIDIA's do
     bool fenced; // each operand ends at an unmapped page
     uint64_t seed;
 } test_spec;
@@ -44,7 +57,8 @@ typedef struct test_buffer {
 typedef struct test_product {
     test_spec spec;
     gemm_jit_args args;
-    test_buffer buffer[TEST_MATRICES];
+    test_buffer buffer[TEST_BUFFERS];
+    test_checkpoint checkpoint;
     unsigned char *initial_d; // a copy of D's buffer before any call
 } test_product;
 
@@ -70,6 +84,11 @@ test_product product_create(test_spec spec);
 void product_destroy(test_product *product);
 
 gemm_jit_matrix *args_matrix(gemm_jit_args *args, int matrix);
+
+gemm_jit_scale *args_scale(gemm_jit_args *args, int scale);
+
+// The pointer into that buffer of a product.
+const void **args_data(gemm_jit_args *args, int buffer);
 
 // The index from the matrix's `data` of an element, by its row and column in the product.
 int64_t product_index(const test_product *product, int matrix, int64_t batch, int64_t row, int64_t column);

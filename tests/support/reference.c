@@ -11,6 +11,7 @@ enum {
 };
 
 static const double F32_STEP = 0x1p-23; // a whole step, since tensor cores truncate their sums
+static const double FP8_STEPS = 0x1p-10; // a few last places of an FP8 instruction's 14 bits, for each 128 terms
 static const double STEEPEST_ACTIVATION = 1.13;
 static const double ACTIVATION_STEPS = 8;
 
@@ -43,24 +44,51 @@ static double input(const workbench *w, int matrix, int64_t row, int64_t column)
     return element_read(given->dtype, data, product_index(w->product, matrix, w->batch, row, column));
 }
 
+static double scale_at(const workbench *w, int scale, int64_t channel, int64_t k) {
+    const gemm_jit_scale *given = args_scale((gemm_jit_args *)&w->product->args, scale);
+    if (!given->data)
+        return 1;
+    int64_t index = given->per == GEMM_JIT_PER_CHANNEL ? channel : 0;
+    while (given->per == GEMM_JIT_PER_SEGMENT && channel >= given->segment_ends[index])
+        index++;
+    if (given->per == GEMM_JIT_PER_1X128 || given->per == GEMM_JIT_PER_128X128) {
+        int64_t row = given->per == GEMM_JIT_PER_1X128 ? channel : channel / 128;
+        index = given->transposed ? k / 128 * given->ld + row : row * given->ld + k / 128;
+    }
+    return given->data[w->batch * given->batch_stride + index];
+}
+
+// What a row of A, or a column of B, stands for. Returns its norm.
+static double widen_channel(const workbench *w, int matrix, int64_t channel, int64_t k, double *values, int64_t step) {
+    gemm_jit_args *args = (gemm_jit_args *)&w->product->args;
+    gemm_jit_dtype own = args_matrix(args, matrix)->dtype, other = args_matrix(args, TEST_A + TEST_B - matrix)->dtype;
+    gemm_jit_scaling per = args_scale(args, matrix)->per;
+    bool packed = w->product->checkpoint.values && element_size(own) == 1;
+    double largest = 0, squares = 0;
+    for (int64_t i = 0; i < k; i++) {
+        values[i * step] = packed             ? w->product->checkpoint.values[channel * k + i]
+                           : matrix == TEST_A ? input(w, matrix, channel, i)
+                                              : input(w, matrix, i, channel);
+        largest = fmax(largest, fabs(values[i * step]));
+    }
+    for (int64_t i = 0; i < k; i++) {
+        double *value = &values[i * step], scale = scale_at(w, matrix, channel, i);
+        if (per == GEMM_JIT_DYNAMIC && largest > 0)
+            scale = (float)(largest / element_largest(other));
+        if (per && element_size(own) == 2)
+            *value = element_round(other, (float)(*value / scale));
+        *value *= scale;
+        squares += *value * *value;
+    }
+    return sqrt(squares);
+}
+
 static void widen_inputs(workbench *w, int64_t k) {
     const gemm_jit_args *args = &w->product->args;
-    for (int64_t row = 0; row < args->m; row++) {
-        double squares = 0;
-        for (int64_t i = 0; i < k; i++) {
-            double value = w->a[row * k + i] = input(w, TEST_A, row, i);
-            squares += value * value;
-        }
-        w->a_norms[row] = sqrt(squares);
-    }
-    for (int64_t column = 0; column < args->n; column++) {
-        double squares = 0;
-        for (int64_t i = 0; i < k; i++) {
-            double value = w->b[i * args->n + column] = input(w, TEST_B, i, column);
-            squares += value * value;
-        }
-        w->b_norms[column] = sqrt(squares);
-    }
+    for (int64_t row = 0; row < args->m; row++)
+        w->a_norms[row] = widen_channel(w, TEST_A, row, k, &w->a[row * k], 1);
+    for (int64_t column = 0; column < args->n; column++)
+        w->b_norms[column] = widen_channel(w, TEST_B, column, k, &w->b[column], args->n);
 }
 
 static void add_multiple(double *restrict sums, double factor, const double *restrict values, int64_t count) {
@@ -79,9 +107,16 @@ static void judge(workbench *w, int64_t row, int64_t column, double sum) {
 
     double terms = fabs(args->alpha) * w->a_norms[row] * w->b_norms[column];
     double bound = F32_STEP * ((2 * sqrt((double)args->k) + 4) * terms + 2 * (fabs(scaled_c) + fabs(bias)));
+    if (product->spec.coarse_fp8_sums)
+        bound += FP8_STEPS * terms / (args->math == GEMM_JIT_MATH_FAST_FP8 ? 1 : sqrt(fmax((double)args->k / 128, 1)));
     if (args->activation)
         bound = bound * STEEPEST_ACTIVATION + ACTIVATION_STEPS * F32_STEP * fabs(linear);
-    bound += element_rounding_error(args->d.dtype, fabs(expected) + bound);
+    if (element_is_fp8(args->d.dtype)) {
+        double scale = scale_at(w, TEST_SCALES - 1, 0, 0), largest = element_largest(args->d.dtype);
+        bound = (bound + 2 * F32_STEP * fabs(expected)) / scale;
+        expected = fmax(fmin(expected / scale, largest), -largest);
+    }
+    bound = args->d.dtype == GEMM_JIT_I32 ? 0 : bound + element_rounding_error(args->d.dtype, fabs(expected) + bound);
 
     int64_t index = product_index(product, TEST_D, w->batch, row, column);
     double actual = element_read(args->d.dtype, args->d.data, index);

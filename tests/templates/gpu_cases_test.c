@@ -30,7 +30,7 @@ TEST(every_case_of_the_gpu_tests_has_a_source_and_a_recipe) {
     int rendered = 0, failed = 0;
     for (int number = 0; number < gpu_case_count(); number++) {
         gpu_case drawn;
-        if (!gpu_case_draw(number, 1, H100_SMS, &drawn))
+        if (!gpu_case_draw(number, 1, H100_SMS, &drawn) || !gpu_case_suits(&drawn, "sm_90a"))
             continue;
         if (render_case(&drawn)) {
             fprintf(stderr, "#%d on %s: %s\n", number, spec_describe(&drawn.spec).text, gemm_jit_last_error());

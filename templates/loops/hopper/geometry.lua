@@ -11,6 +11,9 @@ local util = require("lib.util")
 ---@field box_rows integer
 ---@field box integer[] what one copy moves
 ---@field bytes integer
+---@field group_bytes integer of the scales and zero points of packed weights
+---@field span integer the channels that share one of a stage's scales of blocks
+---@field scales integer how many of those it has for each box along k
 
 ---@class HopperShape: Sums
 ---@field lhs Operand
@@ -18,7 +21,10 @@ local util = require("lib.util")
 ---@field swapped boolean
 ---@field cooperating integer the warpgroups that share a tile
 ---@field stage_bytes integer
----@field sum_registers integer
+---@field loaded_bytes integer that the copy engine brings to a stage
+---@field multiplier string the template that multiplies a stage
+---@field batch_depth integer the steps of packed weights that are widened at a time
+---@field sum_registers integer with those that the multiplier works in
 ---@field patch_width integer a patch of D is 16 of the instruction's rows by this many of its columns
 ---@field patches integer that each warp writes of a tile
 ---@field most_held integer the patches for which there are registers to spare
@@ -45,9 +51,10 @@ local REDISTRIBUTED = { [2] = { producer = 40, consumer = 232 }, [3] = { produce
 
 ---@param input Input
 ---@param variant Variant
----@param team Shape
+---@param job Job
 ---@return Operand
-local function operand_of(input, variant, team)
+local function operand_of(input, variant, job)
+    local team = grids.of(variant, job).team
     local operand = util.merge(input)
     operand.extent = variant.tile[input.axis]
     operand.sharers = input.axis == "m" and team.n or team.m
@@ -55,23 +62,56 @@ local function operand_of(input, variant, team)
     operand.box_rows = input.k_major and operand.extent or variant.tile.k
     operand.box = { M.BOX_WIDTH, operand.box_rows // operand.sharers }
     operand.bytes = operand.boxes * operand.box_rows * ROW_BYTES
+    operand.group_bytes, operand.span, operand.scales = 0, operand.extent, 0
+    local weights = input.name == "b" and job.weights
+    if weights then
+        operand.bytes = operand.extent * variant.tile.k * weights.dtype.bits // 8
+        local groups = weights.group and util.ceil_div(variant.tile.k, weights.group) or 0
+        operand.group_bytes = operand.extent * groups * weights.entry_bytes
+    elseif input.scale and input.scale.block_channels then
+        -- Tiles start on multiples of their extent, so no block ends inside a span.
+        operand.span = math.min(operand.extent & -operand.extent, input.scale.block_channels)
+        operand.scales = operand.extent // operand.span
+    end
     return operand
+end
+
+--- How a consumer gets from a stage to its sums, and the registers that this takes beside them.
+---@param job Job
+---@param rhs Operand
+---@param row_blocks integer
+---@param batch_depth integer
+---@return string template
+---@return integer registers
+local function multiplier_of(job, rhs, row_blocks, batch_depth)
+    if job.weights then
+        return "loops/hopper/unpacking.cu", row_blocks * (batch_depth // 2 + 10)
+    elseif job.promotes then
+        local scales = rhs.span == 1 and rhs.extent // 4 or rhs.scales
+        return "loops/hopper/promoting.cu", rhs.extent // 2 + math.max(scales - 3, 0)
+    end
+    return "loops/hopper/plain.cu", 0
 end
 
 ---@param variant Variant
 ---@param job Job
 ---@return HopperShape
 local function derive(variant, job)
-    local team, swapped = grids.of(variant, job).team, variant.swap == 1
-    local lhs = operand_of(swapped and job.b or job.a, variant, team)
-    local rhs = operand_of(swapped and job.a or job.b, variant, team)
+    local swapped = variant.swap == 1
+    local lhs = operand_of(swapped and job.b or job.a, variant, job)
+    local rhs = operand_of(swapped and job.a or job.b, variant, job)
     local cooperating = variant.schedule == "ping-pong" and 1 or variant.consumers
     local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating)
-    local sum_registers = row_blocks * rhs.extent // 2
-    local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation) and 8 or 0)
+    local batch_depth = variant.tile.k >= 128 and rhs.extent <= 64 and row_blocks == 1 and 64 or 32
+    local multiplier, working_registers = multiplier_of(job, rhs, row_blocks, batch_depth)
+    local sum_registers = row_blocks * rhs.extent // 2 + working_registers
+    local loaded_bytes = lhs.bytes + rhs.bytes + lhs.group_bytes
+    local scale_bytes = (lhs.scales + rhs.scales) * variant.tile.k // M.BOX_WIDTH * 4
+    local producers = job.block_scaled and 2 or 1
+    local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation or job.a.scale or job.b.scale) and 8 or 0)
     local patch_width = math.min(rhs.extent & -rhs.extent, M.BOX_WIDTH)
     local patches, patch_registers = row_blocks * rhs.extent // patch_width, patch_width // 4
-    local unheld, warps = sum_registers + M.SPARE_REGISTERS + epilogue, 4 * variant.consumers + 1
+    local unheld, warps = sum_registers + M.SPARE_REGISTERS + epilogue, 4 * variant.consumers + producers
     local needed, redistributed = unheld + (variant.hold or 0) * patch_registers, REDISTRIBUTED[variant.consumers]
     local registers = needed > kernel.register_limit(warps) and redistributed or false
     local most_registers = redistributed and redistributed.consumer or kernel.register_limit(warps)
@@ -84,7 +124,10 @@ local function derive(variant, job)
         column_warps = 1,
         row_blocks = row_blocks,
         column_blocks = rhs.extent // 8,
-        stage_bytes = lhs.bytes + rhs.bytes,
+        stage_bytes = util.round_up(loaded_bytes + scale_bytes, 1024),
+        loaded_bytes = loaded_bytes,
+        multiplier = multiplier,
+        batch_depth = batch_depth,
         sum_registers = sum_registers,
         patch_width = patch_width,
         patches = patches,
@@ -92,7 +135,7 @@ local function derive(variant, job)
         registers = registers,
         register_limit = registers and registers.consumer or kernel.register_limit(warps),
         -- Only a whole warpgroup can give registers away.
-        threads = 32 * (registers and warps + 3 or warps),
+        threads = 32 * (registers and warps + 4 - producers or warps),
         two_fit_in_registers = needed - 8 <= kernel.register_limit(2 * warps),
     }
 end

@@ -10,7 +10,7 @@
 constexpr int BOX_WIDTH = 64;
 constexpr int BOX_ROW_BYTES = 128;
 
-@ include("loops/hopper/operand.cu", { operand = lhs, offset = 0 })
+@ include(job.weights and "loops/hopper/weights.cu" or "loops/hopper/operand.cu", { operand = lhs, offset = 0 })
 
 @ include("loops/hopper/operand.cu", { operand = rhs, offset = lhs.bytes })
 
@@ -23,8 +23,14 @@ typedef ${staging and "StagedOutput" or "DirectOutput"} Output;
 constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
 constexpr bool PING_PONG = ${variant.schedule == "ping-pong"};
 
+@ if job.block_scaled then
+@     include("loops/hopper/block_scales.cu")
+
+@ end
+@ include(multiplier)
+
 DEVICE void begin_stage(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
-    arrive_expecting(full_barrier(cursor.stage), STAGE_BYTES);
+    arrive_expecting(full_barrier(cursor.stage), ${loaded_bytes});
     Early::load(p, tile, step, cursor);
 }
 
@@ -56,20 +62,6 @@ DEVICE void produce(const Params &p, Scheduler scheduler, Work work, bool more) 
             cursor.wait_until_empty();
 }
 
-// Starts the products of one stage. `first_row` is that of this warpgroup's first 64 rows.
-DEVICE void multiply_stage(uint32 stage, int first_row, bool accumulate, Accumulator &acc) {
-    const uint64 lhs = Lhs::describe(stage + Lhs::offset(first_row, 0)), rhs = Rhs::describe(stage);
-    begin_multiplies();
-#pragma unroll
-    for (int k = 0; k < TILE_K; k += ${instruction.k})
-#pragma unroll
-        for (int block = 0; block < ROW_BLOCKS; block++)
-            multiply_async(&acc.fragment[block * COLUMN_BLOCKS],
-                           advance_tile(lhs, Lhs::offset(block * ROW_WARPS * FRAGMENT_ROWS, k)),
-                           advance_tile(rhs, Rhs::offset(0, k)), accumulate || k > 0);
-    commit_multiplies();
-}
-
 // Under ping-pong a consumer multiplies only in its turn, which also keeps it from running a lap ahead of the ring.
 DEVICE void wait_for_turn(int consumer) {
     if (PING_PONG)
@@ -81,26 +73,17 @@ DEVICE void pass_turn(int consumer) {
         named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
 }
 
-DEVICE void multiply_tile(const Params &p, int steps, int consumer, Cursor &cursor, Output &output, Accumulator &acc) {
-    const int first_row = PING_PONG ? 0 : consumer * ${instruction.m};
-    int previous = 0;
-    wait_for_turn(consumer);
+DEVICE void multiply_tile(const Params &p, int steps, uint32 warp, Cursor &cursor, Output &output, Accumulator &acc) {
+    Multiplier multiplier(acc);
+    wait_for_turn(warp / WARPGROUP_WARPS);
 #pragma unroll 1
     for (int step = 0; step < steps; step++, cursor.advance()) {
         cursor.wait_until_full();
-        multiply_stage(cursor.address(), first_row, step > 0, acc);
-        wait_for_multiplies<1>();
-        if (step > 0)
-            release_stage(previous);
-        previous = cursor.stage;
+        multiplier.multiply(cursor, warp % READING_WARPS, step == 0, acc);
         output.carry_on(p);
     }
-    pass_turn(consumer);
-    wait_for_multiplies<0>();
-    release_stage(previous);
-#pragma unroll
-    for (int f = 0; f < FRAGMENTS; f++)
-        pin(acc.fragment[f]);
+    pass_turn(warp / WARPGROUP_WARPS);
+    multiplier.finish(acc);
 }
 
 DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work, bool more) {
@@ -117,7 +100,8 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
             continue;
         }
         Accumulator acc;
-        multiply_tile(p, work.k_end - work.k_begin, consumer, cursor, output, acc);
+        call_for_factors<READING_WARPS * WARP_SIZE>(p, work.tile, threadIdx.x % (READING_WARPS * WARP_SIZE));
+        multiply_tile(p, work.k_end - work.k_begin, warp, cursor, output, acc);
         if (tile_warp < TILE_WARPS && reduce(p, work, tile_warp, acc))
             output.write(p, work.tile, tile_warp, acc);
     }
@@ -162,6 +146,10 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
 @ end
         if (warp == CONSUMER_WARPS && elect_one())
             produce(p, scheduler, work, has_work);
+@ if job.block_scaled then
+        if (warp == CONSUMER_WARPS + 1)
+            produce_scales(p, scheduler, work, has_work);
+@ end
     } else {
 @ if registers then
         grow_registers<${registers.consumer}>();

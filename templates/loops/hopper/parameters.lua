@@ -25,7 +25,13 @@ end
 
 --- `swap`: n takes the instruction's 64 rows, which leaves m its finer columns.
 ---@type Parameter
-local swap = { name = "swap", values = { 0, 1 } }
+local swap = {
+    name = "swap",
+    values = { 0, 1 },
+    refuse = function(variant, job)
+        return job.weights and variant.swap == 0 and "only the instruction's rows can come from registers" or nil
+    end,
+}
 
 --- Whether a tile wastes little on padding, and gives the SMs a sensible number of tiles.
 ---@param tile Shape
@@ -37,7 +43,7 @@ local function suits(tile, job)
     local largest_area = math.min(job.m, 256) * math.min(job.n, 256)
     local too_small = tiles > 2 * job.sms and area * 4 <= math.min(largest_area, 128 * 256) - 1
     local too_large = tiles * math.max(job.k // 512, 1) * 2 < job.sms and area > 64 * 64
-    local stage_bytes = (tile.m + tile.n) * tile.k * 2
+    local stage_bytes = (tile.m + tile.n * job.b.density) * tile.k * 2
     local right_depth = stage_bytes <= (tile.k == 64 and 64 or 48) * 1024 and (tile.k == 64 or tile.k * 2 <= job.k)
     local too_shallow = stage_bytes < 12 * 1024 and tile.k < 256 and tile.k * 4 <= job.k
     return right_depth and not (too_small or too_large or too_shallow)
@@ -64,8 +70,12 @@ local tile = {
         return suitable_tiles[variant.swap]
     end,
     refuse = function(variant, job)
-        local lhs = extents(variant)
-        if not util.index_of(LHS_EXTENTS, lhs) then
+        local lhs, rhs = extents(variant)
+        if job.weights and lhs < 64 then
+            return "packed weights come in panels of 64 channels"
+        elseif job.sum.name == "i32" and rhs > 24 and rhs % 16 ~= 0 then
+            return "an i8 instruction has 8, 24 or a multiple of 16 columns"
+        elseif not util.index_of(LHS_EXTENTS, lhs) then
             return "the tile's m (its n, if swapped) must be 16, 32, 48 or a multiple of 64"
         elseif lhs < 64 and not (variant.swap == 1 and job.b or job.a).k_major then
             return "a tile of under 64 rows needs an input whose rows run along k"
@@ -134,7 +144,9 @@ local cluster = {
     refuse = function(variant, job)
         local sizes = geometry.of(variant, job)
         for _, operand in ipairs({ sizes.lhs, sizes.rhs }) do
-            if operand.box_rows % (8 * operand.sharers) ~= 0 then
+            if job.weights and operand.name == "b" and operand.sharers > 1 then
+                return "packed weights are not multicast"
+            elseif operand.box_rows % (8 * operand.sharers) ~= 0 then
                 return "each CTA of the cluster must load a multiple of 8 rows"
             end
         end
@@ -246,7 +258,8 @@ local prefetch = {
     end,
     choices = function(variant, job)
         local early = geometry.early_input(job) --[[@as Input]]
-        local few = math.min(util.ceil_div(FEW_BYTES, variant.tile[early.axis] * variant.tile.k * 2), variant.stages)
+        local stage_bytes = variant.tile[early.axis] * variant.tile.k * 2 * early.density
+        local few = math.min(math.ceil(FEW_BYTES / stage_bytes), variant.stages)
         return few < variant.stages and { few, variant.stages, 0 } or { few, 0 }
     end,
     refuse = function(variant)
@@ -261,7 +274,7 @@ local warm = {
     values = { 1, 0 },
     refinement = true,
     applies = function(_, job)
-        return geometry.early_input(job) == job.b and job.b.k_major and job.a.alignment == 16
+        return geometry.early_input(job) == job.b and job.b.k_major and not job.weights
     end,
     choices = function(variant, job)
         return job.m <= 2 * variant.tile.m and { 1, 0 } or { 0, 1 }

@@ -8,7 +8,7 @@ DEVICE void realign_block(const Source &source, int64 batch_stride, Run *copy, u
                           int block) {
     Source matrix[RUNS_EACH];
     Position at[RUNS_EACH];
-    Fetched fetched[RUNS_EACH];
+    typename Source::Fetched fetched[RUNS_EACH];
     const uint32 first = block * RUNS_EACH * blockDim.x + threadIdx.x;
 #pragma unroll
     for (int i = 0; i < RUNS_EACH; i++) {

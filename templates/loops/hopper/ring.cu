@@ -1,4 +1,4 @@
-// The ring of stages. A stage is full when its bytes have landed, and empty when every consumer warp that reads it,
+// The ring of stages. A stage is full when its bytes and scales have landed, and empty when every consumer warp that reads it,
 // in every CTA of the team, has let go of it.
 constexpr int STAGES = ${variant.stages};
 constexpr int STAGE_BYTES = ${stage_bytes};
@@ -16,7 +16,7 @@ DEVICE uint32 empty_barrier(int stage) {
 DEVICE void set_up_ring() {
 #pragma unroll
     for (int stage = 0; stage < STAGES; stage++) {
-        set_up_barrier(full_barrier(stage), 1);
+        set_up_barrier(full_barrier(stage), ${job.block_scaled and "1 + WARP_SIZE" or 1});
         set_up_barrier(empty_barrier(stage), READING_WARPS * TEAM_SIZE);
     }
     fence_barrier_setup();

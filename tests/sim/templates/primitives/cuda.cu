@@ -19,7 +19,14 @@ DEVICE uint16 float_to_${type}(float value) { return sim::encode(sim::Element::$
 DEVICE uint32 pack_${type}(float low, float high) {
     return float_to_${type}(low) | uint32(float_to_${type}(high)) << 16;
 }
+DEVICE uint32 multiply_add_${type}_pairs(uint32 x, uint32 y, uint32 z) {
+    return sim::multiply_add_pairs(sim::Element::${type}, x, y, z);
+}
 @ end
+@ for _, type in ipairs(job.target.rounds_to_fp8 and job.target.fp8 or {}) do
+DEVICE uint8 round_to_${type}(float value) { return sim::encode(sim::Element::${type}, value); }
+@ end
+DEVICE uint32 select_bits(uint32 word, uint32 mask, uint32 others) { return (word & mask) | others; }
 DEVICE float exp_fast(float x) { return __builtin_expf(x); }
 DEVICE float divide_fast(float x, float y) { return x / y; }
 
@@ -28,6 +35,7 @@ template <class Value> DEVICE void store_global_if(bool wanted, void *to, Value 
     if (wanted)
         in_global<Value>(to) = value;
 }
+DEVICE void prefetch_near(const void *from) { (void)*(const volatile char *)from; }
 DEVICE Fragment load_partial(const Fragment *from) { return in_global<Fragment>(from); }
 DEVICE void store_partial(Fragment *to, const Fragment &fragment) { in_global<Fragment>(to) = fragment; }
 DEVICE uint32 load_acquire(const uint32 *counter) { return *counter; }
@@ -36,6 +44,14 @@ DEVICE uint32 increment_acquire_release(uint32 *counter) { return (*counter)++; 
 DEVICE Fragment load_shared_fragment(uint32 from) { return in_shared<Fragment>(from); }
 DEVICE uint16 load_shared_element(uint32 from) { return in_shared<uint16>(from); }
 template <class Value> DEVICE void store_shared(uint32 to, const Value &value) { in_shared<Value>(to) = value; }
+
+DEVICE Run load_matrices(uint32 row, bool transposed = false) {
+    Run run;
+    sim::load_matrices(row, transposed, run.word);
+    return run;
+}
+
+DEVICE Run load_matrices_transposed(uint32 row) { return load_matrices(row, true); }
 
 // Kernels run one after another.
 DEVICE void wait_for_previous_kernel() {}

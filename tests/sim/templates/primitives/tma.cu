@@ -13,6 +13,15 @@ DEVICE void multicast_box(uint32 to, const TensorMap &map, Corner at, uint32 bar
             load_box(in_peer(to, rank), map, at, in_peer(barrier, rank), policy);
 }
 
+DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, uint64) {
+    sim::load_bytes(to, from, bytes, barrier);
+}
+
+DEVICE void copy_float_async(uint32 to, const float *from) { sim::copy_async(to, from, 4, 4); }
+DEVICE void arrive_after_floats(uint32 barrier) { sim::arrive_after_copies(barrier); }
+DEVICE void wait_for_floats() {}
+DEVICE float load_shared_float(uint32 from) { return in_shared<float>(from); }
+
 DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) {
     sim::store_box(&map, &at.column, from);
     sim::commit(sim::Queue::stores);

@@ -1,0 +1,102 @@
+// gemm_jit_pack(), and the one binary that it needs.
+#include <inttypes.h>
+
+#include "codegen/compiler.h"
+#include "core/problem_text.h"
+#include "launch/packer.h"
+#include "runtime/context.h"
+
+#define INVALID(...) GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, __VA_ARGS__)
+
+gemm_jit_status gemm_jit_packed_size(const gemm_jit_weights *weights, size_t *size) {
+    gj_pack_plan plan;
+    if (!size)
+        return INVALID("size is NULL");
+    GJ_TRY(gj_plan_packing(weights, &plan));
+    *size = (size_t)plan.bytes;
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status find_or_compile(gemm_jit_context *context, const gj_rendered *rendered, gj_binary *binary) {
+    gj_hash id;
+    GJ_TRY(gj_binary_id(rendered, &id));
+    if (gj_store_find_binary(context->store, &id, binary))
+        return GEMM_JIT_OK;
+    if (context->mode == GEMM_JIT_MODE_FROZEN)
+        return GJ_FAIL(GEMM_JIT_NOT_TUNED,
+                       "frozen mode never compiles, and the database has no packer: pack once in another mode");
+    GJ_TRY(gj_compile(rendered, binary));
+    atomic_fetch_add(&context->tuner.compiles, 1);
+    const gj_binary *binaries[] = {binary};
+    gj_store_save(context->store, &context->device->machine, NULL, &(gj_findings){.binaries = binaries, .binary_count = 1});
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status load_packer(gemm_jit_context *context) {
+    gj_problem any = gj_problem_blank();
+    any.m = any.n = any.k = 1;
+    gj_generator *generator;
+    gj_rendered rendered;
+    gj_binary binary = {0};
+    GJ_TRY(gj_problem_complete(&any));
+    GJ_TRY(gj_generator_open(&context->library, &context->device->machine, &any, &generator));
+    gemm_jit_status status = gj_generator_render_packer(generator, &rendered);
+    gj_generator_close(generator);
+    if (!status)
+        status = find_or_compile(context, &rendered, &binary);
+    if (!status)
+        status = context->device->backend->load(binary.code, binary.size, &context->packer);
+    gj_binary_free(&binary);
+    gj_rendered_free(&rendered);
+    return status;
+}
+
+static gemm_jit_status check_arrays(gj_device *device, const gj_pack_plan *plan, const void *memory) {
+    const gemm_jit_weights *w = &plan->weights;
+    const struct {
+        const char *name;
+        const void *data;
+        bool needed;
+    } arrays[] = {{"memory", memory, true},
+                  {"weights.values", w->values, true},
+                  {"weights.scales", w->scales, !plan->to_fnuz},
+                  {"weights.zero_points", w->zero_points, false},
+                  {"weights.group_index", w->group_index, false}};
+    for (size_t i = 0; i < GJ_COUNT(arrays); i++) {
+        if (!arrays[i].data && arrays[i].needed)
+            return INVALID("%s is NULL", arrays[i].name);
+        if (arrays[i].data && !device->backend->can_reach(device, arrays[i].data))
+            return INVALID("%s is %p, which %s cannot reach", arrays[i].name, arrays[i].data, device->machine.name);
+    }
+    uintptr_t scale_bytes = w->scale_dtype == GEMM_JIT_F32 ? 4 : 2;
+    if ((uintptr_t)w->scales % scale_bytes || (uintptr_t)w->group_index % sizeof(int32_t))
+        return INVALID("weights.scales or weights.group_index is not aligned to an element");
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status pack(gemm_jit_context *context, const gj_pack_plan *plan, void *memory, void *stream) {
+    GJ_TRY(check_arrays(context->device, plan, memory));
+    pthread_mutex_lock(&context->packer_lock);
+    gemm_jit_status status = context->packer ? GEMM_JIT_OK : load_packer(context);
+    pthread_mutex_unlock(&context->packer_lock);
+    return status ? status : gj_pack(context->device, context->packer, plan, memory, stream);
+}
+
+gemm_jit_status gemm_jit_pack(gemm_jit_context *context, const gemm_jit_weights *weights, void *memory, size_t size,
+                              void *stream, gemm_jit_matrix *b) {
+    gj_pack_plan plan;
+    GJ_TRY(gj_plan_packing(weights, &plan));
+    if (!b)
+        return INVALID("b is NULL: there is nowhere to describe the packed weights");
+    if (size < (size_t)plan.bytes || (uintptr_t)memory % GJ_FULL_ALIGNMENT)
+        return INVALID("memory is %zu bytes at %p: it must be %" PRId64 ", aligned to 16", size, memory, plan.bytes);
+
+    gj_entry entered;
+    GJ_TRY(gj_context_for(context, GEMM_JIT_BACKEND_DEFAULT, stream, &context));
+    GJ_TRY(context->device->backend->enter(context->device, true, &entered));
+    gemm_jit_status status = pack(context, &plan, memory, stream);
+    context->device->backend->leave(&entered);
+    if (!status)
+        *b = gj_planned_matrix(&plan, memory);
+    return status;
+}

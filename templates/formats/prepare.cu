@@ -1,0 +1,91 @@
+// Makes the copy of an input that the main loop reads, with its rows along k and padded with zeros: converted to 8
+// bits, or in the order of sorted weights, or else just moved. A CTA makes one row.
+constexpr int PREPARE_THREADS = ${prepare_threads};
+
+// Eight steps of a row, each in 16 bits.
+template <bool IS_WIDE, class Element> DEVICE Run load_steps(const Element *row, int64 step, int k, int end) {
+    if (IS_WIDE && k + RUN_LENGTH <= end)
+        return load_global_if(true, row + k);
+    Run run = {};
+#pragma unroll
+    for (int i = 0; i < RUN_LENGTH; i++)
+        run.word[i / 2] |= uint32(k + i < end ? row[(k + i) * step] : 0) << i % 2 * 16;
+    return run;
+}
+
+DEVICE uint16 step_of(const Run &run, int i) {
+    return run.word[i / 2] >> i % 2 * 16;
+}
+
+// The largest of every thread's `own`, in two rounds of 16.
+DEVICE uint32 largest_in_cta(uint32 own) {
+    for (int round = 0; round < 2; round++) {
+        const uint32 board = shared_base() + round * PREPARE_THREADS * sizeof(Run);
+        store_shared(board + threadIdx.x * sizeof(Run), Run{{own}});
+        __syncthreads();
+        for (int i = 0; i < 16; i++)
+            own = max(own, uint32(load_shared_element(board + (round ? i : i * 16 + threadIdx.x % 16) * sizeof(Run))));
+    }
+    return own;
+}
+@ for _, input in ipairs(prepared) do
+@     local name, given = input.name, job.given[input.name]
+@     local from, to = given.dtype.name, input.dtype.name
+
+DEVICE void prepare_${name}(const Params &p, int line) {
+    constexpr bool IS_WIDE = ${given.k_major and given.alignment == 16 and given.dtype.bits == 16};
+    const int batch = line / p.${input.axis}, channel = line % p.${input.axis};
+    const int64 step = ${given.k_major and 1 or "p." .. name .. "_given_ld"};
+    const auto *row = p.${name}_given + batch * p.${name}_given_stride;
+    row += channel * ${given.k_major and "p." .. name .. "_given_ld" or "int64(1)"};
+    uint16 *copy = const_cast<uint16 *>(p.${name}) + line * p.${name}_ld;
+@     if job.weights then
+
+    for (int k = threadIdx.x; k < p.k; k += PREPARE_THREADS)
+        copy[k] = p.order[k] >= 0 ? row[p.order[k] * step] : 0;
+@     else
+@         if given.scale and given.scale.dynamic then
+
+    // The bits of a float's size rise with it.
+    uint32 largest = 0;
+    for (int k = threadIdx.x * RUN_LENGTH; k < p.given_k; k += PREPARE_THREADS * RUN_LENGTH) {
+        const Run run = load_steps<IS_WIDE>(row, step, k, p.given_k);
+#pragma unroll
+        for (int i = 0; i < RUN_LENGTH; i++)
+            largest = max(largest, step_of(run, i) & 0x7FFFu);
+    }
+    const float scale = ${name}_dynamic_scale(${from}_to_float(largest_in_cta(largest)));
+    if (threadIdx.x == 0)
+        const_cast<float *>(p.${name}_scale)[line] = scale;
+@         elseif given.converted_to then
+    const float scale = ${name}_scale_of(&p, batch, channel);
+@         end
+
+    for (int k = threadIdx.x * RUN_LENGTH; k < 2 * p.k; k += PREPARE_THREADS * RUN_LENGTH) {
+        const Run run = load_steps<IS_WIDE>(row, step, k, p.given_k);
+        uint64 bytes = 0;
+#pragma unroll
+        for (int i = 0; i < RUN_LENGTH; i++) {
+@         if given.converted_to then
+            const uint8 byte = k + i < p.given_k ? float_to_${to}(${from}_to_float(step_of(run, i)) / scale) : 0;
+@         else
+            const uint8 byte = step_of(run, i);
+@         end
+            bytes |= uint64(byte) << 8 * i;
+        }
+        store_global_if(true, copy + k / 2, bytes);
+    }
+@     end
+}
+@ end
+
+extern "C" __global__ void __launch_bounds__(PREPARE_THREADS, 1) prepare(const __grid_constant__ Params p) {
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+    int line = blockIdx.x;
+@ for _, input in ipairs(prepared) do
+    if (line < p.${input.name}_lines)
+        return prepare_${input.name}(p, line);
+    line -= p.${input.name}_lines;
+@ end
+}

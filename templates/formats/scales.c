@@ -1,0 +1,34 @@
+// The scales of the inputs. A channel is a row of A or a column of B, and must lie inside its matrix.
+@ for _, input in ipairs({ job.a, job.b }) do
+@     local name, scale = input.name, input.scale
+@     if scale then
+
+@         if scale.block_channels then
+DEVICE const float *${name}_block_scale(const struct Params *p, int batch, int channel, int block) {
+    const int row = channel / ${scale.block_channels}, column = min(block, p->k_blocks - 1);
+    const int64 ld = p->${name}_scale_ld;
+    return p->${name}_scale + batch * p->${name}_scale_stride + ${scale.transposed and "column * ld + row" or "row * ld + column"};
+}
+@         else
+DEVICE const float *${name}_scale_at(const struct Params *p, int batch, int channel) {
+    int index = ${scale.per == "row" and "channel" or 0};
+@             for segment = 1, scale.segments - 1 do
+    index += channel >= p->segment_${segment};
+@             end
+    return p->${name}_scale + batch * p->${name}_scale_stride + index;
+}
+
+DEVICE float ${name}_scale_of(const struct Params *p, int batch, int channel) {
+    return *${name}_scale_at(p, batch, channel);
+}
+@         end
+@         if scale.dynamic then
+
+// From the largest size in a channel. One of zeros gets 1, so that it stays zeros.
+DEVICE float ${name}_dynamic_scale(float largest) {
+    const float scale = largest / ${job.given[name].converted_to.largest}.0f;
+    return scale == 0.0f ? 1.0f : scale;
+}
+@         end
+@     end
+@ end

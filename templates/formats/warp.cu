@@ -1,0 +1,32 @@
+// What lies between a warp's loads and its sums, for formats that the matrix instruction does not take as they are.
+
+// FP8 that the instruction lacks is widened, and takes two instructions: one for the even steps and one for the odd.
+constexpr int WIDENED_PARTS = ${job.a.multiplied_as == job.a.dtype and 1 or 2};
+@ for _, input in ipairs({ job.a, job.b }) do
+
+DEVICE Run part_of_${input.name}(Run run, int part) {
+@     if input.multiplied_as ~= input.dtype then
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        run.word[i] = widen_${input.dtype.name}<PairsF16>(run.word[i] >> 8 * part);
+@     end
+    return run;
+}
+@ end
+
+// Partial sums of at most one block of scales, which starts at `k`, join the total in f32.
+constexpr bool PROMOTES = ${job.promotes};
+
+DEVICE void promote(const Params &p, const Tile &tile, int k, int warp, int fragment, const Fragment &partial,
+                    Fragment &sums) {
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_VALUES; i++) {
+        Sum factor = 1;
+@ for _, input in ipairs({ job.a, job.b }) do
+@     if input.scale and input.scale.block_channels then
+        factor *= *${input.name}_block_scale(&p, tile.batch, clamped_element(p, tile, warp, fragment, i).${input.name == "a" and "row" or "column"}, k / 64);
+@     end
+@ end
+        sums.value[i] += partial.value[i] * factor;
+    }
+}

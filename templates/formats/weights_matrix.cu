@@ -1,0 +1,46 @@
+// Packed weights, for the main loops that read B as gpu/matrix.cu describes. One load brings a unit.
+struct MatrixB {
+    static constexpr bool K_MAJOR = true, IS_PLAIN = false;
+    static constexpr int RUNS = UNIT_RUNS;
+
+    struct Fetched {
+        Run unit;
+        Group group;
+    };
+    typedef Fetched Loaded;
+
+    const Params &p;
+    int rows, columns;
+
+    // Beyond k, A is zeros, so any finite weights will do.
+    DEVICE Fetched fetch(int row, int column) const {
+        const uint32 channel = min(row, rows - 1), k = min(column, p.depth - UNIT_K);
+        const uint32 panel = channel / PANEL_CHANNELS, in_panel = channel % PANEL_CHANNELS;
+        const Run unit = load_global_if(column < columns, panel_units(p, panel) + unit_index(in_panel, k));
+@ if job.weights.group then
+        return {unit, read_group([&](int i) { return group_entries(p, panel, k)[in_panel + i]; })};
+@ else
+        return {unit, {0, 8}};
+@ end
+    }
+
+    static DEVICE Run run_of(const Loaded &loaded, int part) {
+        Run run;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            run.word[i] = weight_pair(loaded.unit.word[i], part, loaded.group);
+        return run;
+    }
+
+    DEVICE Loaded assemble(const Fetched &fetched, int, int) const {
+        return fetched;
+    }
+
+    DEVICE Loaded load_along_k(int outer, int k) const {
+        return fetch(outer, k);
+    }
+};
+
+DEVICE MatrixB matrix_b(const Params &p, int) {
+    return {p, p.n, p.k};
+}

@@ -1,0 +1,55 @@
+--- A GPU's main loops read 16-bit words. Two adjacent steps of an 8-bit input count as one word, and so as one step of
+--- their k: loads, swizzles and the matrix instructions' registers are then the same for both widths. Packed weights
+--- look like the 16-bit matrix that they stand for.
+local dtypes = require("tables.dtypes")
+local util = require("lib.util")
+
+local M = {}
+
+local RUN_BYTES = 16
+
+--- An input that a main loop cannot read where it lies is first copied, converted or sorted (formats/prepare.cu).
+---@param input Input
+---@param job Job
+---@return boolean
+local function needs_preparing(input, job)
+    if job.weights then
+        return input.name == "a" and job.weights.sorted
+    end
+    local in_whole_runs = input.k_major and input.alignment == RUN_BYTES and job.k % RUN_BYTES == 0
+    return input.converted_to ~= false or (input.dtype.bits == 8 and job.k > 0 and not in_whole_runs)
+end
+
+---@param input Input
+---@param job Job
+---@return Input
+local function view_of(input, job)
+    local view = util.merge(input, { dtype = input.converted_to or input.dtype })
+    if job.weights and input.name == "b" then
+        view.dtype, view.density = job.a.dtype, input.dtype.bits / 16
+    end
+    view.prepared = needs_preparing(input, job)
+    if view.prepared or (view.dtype.bits == 8 and job.k == 0) then
+        view.k_major, view.rows, view.columns = true, input.axis, "k"
+        view.alignment, view.constant = RUN_BYTES, false
+    end
+    local native = view.dtype.bits == 16 or view.dtype.name == "i8" or util.index_of(job.target.fp8 or {}, view.dtype.name)
+    view.multiplied_as = native and view.dtype or dtypes.f16
+    return view
+end
+
+--- Replaces the job's a, b and k with what the main loops see. `job.given` keeps the caller's.
+---@param job Job
+function M.apply(job)
+    job.a, job.b = view_of(job.a, job), view_of(job.b, job)
+    job.in_pairs = job.a.dtype.bits == 8
+    if job.in_pairs then
+        job.k = util.round_up(job.k, RUN_BYTES) // 2
+    elseif job.a.prepared then
+        job.k = util.round_up(job.k + job.weights.padding, RUN_BYTES // 2)
+    end
+    local truncates = job.a.multiplied_as.specials ~= nil and job.a.multiplied_as.bits == 8
+    job.promotes = job.block_scaled or (truncates and not job.fast)
+end
+
+return M

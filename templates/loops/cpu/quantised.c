@@ -1,0 +1,69 @@
+// Packs panels of inputs that are 8-bit, converted to 8 bits or packed, an element at a time.
+@ local weights = job.weights
+@ for _, input in ipairs({ job.a, not weights and job.b or nil }) do
+@     local name, type, scale = input.name, input.dtype.name, input.scale
+
+DEVICE float stored_${name}(const struct Params *p, int batch, int channel, int k) {
+    const int64 offset = ${input.k_major and "channel" or "k"} * p->${name}_ld + ${input.k_major and "k" or "channel"};
+    return ${type}_to_float(p->${name}[batch * p->${name}_stride + offset]);
+}
+
+DEVICE float value_of_${name}(const struct Params *p, int batch, int channel, int k) {
+@     if input.converted_to then
+    const float scaled = stored_${name}(p, batch, channel, k) / ${name}_scale_of(p, batch, channel);
+    return ${input.converted_to.name}_to_float(float_to_${input.converted_to.name}(scaled));
+@     elseif scale and scale.block_channels then
+    return stored_${name}(p, batch, channel, k) * *${name}_block_scale(p, batch, channel, k / 128);
+@     elseif weights and weights.sorted then
+    return p->order[k] >= 0 ? stored_a(p, batch, channel, p->order[k]) : 0;
+@     else
+    return stored_${name}(p, batch, channel, k);
+@     end
+}
+@     if scale and scale.dynamic then
+
+// Finds the scales of one task's channels, and points the task's own `p` at them.
+static void find_${name}_scales(struct Params *p, int batch, int first, int count, float *scales) {
+    for (int i = 0; i < count; i++) {
+        uint32 largest = 0; // the bits of a float's size rise with it
+        for (int k = 0; k < p->k; k++) {
+            const uint32 size = bits_of(stored_${name}(p, batch, first + i, k)) & 0x7FFFFFFF;
+            largest = size > largest ? size : largest;
+        }
+        scales[i] = ${name}_dynamic_scale(float_of(largest));
+    }
+    p->${name}_scale = scales - first;
+    p->${name}_scale_stride = 0;
+}
+@     end
+@ end
+@ if weights then
+@     local half = job.a.dtype.name
+
+// docs/quantised.md gives the layout.
+DEVICE float value_of_b(const struct Params *p, int batch, uint32 channel, uint32 k) {
+    enum { BITS = ${weights.dtype.bits}, UNIT_K = 128 / BITS };
+    const int64 panel = channel / 64, block = (panel * (p->depth / 64) + k / 64) * 4 + channel % 64 / 16;
+    const uint32 word = p->packed[(block * (64 / UNIT_K) + k % 64 / UNIT_K) * 16 + channel % 16].word[k % 8 / 2];
+    const uint32 bits = word >> (k % UNIT_K / 8 * BITS + k % 2 * 16) & ((1 << BITS) - 1);
+    const float value = ${weights.dtype.name == "u4" and "(int)bits - 8" or weights.dtype.name .. "_to_float(bits)"};
+@     if weights.group then
+    const int64 group = panel * (p->depth / ${weights.group}) + k / ${weights.group};
+    const uint16 *entry = p->groups + group * ${32 * weights.entry_bytes} + channel % 64;
+    const float centred = value${weights.zero_points and " + 8 - entry[64]" or ""};
+    return ${half}_to_float(float_to_${half}(centred * ${half}_to_float(entry[0])));
+@     else
+    return value;
+@     end
+}
+@ end
+@ for _, name in ipairs({ "a", "b" }) do
+
+// The block of ${name:upper()} at (row, column).
+static void pack_${name}(const struct Params *p, int batch, int row, int column, int rows, int columns, float *to,
+                   int to_ld) {
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j < columns; j++)
+            to[i * to_ld + j] = value_of_${name}(p, batch, ${name == "a" and "row + i, column + j" or "column + j, row + i"});
+}
+@ end

@@ -1,0 +1,21 @@
+// For a multiplier whose products go straight into the sums, and are still in flight when it leaves a stage.
+struct Lagging {
+    int previous = 0;
+
+    DEVICE explicit Lagging(Accumulator &) {}
+
+    // The products of the stage before must have ended.
+    DEVICE void release_previous(const Cursor &cursor, bool is_first) {
+        if (!is_first)
+            release_stage(previous);
+        previous = cursor.stage;
+    }
+
+    DEVICE void finish(Accumulator &acc) {
+        wait_for_multiplies<0>();
+        release_stage(previous);
+#pragma unroll
+        for (int f = 0; f < FRAGMENTS; f++)
+            pin(acc.fragment[f]);
+    }
+};

@@ -1,0 +1,51 @@
+// FP8 sums keep only about 14 bits in the tensor cores. Every 128 bytes of k, they join the total in f32, times their
+// block's scales. Meanwhile the other consumer has the tensor cores.
+@ if not job.block_scaled then
+struct Factors {
+    DEVICE Factors(uint32, int, int, int) {}
+
+    DEVICE float of(int, int) const {
+        return 1;
+    }
+};
+
+@ end
+struct Multiplier {
+    DEVICE explicit Multiplier(Accumulator &acc) {
+        acc = {};
+    }
+
+    static DEVICE void start(uint32 stage, uint32 warp, int chunk, int block, Fragment *partial) {
+        const uint64 lhs = Lhs::describe(stage + Lhs::offset(warp / WARPGROUP_WARPS * ${instruction.m}, 0));
+        const uint64 rhs = Rhs::describe(stage);
+        begin_multiplies();
+#pragma unroll
+        for (int k = chunk * BOX_WIDTH; k < (chunk + 1) * BOX_WIDTH; k += ${instruction.k})
+            multiply_async(partial, advance_tile(lhs, Lhs::offset(block * ROW_WARPS * FRAGMENT_ROWS, k)),
+                           advance_tile(rhs, Rhs::offset(0, k)), k % BOX_WIDTH > 0);
+        commit_multiplies();
+    }
+
+    DEVICE void multiply(const Cursor &cursor, uint32 warp, bool, Accumulator &acc) {
+        constexpr int BATCHES = TILE_K / BOX_WIDTH * ROW_BLOCKS;
+#pragma unroll
+        for (int batch = 0; batch < BATCHES; batch++) {
+            const int chunk = batch / ROW_BLOCKS, block = batch % ROW_BLOCKS;
+            Fragment partial[COLUMN_BLOCKS];
+            start(cursor.address(), warp, chunk, block, partial);
+            const Factors factors(cursor.address(), chunk, warp, block);
+            wait_for_multiplies<0>();
+            if (batch == BATCHES - 1)
+                release_stage(cursor.stage);
+#pragma unroll
+            for (int f = 0; f < COLUMN_BLOCKS; f++) {
+                pin(partial[f]);
+#pragma unroll
+                for (int i = 0; i < FRAGMENT_VALUES; i++)
+                    acc.fragment[block * COLUMN_BLOCKS + f].value[i] += partial[f].value[i] * factors.of(f, i);
+            }
+        }
+    }
+
+    DEVICE void finish(Accumulator &) {}
+};

@@ -1,0 +1,36 @@
+// Packed weights' part of a stage. Each panel's steps are adjacent in memory, and so are its groups.
+struct OperandB {
+    static constexpr int PANELS = TILE_N / PANEL_CHANNELS;
+    static constexpr int PANEL_BYTES = PANEL_CHANNELS * TILE_K * WEIGHT_BITS / 8;
+    static constexpr int GROUPS_OFFSET = ${lhs.bytes + rhs.bytes};
+    static constexpr int PANEL_GROUP_BYTES = ${operand.group_bytes} / PANELS;
+
+    // Beyond n and k it takes the last weights again: their sums are not stored, or A is zeros.
+    static DEVICE void load(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
+        const uint32 k = min(step * TILE_K, p.depth - TILE_K), full = full_barrier(cursor.stage);
+        const uint64 policy = cache_policy(p.b_evict_first);
+#pragma unroll
+        for (int i = 0; i < PANELS; i++) {
+            const uint32 panel = uint32(min(tile.column + i * PANEL_CHANNELS, p.n - 1)) / PANEL_CHANNELS;
+            load_bytes(cursor.address() + i * PANEL_BYTES, panel_units(p, panel) + k * (PANEL_CHANNELS / UNIT_K),
+                       PANEL_BYTES, full, policy);
+@ if job.weights.group then
+            load_bytes(cursor.address() + GROUPS_OFFSET + i * PANEL_GROUP_BYTES, group_entries(p, panel, k),
+                       PANEL_GROUP_BYTES, full, policy);
+@ end
+        }
+    }
+
+    // Two units for each of the 16 channels from `first` on, as ldmatrix deals them out.
+    static DEVICE Run units(uint32 stage, uint32 first, int k) {
+        const uint32 panel = stage + first / PANEL_CHANNELS * PANEL_BYTES;
+        const uint32 unit = unit_index(0, k) + first % PANEL_CHANNELS * CHUNK_UNITS + lane_index();
+        return load_matrices(panel + unit * sizeof(Run));
+    }
+
+    static DEVICE Group group(uint32 stage, uint32 channel, int k) {
+        const uint32 panel = stage + GROUPS_OFFSET + channel / PANEL_CHANNELS * PANEL_GROUP_BYTES;
+        const uint32 entry = ${job.weights.group and "k / GROUP_K" or 0} * GROUP_ENTRIES + channel % PANEL_CHANNELS;
+        return read_group([&](int i) { return load_shared_element(panel + (entry + i) * 2); });
+    }
+};

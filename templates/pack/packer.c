@@ -1,0 +1,150 @@
+// Packs a checkpoint's weights; docs/quantised.md gives the layouts on both sides. Every format is a run-time
+// argument, so one binary serves them all.
+@ include("lib/portable.c")
+
+// The values of gemm_jit_weight_layout and gemm_jit_dtype.
+enum { PLAIN, GPTQ_V1, GPTQ_V2, AWQ };
+enum { F32 = 2, F16 = 3, BF16 = 4 };
+
+enum { PANEL_CHANNELS = 64, CHUNK_K = 64 };
+
+// Also in launch/packer.c.
+struct Request {
+    const uint8 *values;
+    const void *scales;
+    const uint8 *zero_points;
+    const int *group_index;
+    int64 n, k, layout, bits, is_e5m2, scale_dtype, a_dtype, group_size, groups;
+    int64 k_padding;
+    struct PackedLayout packed;
+    uint8 *memory;
+    int *fault, *group_ends;
+};
+
+FUNCTION uint32 nibble(const uint8 *bytes, int64 index) {
+    return bytes[index / 2] >> index % 2 * 4 & 15;
+}
+
+// AWQ puts a word's even channels in its low half.
+FUNCTION int64 place_in_row(const struct Request *r, int64 channel) {
+    return r->layout == AWQ ? channel / 8 * 8 + channel % 8 / 2 + channel % 2 * 4 : channel;
+}
+
+FUNCTION uint32 value_at(const struct Request *r, int64 channel, int64 k) {
+    if (r->bits == 8)
+        return r->values[channel * r->k + k];
+    if (r->layout == PLAIN)
+        return nibble(r->values + channel * ((r->k + 1) / 2), k);
+    if (r->layout == AWQ)
+        return nibble(r->values, k * r->n + place_in_row(r, channel));
+    return nibble(r->values, (k / 8 * r->n + channel) * 8 + k % 8);
+}
+
+FUNCTION double scale_at(const struct Request *r, int64 channel, int64 group) {
+    const int64 index = r->layout == PLAIN ? channel * r->groups + group : group * r->n + channel;
+    if (r->scale_dtype == F32)
+        return decode_f32(((const uint32 *)r->scales)[index]);
+    const uint16 bits = ((const uint16 *)r->scales)[index];
+    return r->scale_dtype == F16 ? decode_f16(bits) : decode_bf16(bits);
+}
+
+FUNCTION uint32 zero_point_at(const struct Request *r, int64 channel, int64 group) {
+    if (r->layout == PLAIN)
+        return r->zero_points[channel * r->groups + group] & 15;
+    const uint32 stored = nibble(r->zero_points, group * r->n + place_in_row(r, channel));
+    return (stored + (r->layout == GPTQ_V1)) & 15;
+}
+
+FUNCTION int *order_of(const struct Request *r) {
+    return (int *)(r->memory + r->packed.order);
+}
+
+// The checkpoint's step that goes to this place, or -1.
+FUNCTION int64 step_at(const struct Request *r, int64 place) {
+    return r->group_index ? order_of(r)[place] : place < r->k ? place : -1;
+}
+
+// Leaves each group's number of steps in group_ends.
+KERNEL(count_groups) {
+    const struct Request *r = REQUEST;
+    FOR_EACH(k, r->k)
+        if (r->group_index[k] < 0 || r->group_index[k] >= r->groups)
+            *r->fault = (int)k + 1;
+    FOR_EACH(group, r->groups) {
+        int count = 0;
+        for (int k = 0; k < r->k; k++)
+            if (r->group_index[k] == group && ++count > r->group_size)
+                *r->fault = k + 1;
+        r->group_ends[group] = count;
+    }
+}
+
+KERNEL(place_groups) {
+    const struct Request *r = REQUEST;
+    const int size = (int)r->packed.group_size;
+    if (BLOCK == 0 && THREAD == 0)
+        for (int group = 0, end = 0; group < r->groups; group++)
+            r->group_ends[group] = end += (r->group_ends[group] + size - 1) / size * size;
+}
+
+KERNEL(sort_steps) {
+    const struct Request *r = REQUEST;
+    FOR_EACH(group, r->groups) {
+        int64 place = group ? r->group_ends[group - 1] : 0;
+        for (int k = 0; k < r->k; k++)
+            if (r->group_index[k] == group)
+                order_of(r)[place++] = k;
+        for (; place < (group + 1 < r->groups ? r->group_ends[group] : r->packed.depth); place++)
+            order_of(r)[place] = -1;
+    }
+}
+
+FUNCTION uint32 packed_word(const struct Request *r, int64 index) {
+    const int64 unit_k = 128 / r->bits, chunk_units = CHUNK_K / unit_k, chunks = r->packed.depth / CHUNK_K;
+    const int64 unit = index / 4, block = unit / 16 / chunk_units, chunk = block / 4;
+    const int64 channel = chunk / chunks * PANEL_CHANNELS + block % 4 * 16 + unit % 16;
+    const int64 first = chunk % chunks * CHUNK_K + unit / 16 % chunk_units * unit_k + index % 4 * 2;
+    uint32 word = 0;
+    for (int i = 0; i < 32 / r->bits && channel < r->n; i++) {
+        const int64 k = step_at(r, first + i / 2 * 8 + i % 2);
+        word |= (k < 0 ? 0 : value_at(r, channel, k)) << (i / 2 * r->bits + i % 2 * 16);
+    }
+    return word;
+}
+
+FUNCTION void pack_group(const struct Request *r, int64 index) {
+    const int64 groups = r->packed.depth / r->packed.group_size, row = index / PANEL_CHANNELS;
+    const int64 channel = row / groups * PANEL_CHANNELS + index % PANEL_CHANNELS;
+    const int64 k = channel < r->n ? step_at(r, row % groups * r->packed.group_size) : -1;
+    const int64 group = k < 0 || r->group_size == 0 ? 0 : r->group_index ? r->group_index[k] : k / r->group_size;
+    const double scale = k < 0 ? 0 : scale_at(r, channel, group);
+    uint16 *entry = (uint16 *)(r->memory + r->packed.scales) + index + (r->zero_points ? row * PANEL_CHANNELS : 0);
+    entry[0] = r->a_dtype == F16 ? encode_f16(scale) : encode_bf16(scale);
+    if (r->zero_points)
+        entry[PANEL_CHANNELS] = k < 0 ? 0 : zero_point_at(r, channel, group);
+}
+
+KERNEL(pack) {
+    const struct Request *r = REQUEST;
+    FOR_EACH(index, r->packed.scales / 4)
+        ((uint32 *)r->memory)[index] = packed_word(r, index);
+    if (r->packed.group_size) {
+        FOR_EACH(index, r->packed.channels * (r->packed.depth / r->packed.group_size))
+            pack_group(r, index);
+    } else {
+        FOR_EACH(channel, r->packed.channels)
+            ((float *)(r->memory + r->packed.scales))[channel] = channel < r->n ? (float)scale_at(r, channel, 0) : 0;
+    }
+}
+
+// The same byte means half as much in FNUZ, whose one NaN takes the place of -0. It has no infinity.
+KERNEL(convert_to_fnuz) {
+    const struct Request *r = REQUEST;
+    const int64 ld = (r->k + 15) / 16 * 16;
+    FOR_EACH(index, r->n * ld) {
+        const uint8 byte = index % ld < r->k ? r->values[index / ld * r->k + index % ld] : 0, size = byte & 0x7F;
+        if (r->is_e5m2 && size == 0x7C)
+            *r->fault = (int)(index / ld) + 1;
+        r->memory[index] = size == 0 ? 0 : size >= (r->is_e5m2 ? 0x7C : 0x7F) ? 0x80 : byte;
+    }
+}

@@ -1,0 +1,204 @@
+// What only a GPU can show of the quantised formats. tests/gpu/cases.c has their random products.
+#include <math.h>
+
+#include "cli/baseline/baseline.h"
+#include "cli/rig.h"
+#include "core/dtype.h"
+#include "tests/gpu/rig.h"
+#include "tests/support/elements.h"
+#include "tests/support/formats.h"
+#include "tests/support/fp8_cases.h"
+#include "tests/support/generate.h"
+
+enum {
+    BURST = 500, // launches, each with a D of its own
+    BURSTS = 200
+};
+
+static gemm_jit_status multiply_on_rig(void *rig, test_product *product) {
+    gpu_product *uploaded;
+    GJ_TRY(rig_upload(rig, *product, &uploaded));
+    gemm_jit_status status = gemm_jit(((gpu_rig *)rig)->context, &uploaded->args);
+    test_buffer d = product->buffer[TEST_D];
+    uploaded->host = (test_product){0}; // it stays the caller's
+    return status ? status : rig_copy(rig, d.bytes, uploaded->d_buffer, d.size);
+}
+
+static gemm_jit_status check_values(gpu_rig *rig) {
+    GJ_TRY(fp8_check_values(GEMM_JIT_E4M3, multiply_on_rig, rig));
+    GJ_TRY(fp8_check_values(GEMM_JIT_E5M2, multiply_on_rig, rig));
+    GJ_TRY(fp8_check_weights(multiply_on_rig, rig));
+    return fp8_check_long_sum(multiply_on_rig, rig);
+}
+
+TEST(every_fp8_value_decodes_and_rounds_and_a_long_sum_is_exact) {
+    static const char *const unsplit[] = {"hopper,scheduler=data-parallel", "tiled,scheduler=data-parallel"};
+    gpu_check_variants(unsplit, GJ_COUNT(unsplit), check_values);
+}
+
+static gemm_jit_status pack_as_the_cpu_did(gpu_rig *rig, test_product *product) {
+    gemm_jit_weights weights = product->checkpoint.weights;
+    for (int array = 0; array < CHECKPOINT_ARRAYS; array++) {
+        const void **data = checkpoint_array(&weights, array);
+        char *copy;
+        if (!*data)
+            continue;
+        GJ_TRY(rig_allocate(rig, product->checkpoint.bytes[array], &copy));
+        GJ_TRY(rig_copy(rig, copy, *data, product->checkpoint.bytes[array]));
+        *data = copy;
+    }
+    char *memory;
+    gemm_jit_matrix b;
+    GJ_TRY(rig_allocate(rig, product->buffer[TEST_B].size, &memory));
+    GJ_TRY(gemm_jit_pack(rig->context, &weights, memory, product->buffer[TEST_B].size, rig->stream, &b));
+    return rig_compare(rig, memory, 1, product->buffer[TEST_B]);
+}
+
+TEST(packing_gives_the_same_bytes_as_on_the_cpu) {
+    gpu_rig rig;
+    assert_ok(rig_open(&rig, gpu_options(NULL)));
+    for (int format = 0; format < format_count(); format++) {
+        test_random random = {(uint64_t)format};
+        test_spec spec = spec_plain(1, 333, 777, GEMM_JIT_F16);
+        if (!format_is_packed(format))
+            continue;
+        format_apply(format, &random, &spec);
+        test_product product = product_create(spec);
+        assert_ok(pack_as_the_cpu_did(&rig, &product));
+        product_destroy(&product);
+    }
+    rig_close(&rig);
+}
+
+static gemm_jit_status check_repeats(gpu_rig *rig) {
+    test_spec spec = spec_plain(16, 2560, 8192, GEMM_JIT_F16);
+    spec.matrix[TEST_B].dtype = 0;
+    spec.weights = (checkpoint_spec){.dtype = GEMM_JIT_U4, .group_size = 128};
+    gpu_product *product;
+    char *results;
+    GJ_TRY(rig_upload(rig, product_create(spec), &product));
+    GJ_TRY(rig_run(rig, product));
+    test_buffer bits = {product->host.buffer[TEST_D].bytes, (size_t)(spec.m * spec.n) * 2};
+    GJ_TRY(rig_allocate(rig, BURST * bits.size, &results));
+    gemm_jit_args args = product->args;
+    for (int burst = 0; burst < BURSTS; burst++) {
+        GJ_TRY(gj_cuda_backend.set_bytes(results, 0xFF, BURST * bits.size, rig->stream));
+        for (int i = 0; i < BURST; i++) {
+            args.d.data = results + (size_t)i * bits.size;
+            GJ_TRY(gemm_jit(rig->context, &args));
+        }
+        GJ_TRY(rig_compare(rig, results, BURST, bits));
+    }
+    return GEMM_JIT_OK;
+}
+
+TEST(a_hundred_thousand_launches_of_int4_give_the_same_bits) {
+    static const char *const schedulers[] = {
+        "hopper,scheduler=data-parallel",
+        "hopper,scheduler=persistent",
+        "hopper,scheduler=split-k,reduce=cluster",
+        "hopper,scheduler=split-k,split=6,reduce=last",
+        "hopper,scheduler=split-k,split=6,reduce=wave",
+        "hopper,schedule=cooperative,scheduler=stream-k,reduce=last",
+        "hopper,schedule=cooperative,scheduler=stream-k,reduce=wave",
+        "hopper,tile=16x64x256,scheduler=hybrid,reduce=last",
+        "skinny,scheduler=stream-k,reduce=last",
+    };
+    gpu_check_variants(schedulers, GJ_COUNT(schedulers), check_repeats);
+}
+
+static gemm_jit_status check_replay(gpu_rig *rig) {
+    test_spec spec = spec_plain(40, 200, 512, GEMM_JIT_E4M3);
+    spec.matrix[TEST_D].dtype = GEMM_JIT_F32;
+    spec.scale[TEST_A].per = GEMM_JIT_PER_TENSOR;
+    spec.scale[TEST_B].per = GEMM_JIT_PER_128X128;
+    spec.coarse_fp8_sums = true;
+    gpu_product *product;
+    void *graph;
+    GJ_TRY(rig_upload(rig, product_create(spec), &product));
+    GJ_TRY(rig_run(rig, product));
+    GJ_TRY(GJ_CUDA(cuStreamBeginCapture_v2, rig->stream, CAPTURE_THREAD_LOCAL));
+    GJ_TRY(gemm_jit(rig->context, &product->args));
+    GJ_TRY(gpu_end_capture(rig->stream, &graph));
+    for (int scale = TEST_A; scale <= TEST_B; scale++) {
+        float *first = (float *)args_scale(&product->host.args, scale)->data;
+        *first *= 3;
+        GJ_TRY(rig_copy(rig, (void *)args_scale(&product->args, scale)->data, first, sizeof *first));
+    }
+    GJ_TRY(GJ_CUDA(cuGraphLaunch, graph, rig->stream));
+    gemm_jit_status status = rig_check(rig, product);
+    gj_cuda.cuGraphExecDestroy(graph);
+    return status;
+}
+
+TEST(a_graph_follows_changed_scales) {
+    static const char *const loops[] = {"hopper", "skinny", "tiled"};
+    gpu_check_variants(loops, GJ_COUNT(loops), check_replay);
+}
+
+static gemm_jit_status fetch_result(cli_rig *rig, gj_product product, void *user, void *result, size_t bytes) {
+    gj_device *device = rig->context->device;
+    gj_verdict verdict;
+    GJ_TRY(cli_rig_check(rig, product, user, &verdict));
+    GJ_TRY(device->backend->copy(result, rig->data.operands.matrix[GJ_D].data, bytes, device->stream));
+    return device->backend->synchronize(device->stream);
+}
+
+// The norm of the difference between our D and cuBLASLt's, over the norm of theirs.
+static double distance_from_cublaslt(gemm_jit_context *context, const char *text) {
+    gj_problem problem;
+    cli_rig rig;
+    cli_algorithm algorithm = {0};
+    int offered;
+    assert_ok(problem_parse(text, &problem));
+    assert_ok(cli_rig_open(context, &problem, false, &rig));
+    assert_ok(cli_cublaslt.plan(&problem, &rig.data.operands, &algorithm.plan, &offered));
+    assert_true(offered > 0);
+    gemm_jit_dtype dtype = problem.format[GJ_D].dtype;
+    size_t bytes = (size_t)(problem.m * problem.n * gj_dtype_size(dtype));
+    void *ours = test_allocate(bytes), *theirs = test_allocate(bytes);
+    assert_ok(fetch_result(&rig, cli_rig_multiply, &rig, ours, bytes));
+    assert_ok(fetch_result(&rig, cli_cublaslt.multiply, &algorithm, theirs, bytes));
+    double differences = 0, squares = 0;
+    for (int64_t i = 0; i < problem.m * problem.n; i++) {
+        differences += pow(element_read(dtype, ours, i) - element_read(dtype, theirs, i), 2);
+        squares += pow(element_read(dtype, theirs, i), 2);
+    }
+    free(ours);
+    free(theirs);
+    cli_cublaslt.discard_plan(algorithm.plan);
+    cli_rig_close(&rig);
+    printf("%s: %.3g from cuBLASLt\n", text, sqrt(differences / squares));
+    return sqrt(differences / squares);
+}
+
+TEST(fp8_agrees_with_cublaslt_and_int8_equals_it) {
+    static const char *const problems[] = {
+        "256x512x2048 --a e4m3 --d f32 --scaling tensor",
+        "16x512x2048 --a e5m2 --b e4m3 --d bf16 --scaling tensor",
+        "256x512x2048 --a e4m3 --d bf16 --scaling row",
+        "256x512x2048 --a e4m3 --d bf16 --scaling block128 --scale-a-layout t",
+    };
+    gpu_rig rig;
+    char version[96];
+    assert_ok(rig_open(&rig, gpu_options(NULL)));
+    bool comparable = gpu_can_run("hopper") && !cli_cublaslt.open(rig.context->device, version, sizeof version);
+    for (size_t i = 0; comparable && i < GJ_COUNT(problems); i++)
+        assert_true(distance_from_cublaslt(rig.context, problems[i]) < 1e-3);
+    if (comparable)
+        assert_true(distance_from_cublaslt(rig.context, "256x512x2048 --a i8") == 0);
+    rig_close(&rig);
+    if (!comparable)
+        skip();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_fp8_value_decodes_and_rounds_and_a_long_sum_is_exact),
+        cmocka_unit_test(packing_gives_the_same_bytes_as_on_the_cpu),
+        cmocka_unit_test(a_graph_follows_changed_scales),
+        cmocka_unit_test(fp8_agrees_with_cublaslt_and_int8_equals_it),
+        cmocka_unit_test(a_hundred_thousand_launches_of_int4_give_the_same_bits),
+    };
+    return GPU_RUN_TESTS(tests);
+}

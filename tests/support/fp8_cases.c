@@ -1,0 +1,83 @@
+#include "tests/support/fp8_cases.h"
+
+#include <math.h>
+
+#include "core/dtype.h"
+#include "tests/support/elements.h"
+
+enum {
+    BYTES = 256,
+    HALVES = 65536
+};
+
+// D must be `values`, rounded to its type. Destroys the product.
+static gemm_jit_status expect(test_product product, gemm_jit_dtype dtype, const void *values, test_multiplier multiply,
+                              void *user) {
+    gemm_jit_status status = multiply(user, &product);
+    for (int64_t i = 0; !status && i < product.args.m * product.args.n; i++) {
+        double value = element_read(dtype, values, i), expected = element_round(product.args.d.dtype, value);
+        double actual = element_read(product.args.d.dtype, product.args.d.data, i);
+        if (actual != expected && !(isnan(actual) && isnan(expected)))
+            status = TEST_FAULT("%s %g became %s %g, not %g", gj_dtype_name(dtype), value,
+                                gj_dtype_name(product.args.d.dtype), actual, expected);
+    }
+    product_destroy(&product);
+    return status;
+}
+
+// A column of every value of A's type, times one.
+static gemm_jit_status convert_all(gemm_jit_dtype from, gemm_jit_dtype to, test_multiplier multiply, void *user) {
+    test_spec spec = spec_plain(element_size(from) == 1 ? BYTES : HALVES, 1, 1, from);
+    spec.matrix[TEST_D].dtype = to;
+    test_product product = product_create(spec);
+    for (int i = 0; i < spec.m; i++) {
+        if (element_size(from) == 1)
+            ((uint8_t *)product.args.a.data)[i] = (uint8_t)i;
+        else
+            ((uint16_t *)product.args.a.data)[i] = (uint16_t)i;
+    }
+    product_set(&product, TEST_B, 0, 0, 1);
+    return expect(product, from, product.args.a.data, multiply, user);
+}
+
+gemm_jit_status fp8_check_values(gemm_jit_dtype dtype, test_multiplier multiply, void *user) {
+    GJ_TRY(convert_all(dtype, GEMM_JIT_F32, multiply, user));
+    return convert_all(GEMM_JIT_BF16, dtype, multiply, user);
+}
+
+static gemm_jit_status decode_weights(gemm_jit_dtype dtype, gemm_jit_dtype half, test_multiplier multiply, void *user) {
+    test_spec spec = spec_plain(1, BYTES, 1, half);
+    spec.matrix[TEST_B].dtype = 0;
+    spec.matrix[TEST_D].dtype = GEMM_JIT_F32;
+    spec.weights = (checkpoint_spec){.dtype = dtype, .scale_dtype = GEMM_JIT_F32};
+    test_product product = product_create(spec);
+    const gemm_jit_weights *weights = &product.checkpoint.weights;
+    for (int i = 0; i < BYTES; i++) {
+        ((uint8_t *)weights->values)[i] = (uint8_t)i;
+        ((float *)weights->scales)[i] = 1;
+    }
+    product_set(&product, TEST_A, 0, 0, 1);
+    assert_ok(checkpoint_pack(&product.checkpoint, product.buffer[TEST_B].bytes, product.buffer[TEST_B].size,
+                              &product.args.b));
+    return expect(product, dtype, weights->values, multiply, user);
+}
+
+gemm_jit_status fp8_check_weights(test_multiplier multiply, void *user) {
+    for (gemm_jit_dtype half = GEMM_JIT_F16; half <= GEMM_JIT_BF16; half++) {
+        GJ_TRY(decode_weights(GEMM_JIT_E4M3, half, multiply, user));
+        GJ_TRY(decode_weights(GEMM_JIT_I8, half, multiply, user));
+    }
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status fp8_check_long_sum(test_multiplier multiply, void *user) {
+    static const float length = HALVES;
+    test_spec spec = spec_plain(1, 1, HALVES, GEMM_JIT_E4M3);
+    spec.matrix[TEST_D].dtype = GEMM_JIT_F32;
+    test_product product = product_create(spec);
+    for (int k = 0; k < spec.k; k++) {
+        product_set(&product, TEST_A, 0, k, 1);
+        product_set(&product, TEST_B, k, 0, 1);
+    }
+    return expect(product, GEMM_JIT_F32, &length, multiply, user);
+}

@@ -1,0 +1,16 @@
+// Products whose results show single FP8 values, for any device.
+#pragma once
+
+#include "tests/support/product.h"
+
+// Multiplies the product as it stands in host memory, and leaves D there.
+typedef gemm_jit_status (*test_multiplier)(void *user, test_product *product);
+
+// Every byte decodes, and every bf16 value rounds, as tests/support/elements.h says.
+gemm_jit_status fp8_check_values(gemm_jit_dtype dtype, test_multiplier multiply, void *user);
+
+// Every E4M3 and i8 byte decodes as a packed weight, for both 16-bit types.
+gemm_jit_status fp8_check_weights(test_multiplier multiply, void *user);
+
+// All ones over k = 65,536 sum exactly, which they do not in an FP8 instruction alone.
+gemm_jit_status fp8_check_long_sum(test_multiplier multiply, void *user);
