@@ -2,7 +2,9 @@
 --- From the repository's root, for an H100:
 ---
 ---     sqlite3 -tabs DB 'SELECT problem, m, variant, microseconds FROM measurements WHERE fault IS NULL' |
----         lua5.4 benchmarks/fit_costs.lua [PASSES]
+---         lua5.4 benchmarks/fit_costs.lua [PASSES [NAME]...]
+---
+--- With names, only those constants move.
 
 local COSTS_PATH = "templates/tables/costs.lua"
 local MACHINE = { target = "sm_90a", sms = 0, memory_bytes_per_second = 0 }
@@ -134,7 +136,7 @@ end
 ---@param passes integer
 local function fit(cases, passes)
     local start = dofile(COSTS_PATH)
-    local names = new_require()("lib.util").sorted_keys(costs)
+    local names = arg[2] and { table.unpack(arg, 2) } or new_require()("lib.util").sorted_keys(costs)
     local best = total_loss(cases, start)
     for pass = 1, passes do
         local step = 1 + 0.5 / pass

@@ -14,7 +14,10 @@ local M = {}
 
 M.ALONE = shape.of(1, 1)
 
---- The SMs that clusters of this size can use. A cluster lives in one GPC, of 16 or 18 SMs.
+-- A cluster of more than two lives in one GPC. These sizes fit what an H100 with 132 SMs was seen to hold.
+local GPC_SMS, GPC_TOTAL = { 18, 18, 16, 16, 16, 16, 16, 8 }, 132
+
+--- The SMs that clusters of this size can use.
 ---@param job Job
 ---@param cluster_size integer
 ---@return integer
@@ -22,7 +25,11 @@ function M.usable_sms(job, cluster_size)
     if cluster_size <= 2 then
         return job.sms // cluster_size * cluster_size
     end
-    return math.max(job.sms * 15 // 16 // cluster_size, 1) * cluster_size
+    local clusters = 0
+    for _, sms in ipairs(GPC_SMS) do
+        clusters = clusters + sms // cluster_size
+    end
+    return math.max(clusters * job.sms // GPC_TOTAL, 1) * cluster_size
 end
 
 ---@type table<Shape, table<Shape, Grid>>

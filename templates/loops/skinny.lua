@@ -47,8 +47,9 @@ local function registers_of(variant, job, depth)
     local copies = loads_are_wide(job) and 1 or 2
     local buffer = math.ceil(tile.m * copies + tile.n * (job.weights and job.b.density + 0.125 or copies))
     local held = (depth * buffer * warp_depth(job) // 2 + tile.m * tile.n) // job.target.warp_instruction.lanes
-    local addresses = (tile.m + tile.n) // (job.block_scaled and 2 or 4)
-    local converted = job.weights and 16 + tile.n or job.a.multiplied_as ~= job.a.dtype and tile.m + 16 or 0
+    local addresses = (tile.m + tile.n) // (job.block_scaled and 1 or 4)
+    local converted = job.weights and 16 + tile.n or job.promotes and tile.m + tile.n or 0
+    converted = converted + (job.a.multiplied_as == job.a.dtype and 0 or tile.m + 16)
     return held + addresses + converted + SPARE_REGISTERS
 end
 

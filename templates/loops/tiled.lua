@@ -50,8 +50,8 @@ local function words_in_registers(variant, job)
     local words = 0
     for _, input in ipairs({ job.a, job.b }) do
         local copies = input.alignment < 16 and 2 or job.target.async_copies and 0 or 1
-        copies = input.density < 1 and 1 or copies -- packed weights, with their scales and addresses
-        words = words + copies * variant.tile[input.axis] * variant.tile.k // 2
+        copies = input.density < 1 and 1.5 or copies -- packed weights, with their scales and widened runs
+        words = words + math.ceil(copies * variant.tile[input.axis] * variant.tile.k / 2)
     end
     return words
 end

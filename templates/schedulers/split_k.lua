@@ -5,6 +5,20 @@ local util = require("lib.util")
 
 local SHORTEST_PIECE = 256 -- elements of k
 
+--- Clusters leave some SMs idle, so fewer pieces may fit in them.
+---@param job Job
+---@param grid Grid
+---@param slots integer
+---@param most integer
+---@return integer
+local function deepest_in_clusters(job, grid, slots, most)
+    local pieces = math.min(most, 8)
+    while pieces > 2 and grid.tiles * pieces * grid.slots > grids.usable_sms(job, pieces) * slots do
+        pieces = pieces - 1
+    end
+    return pieces
+end
+
 ---@type Parameter
 local split = {
     name = "split",
@@ -17,8 +31,7 @@ local split = {
         local splits = {}
         for _, slots in ipairs({ grid.slots, grid.team == grids.ALONE and grid.slots * 2 or nil }) do
             local pieces = math.min(slots // grid.tiles, deepest)
-            -- Powers of two pack best into clusters.
-            local packed = pieces > 2 and pieces < 16 and 1 << math.floor(math.log(pieces, 2)) or 0
+            local packed = job.target.clusters and pieces < 16 and deepest_in_clusters(job, grid, slots, pieces) or 0
             for _, choice in ipairs({ pieces, packed }) do
                 if choice >= 2 and not util.index_of(splits, choice) then
                     splits[#splits + 1] = choice

@@ -51,10 +51,10 @@ return {
     realign_latency = 1.27,
     realign_efficiency = 0.93,
 
-    unpack_rate = 9e4, -- weights a microsecond
-    hopper_unpack_latency = 0.05,
-    hopper_promotion_rate = 1.5e5, -- sums a microsecond
-    hopper_promotion_latency = 0.08,
+    unpack_rate = 6e+04, -- weights a microsecond
+    hopper_unpack_latency = 0.0148,
+    hopper_promotion_rate = 1.71e+05, -- sums a microsecond
+    hopper_promotion_latency = 0.0388,
 
     warp_math = 2.9,
     tiled_shared_rate = 1.62e+05,

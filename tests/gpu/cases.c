@@ -15,6 +15,7 @@ enum {
 };
 
 static const double MOST_MULTIPLY_ADDS = 4e8; // which the host's reference does in a fraction of a second
+static const double MOST_ELEMENTS = 4e6;      // of the inputs, likewise
 
 typedef struct tile {
     int m, n, k;
@@ -130,7 +131,8 @@ static void draw_shape(const main_loop *loop, test_random *random, test_spec *sp
 }
 
 static void draw_depth(test_random *random, test_spec *spec) {
-    double affordable = MOST_MULTIPLY_ADDS / (double)(spec->m * spec->n * spec->batch);
+    double elements = (double)((spec->m + spec->n) * spec->batch);
+    double affordable = fmin(MOST_MULTIPLY_ADDS / (double)(spec->m * spec->n * spec->batch), MOST_ELEMENTS / elements);
     int deepest = (int)fmin(fmax(affordable, 200), 3000);
     spec->k = random_one_in(random, 8) ? random_between(random, 1, 70) : random_between(random, deepest / 3, deepest);
 }

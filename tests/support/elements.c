@@ -76,10 +76,10 @@ static uint8_t fp8_of(gemm_jit_dtype dtype, double value) {
     double size = fabs(element_round(dtype, value));
     if (isnan(size))
         return is_fnuz(dtype) ? 128 : 127;
-    int low = 0;
-    for (int step = 64; step > 0; step /= 2)
-        low += read_fp8(dtype, low + step) <= size ? step : 0;
-    return (uint8_t)(value < 0 && low > 0 ? low + 128 : low);
+    int steps = 1 << (types[dtype].precision - 1), lowest = types[dtype].lowest_exponent;
+    int octaves = size >= ldexp(1, lowest) ? ilogb(size) - lowest : 0;
+    int byte = octaves * steps + (int)(size / gap_at(dtype, size));
+    return (uint8_t)(value < 0 && byte > 0 ? byte + 128 : byte);
 }
 
 double element_read(gemm_jit_dtype dtype, const void *data, int64_t index) {

@@ -1,36 +1,44 @@
-// The scales of blocks travel through the ring too. A warp of their own copies them, a float at a time, so they may
-// lie in any layout. A stage has one for each `span` channels of each input, for each 128 bytes of k.
-constexpr int SCALES_OFFSET = ${lhs.bytes + rhs.bytes};
-constexpr int CHUNK_SCALES = ${lhs.scales + rhs.scales};
+// The scales of blocks arrive with the stages. A warp of their own copies them, a float at a time, so they may lie in
+// any layout. Each 128 bytes of k has one for each `span` channels of each input.
+constexpr int CHUNKS = TILE_K / BOX_WIDTH;
+constexpr int CHUNK_PITCH = ${scale_pitch};
 
-DEVICE uint32 scale_address(uint32 stage, int chunk, int index) {
-    return stage + SCALES_OFFSET + (chunk * CHUNK_SCALES + index) * sizeof(float);
+// They have two laps of slots. So the warp can take several steps' at once, which lie side by side if k runs along
+// their rows.
+constexpr int STEPS_AT_ONCE = ${scale_steps};
+constexpr int CHUNKS_AT_ONCE = STEPS_AT_ONCE * CHUNKS;
+
+DEVICE uint32 scales_of(const Cursor &cursor, int chunk) {
+    constexpr int SLOTS = 2 * STAGES * CHUNKS;
+    const int slot = (cursor.lap * STAGES + cursor.stage) * CHUNKS + chunk;
+    return shared_base() + ${scales_offset} + (chunk > 0 && slot >= SLOTS ? slot - SLOTS : slot) * CHUNK_PITCH;
 }
 
-DEVICE void copy_scales(const Params &p, const Tile &tile, int block, uint32 stage, int chunk) {
+DEVICE void copy_scales(const Params &p, const Work &work, int step, const Cursor &cursor) {
+    const int chunk = lane_index() % CHUNKS_AT_ONCE, block = step * CHUNKS + chunk;
+    const uint32 to = scales_of(cursor, chunk);
+    if (block >= work.k_end * CHUNKS)
+        return;
 @ for _, operand in ipairs({ lhs, rhs }) do
 @     if operand.scales > 0 then
-#pragma unroll
-    for (int first = 0; first < ${operand.scales}; first += WARP_SIZE) {
-        const int i = first + lane_index(), channel = tile.${operand.axis == "m" and "row" or "column"} + i * ${operand.span};
-        if (i < ${operand.scales})
-            copy_float_async(scale_address(stage, chunk, ${operand == rhs and lhs.scales or 0} + i),
-                             ${operand.name}_block_scale(&p, tile.batch, min(channel, p.${operand.axis} - 1), block));
+#pragma unroll 2
+    for (int i = lane_index() / CHUNKS_AT_ONCE; i < ${operand.scales}; i += WARP_SIZE / CHUNKS_AT_ONCE) {
+        const int channel = work.tile.${operand.axis == "m" and "row" or "column"} + i * ${operand.span};
+        copy_float_async(to + (${operand == rhs and lhs.scales or 0} + i) * sizeof(float),
+                         ${operand.name}_block_scale(&p, work.tile.batch, min(channel, p.${operand.axis} - 1), block));
     }
 @     end
 @ end
 }
 
 DEVICE void produce_scales(const Params &p, Scheduler scheduler, Work work, bool more) {
-    constexpr int CHUNKS = TILE_K / BOX_WIDTH;
     wait_for_previous_kernel();
     for (Cursor cursor; more; more = scheduler.next(p, work)) {
 #pragma unroll 1
         for (int step = work.k_begin; step < work.k_end; step++, cursor.advance()) {
             cursor.wait_until_empty();
-#pragma unroll
-            for (int chunk = 0; chunk < CHUNKS; chunk++)
-                copy_scales(p, work.tile, step * CHUNKS + chunk, cursor.address(), chunk);
+            if ((step - work.k_begin) % STEPS_AT_ONCE == 0)
+                copy_scales(p, work, step, cursor);
             arrive_after_floats(full_barrier(cursor.stage));
         }
     }
@@ -43,20 +51,21 @@ struct Factors {
     static constexpr int COLUMNS = ${rhs.span == 1 and "2 * COLUMN_BLOCKS" or math.max(rhs.scales, 1)};
     float row[ROWS] = {1}, column[COLUMNS] = {1};
 
-    DEVICE Factors(uint32 stage, int chunk, int warp, int block) {
+    DEVICE Factors(const Cursor &cursor, int chunk, int warp, int block) {
+        const uint32 scales = scales_of(cursor, 0) + chunk * CHUNK_PITCH;
         const int lane = lane_index();
 @ if lhs.scales > 0 then
 #pragma unroll
         for (int i = 0; i < ROWS; i++) {
             const uint32 in_tile = fragment_origin(warp, block * COLUMN_BLOCKS).row + fragment_row(lane, 2 * i);
-            row[i] = load_shared_float(scale_address(stage, chunk, in_tile / ${lhs.span}));
+            row[i] = load_shared_float(scales + in_tile / ${lhs.span} * sizeof(float));
         }
 @ end
 @ if rhs.scales > 0 then
 #pragma unroll
         for (int i = 0; i < COLUMNS; i++) {
             const int index = ${rhs.span == 1 and "i / 2 * FRAGMENT_COLUMNS + fragment_column(lane, i % 2)" or "i"};
-            column[i] = load_shared_float(scale_address(stage, chunk, ${lhs.scales} + index));
+            column[i] = load_shared_float(scales + (${lhs.scales} + index) * sizeof(float));
         }
 @ end
     }

@@ -22,6 +22,7 @@ local util = require("lib.util")
 ---@field cooperating integer the warpgroups that share a tile
 ---@field stage_bytes integer
 ---@field loaded_bytes integer that the copy engine brings to a stage
+---@field scale_pitch integer the bytes for one box's scales of blocks, such that four boxes' lie in different banks
 ---@field multiplier string the template that multiplies a stage
 ---@field batch_depth integer the steps of packed weights that are widened at a time
 ---@field sum_registers integer with those that the multiplier works in
@@ -37,6 +38,8 @@ local util = require("lib.util")
 ---@field ring_bytes integer
 ---@field buffers integer for patches of D, for each warp
 ---@field ring_barriers integer their offset
+---@field scales_offset integer
+---@field scale_steps integer whose scales of blocks are copied together
 ---@field shared_bytes integer
 ---@field ctas_per_sm integer
 
@@ -106,7 +109,6 @@ local function derive(variant, job)
     local multiplier, working_registers = multiplier_of(job, rhs, row_blocks, batch_depth)
     local sum_registers = row_blocks * rhs.extent // 2 + working_registers
     local loaded_bytes = lhs.bytes + rhs.bytes + lhs.group_bytes
-    local scale_bytes = (lhs.scales + rhs.scales) * variant.tile.k // M.BOX_WIDTH * 4
     local producers = job.block_scaled and 2 or 1
     local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation or job.a.scale or job.b.scale) and 8 or 0)
     local patch_width = math.min(rhs.extent & -rhs.extent, M.BOX_WIDTH)
@@ -124,7 +126,8 @@ local function derive(variant, job)
         column_warps = 1,
         row_blocks = row_blocks,
         column_blocks = rhs.extent // 8,
-        stage_bytes = util.round_up(loaded_bytes + scale_bytes, 1024),
+        stage_bytes = util.round_up(loaded_bytes, 1024),
+        scale_pitch = job.block_scaled and util.round_up(lhs.scales + rhs.scales - 8, 32) * 4 + 32 or 0,
         loaded_bytes = loaded_bytes,
         multiplier = multiplier,
         batch_depth = batch_depth,
@@ -154,7 +157,7 @@ function M.of(variant, job)
     return known[key]
 end
 
---- Shared memory holds the ring, then the staging buffers, then the barriers.
+--- Shared memory holds the ring, then the staging buffers, the scales of blocks and the barriers.
 ---@param variant Variant
 ---@param job Job
 ---@param stages integer
@@ -164,22 +167,28 @@ function M.shared_memory(variant, job, stages)
     -- wgmma reads 64 rows even of a shorter tile. The sums of the extra rows are never used.
     local overread = math.max((64 - shape.lhs.extent) * ROW_BYTES - shape.rhs.bytes, 0)
     local ring_bytes = util.round_up(kernel.with_inbox(variant, shape, stages * shape.stage_bytes + overread), 1024)
-    local barrier_bytes = stages * BARRIER_BYTES + kernel.REDUCTION_BARRIER_BYTES
+    local chunks = variant.tile.k // M.BOX_WIDTH
+    local scale_bytes = 2 * stages * chunks * shape.scale_pitch
+    local tail_bytes = scale_bytes + stages * BARRIER_BYTES + kernel.REDUCTION_BARRIER_BYTES
 
     local buffer_bytes = 4 * variant.consumers * 16 * shape.patch_width * 2 -- one for each warp
     local most = variant.store == "staged" and shape.patches or 0
     local fewest = math.min(most, job.d.alignment == 16 and 2 or 1)
     most = job.d.alignment == 16 and most or fewest
 
-    local least_bytes = ring_bytes + fewest * buffer_bytes + barrier_bytes
+    local least_bytes = ring_bytes + fewest * buffer_bytes + tail_bytes
     local ctas_per_sm = shape.two_fit_in_registers and least_bytes <= kernel.shared_limit(job, 2) and 2 or 1
     local spare = math.max(kernel.shared_limit(job, ctas_per_sm) - least_bytes, 0)
     local buffers = math.min(most, fewest + spare // buffer_bytes)
+    local most_scales = shape.lhs.scales > shape.rhs.scales and shape.lhs or shape.rhs
+    local along_k = most_scales.scales > 0 and not most_scales.scale.transposed
     return {
         ring_bytes = ring_bytes,
         buffers = buffers,
-        ring_barriers = ring_bytes + buffers * buffer_bytes,
-        shared_bytes = ring_bytes + buffers * buffer_bytes + barrier_bytes,
+        scales_offset = ring_bytes + buffers * buffer_bytes,
+        scale_steps = along_k and math.min(4 // chunks, stages >= 4 and 4 or 2) or 1,
+        ring_barriers = ring_bytes + buffers * buffer_bytes + scale_bytes,
+        shared_bytes = ring_bytes + buffers * buffer_bytes + tail_bytes,
         ctas_per_sm = ctas_per_sm,
     }
 end

@@ -2,7 +2,7 @@
 // block's scales. Meanwhile the other consumer has the tensor cores.
 @ if not job.block_scaled then
 struct Factors {
-    DEVICE Factors(uint32, int, int, int) {}
+    DEVICE Factors(const Cursor &, int, int, int) {}
 
     DEVICE float of(int, int) const {
         return 1;
@@ -33,7 +33,7 @@ struct Multiplier {
             const int chunk = batch / ROW_BLOCKS, block = batch % ROW_BLOCKS;
             Fragment partial[COLUMN_BLOCKS];
             start(cursor.address(), warp, chunk, block, partial);
-            const Factors factors(cursor.address(), chunk, warp, block);
+            const Factors factors(cursor, chunk, warp, block);
             wait_for_multiplies<0>();
             if (batch == BATCHES - 1)
                 release_stage(cursor.stage);
