@@ -14,31 +14,37 @@ DEVICE uint32 scales_of(const Cursor &cursor, int chunk) {
     return shared_base() + ${scales_offset} + (chunk > 0 && slot >= SLOTS ? slot - SLOTS : slot) * CHUNK_PITCH;
 }
 
+// Channels beyond the matrix get none, since their sums are never stored.
 DEVICE void copy_scales(const Params &p, const Work &work, int step, const Cursor &cursor) {
-    const int chunk = lane_index() % CHUNKS_AT_ONCE, block = step * CHUNKS + chunk;
-    const uint32 to = scales_of(cursor, chunk);
+    constexpr int LANE_STEP = WARP_SIZE / CHUNKS_AT_ONCE;
+    const int first = lane_index() / CHUNKS_AT_ONCE, chunk = lane_index() % CHUNKS_AT_ONCE;
+    const int block = step * CHUNKS + chunk;
     if (block >= work.k_end * CHUNKS)
         return;
 @ for _, operand in ipairs({ lhs, rhs }) do
 @     if operand.scales > 0 then
-#pragma unroll 2
-    for (int i = lane_index() / CHUNKS_AT_ONCE; i < ${operand.scales}; i += WARP_SIZE / CHUNKS_AT_ONCE) {
-        const int channel = work.tile.${operand.axis == "m" and "row" or "column"} + i * ${operand.span};
-        copy_float_async(to + (${operand == rhs and lhs.scales or 0} + i) * sizeof(float),
-                         ${operand.name}_block_scale(&p, work.tile.batch, min(channel, p.${operand.axis} - 1), block));
+@         local name, span = operand.name, operand.span
+    const int ${name}_first = work.tile.${operand.axis == "m" and "row" or "column"};
+    const int ${name}_end = min(${name}_first + ${operand.extent}, p.${operand.axis});
+    uint32 ${name}_to = scales_of(cursor, chunk) + (${operand == rhs and lhs.scales or 0} + first) * sizeof(float);
+#pragma unroll 1 // this warp has few registers
+    for (int channel = ${name}_first + first * ${span}; channel < ${name}_end; channel += LANE_STEP * ${span}) {
+        copy_float_async(${name}_to, ${name}_block_scale(&p, work.tile.batch, channel, block));
+        ${name}_to += LANE_STEP * sizeof(float);
     }
 @     end
 @ end
 }
 
+// A step's slot was last used two laps ago, so its copies need not wait for its stage.
 DEVICE void produce_scales(const Params &p, Scheduler scheduler, Work work, bool more) {
     wait_for_previous_kernel();
     for (Cursor cursor; more; more = scheduler.next(p, work)) {
 #pragma unroll 1
         for (int step = work.k_begin; step < work.k_end; step++, cursor.advance()) {
-            cursor.wait_until_empty();
             if ((step - work.k_begin) % STEPS_AT_ONCE == 0)
                 copy_scales(p, work, step, cursor);
+            cursor.wait_until_empty();
             arrive_after_floats(full_barrier(cursor.stage));
         }
     }

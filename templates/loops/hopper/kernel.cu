@@ -74,7 +74,7 @@ DEVICE void pass_turn(int consumer) {
 }
 
 DEVICE void multiply_tile(const Params &p, int steps, uint32 warp, Cursor &cursor, Output &output, Accumulator &acc) {
-    Multiplier multiplier(acc);
+    Multiplier multiplier(warp % READING_WARPS, acc);
     wait_for_turn(warp / WARPGROUP_WARPS);
 #pragma unroll 1
     for (int step = 0; step < steps; step++, cursor.advance()) {

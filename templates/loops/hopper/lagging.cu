@@ -2,7 +2,7 @@
 struct Lagging {
     int previous = 0;
 
-    DEVICE explicit Lagging(Accumulator &) {}
+    DEVICE Lagging(uint32, Accumulator &) {}
 
     // The products of the stage before must have ended.
     DEVICE void release_previous(const Cursor &cursor, bool is_first) {

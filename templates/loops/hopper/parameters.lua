@@ -10,6 +10,7 @@ local RHS_EXTENTS = util.concat({ 8, 16, 24 }, util.range(32, 256, 16))
 local DEPTHS = { 64, 128, 256 }
 local TEAMS = { grids.ALONE, shape.of(2, 1), shape.of(1, 2), shape.of(2, 2), shape.of(4, 1), shape.of(1, 4) }
 local FEW_BYTES = 32 * 1024 -- about what an SM gets from memory in the time that one load takes
+local PARTIAL_REGISTERS = 32 -- in which reduce=last has its loads in flight
 local MOST_STAGES = 12
 local INSTRUCTION_REGISTERS = 26 -- that the assembler wants beside a wgmma's sums
 
@@ -193,7 +194,9 @@ local hold = {
         return variant.store == "staged" and variant.schedule == "cooperative" and not variant.scheduler.one_tile_each
     end,
     choices = function(variant, job)
-        local most = variant.ctas == 2 and 0 or geometry.of(variant, job).most_held
+        local sizes = geometry.of(variant, job)
+        local for_partials = variant.reduce == "last" and PARTIAL_REGISTERS * 4 // sizes.patch_width or 0
+        local most = variant.ctas == 2 and 0 or sizes.most_held - for_partials
         return most > 0 and { most, 0 } or { 0 }
     end,
     refuse = function(variant, job)

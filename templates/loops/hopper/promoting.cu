@@ -11,13 +11,17 @@ struct Factors {
 
 @ end
 struct Multiplier {
-    DEVICE explicit Multiplier(Accumulator &acc) {
+    const uint64 first_lhs, first_rhs; // in stage 0
+
+    DEVICE Multiplier(uint32 warp, Accumulator &acc)
+        : first_lhs(Lhs::describe(shared_base() + Lhs::offset(warp / WARPGROUP_WARPS * ${instruction.m}, 0))),
+          first_rhs(Rhs::describe(shared_base())) {
         acc = {};
     }
 
-    static DEVICE void start(uint32 stage, uint32 warp, int chunk, int block, Fragment *partial) {
-        const uint64 lhs = Lhs::describe(stage + Lhs::offset(warp / WARPGROUP_WARPS * ${instruction.m}, 0));
-        const uint64 rhs = Rhs::describe(stage);
+    DEVICE void start(int stage, int chunk, int block, Fragment *partial) const {
+        const uint64 lhs = advance_tile(first_lhs, stage * STAGE_BYTES);
+        const uint64 rhs = advance_tile(first_rhs, stage * STAGE_BYTES);
         begin_multiplies();
 #pragma unroll
         for (int k = chunk * BOX_WIDTH; k < (chunk + 1) * BOX_WIDTH; k += ${instruction.k})
@@ -32,7 +36,7 @@ struct Multiplier {
         for (int batch = 0; batch < BATCHES; batch++) {
             const int chunk = batch / ROW_BLOCKS, block = batch % ROW_BLOCKS;
             Fragment partial[COLUMN_BLOCKS];
-            start(cursor.address(), warp, chunk, block, partial);
+            start(cursor.stage, chunk, block, partial);
             const Factors factors(cursor, chunk, warp, block);
             wait_for_multiplies<0>();
             if (batch == BATCHES - 1)
