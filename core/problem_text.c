@@ -225,8 +225,15 @@ static gemm_jit_status set_field(gj_problem *problem, const field *f, const char
     }
 }
 
+enum {
+    NOT_GIVEN = UINT8_MAX
+};
+
 gj_problem gj_problem_blank(void) {
-    return (gj_problem){.batch = 1, .workspace_limit = GJ_UNLIMITED, .format[GJ_B].transposed = 1};
+    return (gj_problem){.batch = 1,
+                        .workspace_limit = GJ_UNLIMITED,
+                        .format[GJ_B].transposed = 1,
+                        .format[GJ_A_SCALE].transposed = NOT_GIVEN};
 }
 
 static const field *find_field(const char *name) {
@@ -271,6 +278,10 @@ static void complete_scales(gj_problem *problem) {
     for (int input = GJ_A; input <= GJ_B; input++)
         if (!problem->scaling[input])
             problem->scaling[input] = shorthands[problem->shorthand][input];
+
+    // block128 is the product as PyTorch, cuBLASLt and DeepGEMM take it, with A's scales stored by columns.
+    if (problem->format[GJ_A_SCALE].transposed == NOT_GIVEN)
+        problem->format[GJ_A_SCALE].transposed = shorthands[problem->shorthand][GJ_A] == GEMM_JIT_PER_1X128;
     problem->shorthand = 0;
     gj_problem_settle_scales(problem);
 }

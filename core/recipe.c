@@ -11,8 +11,23 @@
 #define NAMES_OF(matrix) #matrix, #matrix "_ld", #matrix "_stride"
 
 static const char *const input_names[GJ_INPUT_COUNT] = {
-    "m", "n", "k", "batch", "sms", "resident", "scratch", "counters", SEGMENT_NAMES, NAMES_OF(a), NAMES_OF(b),
-    NAMES_OF(c), NAMES_OF(d), NAMES_OF(bias), NAMES_OF(a_scale), NAMES_OF(b_scale), NAMES_OF(d_scale),
+    "m",
+    "n",
+    "k",
+    "batch",
+    "sms",
+    "resident",
+    "scratch",
+    "counters",
+    SEGMENT_NAMES,
+    NAMES_OF(a),
+    NAMES_OF(b),
+    NAMES_OF(c),
+    NAMES_OF(d),
+    NAMES_OF(bias),
+    NAMES_OF(a_scale),
+    NAMES_OF(b_scale),
+    NAMES_OF(d_scale),
 };
 
 typedef struct reader {

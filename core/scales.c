@@ -46,8 +46,9 @@ gemm_jit_status gj_check_scale_shape(const char *name, const gemm_jit_scale *giv
     if (scale == GJ_D_SCALE)
         return INVALID("d_scale.count is %" PRId64 ": D takes 1 scale, per tensor", given->count);
     int64_t blocks = gj_ceil_div(problem->k, GJ_SCALE_BLOCK);
-    return INVALID("%s.count is %" PRId64 ", but %s.per asks for %" PRId64 ". This input takes 1 scale per tensor, %" PRId64
-                   " per channel, %" PRId64 " x %" PRId64 " per 1x128 or %" PRId64 " x %" PRId64 " per 128x128",
+    return INVALID("%s.count is %" PRId64 ", but %s.per asks for %" PRId64
+                   ". This input takes 1 scale per tensor, %" PRId64 " per channel, %" PRId64 " x %" PRId64
+                   " per 1x128 or %" PRId64 " x %" PRId64 " per 128x128",
                    name, given->count, name, extent.rows * extent.columns, channels, channels, blocks,
                    gj_ceil_div(channels, GJ_SCALE_BLOCK), blocks);
 }

@@ -28,7 +28,8 @@ static gemm_jit_status find_or_compile(gemm_jit_context *context, const gj_rende
     GJ_TRY(gj_compile(rendered, binary));
     atomic_fetch_add(&context->tuner.compiles, 1);
     const gj_binary *binaries[] = {binary};
-    gj_store_save(context->store, &context->device->machine, NULL, &(gj_findings){.binaries = binaries, .binary_count = 1});
+    gj_store_save(context->store, &context->device->machine, NULL,
+                  &(gj_findings){.binaries = binaries, .binary_count = 1});
     return GEMM_JIT_OK;
 }
 

@@ -113,6 +113,13 @@ provide_nvdisasm() {
     [[ -x $GEMM_JIT_TEST_NVDISASM ]] || install_wheel nvdisasm nvidia-cuda-nvdisasm==13.2.51
 }
 
+# provide_ml_dtypes: unless Python has it, fetches the package that defines the FP8 types, and sets PYTHONPATH.
+provide_ml_dtypes() {
+    export PYTHONPATH=$DEPS/ml_dtypes:$DEPS/numpy${PYTHONPATH:+:$PYTHONPATH}
+    python3 -c 'import ml_dtypes' &>/dev/null && return
+    install_wheel numpy 'numpy>=1.26' && install_wheel ml_dtypes ml_dtypes==0.5.3
+}
+
 # provide_hiprtc: with a conda client, installs hiprtc and a disassembler for its output, and names them for the tests.
 provide_hiprtc() {
     local client prefix=$DEPS/hiprtc

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks formatting and runs the linters, installing those that are missing.
-# Usage: scripts/lint.sh [CHECK]...       of: clang-format clang-tidy luacheck luals shellcheck; default: all
+# Usage: scripts/lint.sh [CHECK]...       of: clang-format clang-tidy luacheck luals ruff shellcheck; default: all
 #        scripts/lint.sh --fix [PATH]...  formats the C and C++ files there; default: everywhere
 # Lua's layout is checked by luals. StyLua is not used: its packaged builds cannot read Lua 5.4.
 set -euo pipefail
@@ -8,7 +8,8 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 LUALS=lua-language-server=3.17.1
-PATH=$DEPS/lint/bin:$PATH
+RUFF=ruff==0.13.0
+PATH=$DEPS/lint/bin:$DEPS/ruff/bin:$PATH
 folder=${BUILD_DIR:-build}
 paths=(.)
 
@@ -58,6 +59,12 @@ check_luals() {
         tr '\r' '\n' | sed -E '/^ *$|^[>=]+ [0-9]+\/[0-9]+/d' # without its progress bar
 }
 
+check_ruff() {
+    have ruff || install_wheel ruff "$RUFF" || return
+    sources py | xargs ruff check --no-cache --quiet &&
+        sources py | xargs ruff format --no-cache --line-length 120 --diff --quiet
+}
+
 check_shellcheck() {
     install_packages shellcheck
     sources sh | xargs shellcheck --external-sources .ci/run
@@ -74,7 +81,7 @@ fi
 
 checks=("$@")
 if (($# == 0)); then
-    checks=(clang-format luacheck luals shellcheck clang-tidy)
+    checks=(clang-format luacheck luals ruff shellcheck clang-tidy)
 fi
 failed=()
 for check in "${checks[@]}"; do

@@ -17,6 +17,7 @@ if ! provide_nvrtc "$folder"; then
 fi
 
 provide_nvdisasm || say "nvdisasm could not be installed, so the test of NVIDIA's machine code will be skipped"
+provide_ml_dtypes || say "ml_dtypes could not be installed, so the test against it will be skipped"
 if ! provide_hiprtc; then
     [[ -z $strict ]] || die "hiprtc could not be installed; it needs micromamba, mamba or conda"
     say "hiprtc needs micromamba, mamba or conda to install, so the test of AMD's machine code will be skipped"

@@ -34,6 +34,12 @@ foreach(vendor nvidia amd)
                   $<TARGET_FILE:gemm-jit> ${vendor})
 endforeach()
 if(NOT GEMM_JIT_SANITIZE) # a sanitised library loads only into a sanitised program
+    add_library(test_elements MODULE support/elements.c)
+    target_include_directories(test_elements PRIVATE ${PROJECT_SOURCE_DIR})
+    set_target_properties(test_elements PROPERTIES C_VISIBILITY_PRESET default)
+    target_link_libraries(test_elements PRIVATE m)
+    register_test(oracle/ml_dtypes python3 ${CMAKE_CURRENT_SOURCE_DIR}/oracle/ml_dtypes_test.py
+                  $<TARGET_FILE:test_elements>)
     register_test(package/install ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
 endif()
 add_subdirectory(device)

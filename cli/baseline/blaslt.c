@@ -151,14 +151,17 @@ static gemm_jit_status describe_scale(plan *p, const gj_problem *problem, const 
     else if (scaling != GEMM_JIT_PER_TENSOR)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it takes no such scales");
     if (mode)
-        GJ_TRY(SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_A_SCALE_MODE + theirs, mode));
+        GJ_TRY(
+            SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_A_SCALE_MODE + theirs, mode));
     const void *pointer = operands->matrix[ours].data;
-    return SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_A_SCALE_POINTER + theirs, pointer);
+    return SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_A_SCALE_POINTER + theirs,
+               pointer);
 }
 
 static gemm_jit_status describe_product(plan *p, const gj_problem *problem, const gj_operands *operands) {
     const gj_format *format = problem->format;
-    if (gj_dtype_bits(format[GJ_A].dtype) != gj_dtype_bits(format[GJ_B].dtype) || gj_dtype_size(format[GJ_D].dtype) == 1)
+    if (gj_dtype_bits(format[GJ_A].dtype) != gj_dtype_bits(format[GJ_B].dtype) ||
+        gj_dtype_size(format[GJ_D].dtype) == 1)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it is not asked to convert inputs or to write FP8");
     bool whole = format[GJ_D].dtype == GEMM_JIT_I32;
     GJ_TRY(CALL(cublasLtMatmulDescCreate, &p->description, whole ? GJ_CUBLAS_COMPUTE_32I : spoken->compute_f32,

@@ -9,9 +9,7 @@
 #include "core/text.h"
 
 // Columns for kinds of product that have no kernels, with the value that asks for none.
-static const struct {
-    const char *column, *neutral;
-} other_kinds[] = {{"rank", "0"}, {"groups", "0"}};
+static const struct { const char *column, *neutral; } other_kinds[] = {{"rank", "0"}, {"groups", "0"}};
 
 // Columns of times that are not a peer's time for the row's problem.
 static const char *const not_peers[] = {"limit_us", "best_us", "cublaslt_default_us", "base_only_us", "dense_f16_us"};

@@ -75,7 +75,11 @@ FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
     double slack = (4 + sqrt((double)r->k)) * 0x1p-23 * magnitude;
 @ if job.sum.name == "i32" then
     // The sum is exact. What remains is the epilogue's rounding, and that of the doubles here.
-    slack = ${d.name == "i32" and 0 or "0x1p-21 * (size_of(r->alpha * sum) + size_of(c) + size_of(bias)) + 0x1p-45 * terms"};
+@     if d.name == "i32" then
+    slack = 0;
+@     else
+    slack = 0x1p-21 * (size_of(r->alpha * sum) + size_of(c) + size_of(bias)) + 0x1p-45 * terms;
+@     end
 @ elseif job.a.dtype.bits == 8 and job.target.fp8 then
     // An FP8 instruction cuts its terms off 14 bits below the largest, or below the sum, which promotion keeps small.
     slack += 0x1p-10 * terms / sqrt(${job.fast and not job.block_scaled and "1.0" or "r->k > 128 ? r->k / 128.0 : 1"});

@@ -51,7 +51,8 @@ KERNEL(fill_${name}) {
 @                 local whole = scaled and (scaled.converted_to or scaled.dtype).name == "i8"
             row[column] = encode_f32(random_scale(seed, small, ${whole and "1.0 / 32" or 1}));
 @             else
-            row[column] = encode_${type.name}(random_value(seed, small) * (small ? 1 : ${type.name == "i8" and spread or 1}));
+            const float spread = small ? 1 : ${type.name == "i8" and spread or 1};
+            row[column] = encode_${type.name}(random_value(seed, small) * spread);
 @             end
         }
     }

@@ -34,7 +34,8 @@ DEVICE uint8 float_to_i8(float value) {
 DEVICE float ${type.name}_to_float(uint8 bits) {
     const uint32 size = bits & 0x7F;
     const float subnormal = (float)(int)size * 0x1p${1 - type.bias - type.fraction_bits}f;
-    uint32 wide = size < ${1 << type.fraction_bits} ? bits_of(subnormal) : (size << ${dropped}) + (${lowest - 1}u << 23);
+    const uint32 normal = (size << ${dropped}) + (${lowest - 1}u << 23);
+    uint32 wide = size < ${1 << type.fraction_bits} ? bits_of(subnormal) : normal;
 @         if type.specials == "ieee" then
     wide = size >= 0x7C ? wide | 0x7F800000 : wide;
 @         else
@@ -52,7 +53,8 @@ DEVICE uint8 float_to_${type.name}(float value) {
     // Floats next to this one are as far apart as the type's subnormals, so adding it does the rounding.
     const float coarse = float_of(${lowest + dropped}u << 23);
     const uint32 subnormal = bits_of(float_of(size) + coarse) - bits_of(coarse);
-    const uint32 normal = (size - (${lowest - 1}u << 23) + ${(1 << dropped - 1) - 1} + (size >> ${dropped} & 1)) >> ${dropped};
+    const uint32 ties_to_even = ${(1 << dropped - 1) - 1} + (size >> ${dropped} & 1);
+    const uint32 normal = (size - (${lowest - 1}u << 23) + ties_to_even) >> ${dropped};
     const uint32 finite = size < ${lowest}u << 23 ? subnormal : normal;
 @             if type.specials == "sign" then
     return whole_size > 0x7F800000 ? 0x80 : finite ? finite | sign : 0;

@@ -28,7 +28,8 @@ end
 ---@param fields table<string, any>
 ---@return boolean
 function M.is_packed(fields)
-    return has(HALVES, fields.a) and dtypes[fields.b] ~= nil and dtypes[fields.b].bits <= 8 and fields["scale-a"] == "none"
+    local narrow = dtypes[fields.b] ~= nil and dtypes[fields.b].bits <= 8
+    return has(HALVES, fields.a) and narrow and fields["scale-a"] == "none"
 end
 
 --- The types of the two inputs once a 16-bit one has been converted to the other's.
@@ -85,9 +86,8 @@ local function check_scales(fields)
     for _, name in ipairs({ "a", "b" }) do
         local given, allowed = fields["scale-" .. name], scalings_of(fields, name)
         if not has(allowed, given) then
-            local choices = table.concat(allowed, " ")
-            refuse.invalid("with a=%s and b=%s, %s's scale cannot be '%s'; it may be: %s", fields.a, fields.b, name, given,
-                choices)
+            local message = "with a=%s and b=%s, %s's scale cannot be '%s'; it may be: %s"
+            refuse.invalid(message, fields.a, fields.b, name, given, table.concat(allowed, " "))
         end
         segmented = segmented + (given == "segment" and 1 or 0)
     end
@@ -101,9 +101,10 @@ end
 ---@param fields table<string, any>
 local function check_packing(fields)
     local grouped = M.is_packed(fields) and fields["scale-b"] ~= "row"
+    local act_order = fields["act-order"] == "yes"
     if fields["zero-points"] == "yes" and not (grouped and fields.b == "u4") then
         refuse.invalid("zero points are for packed u4 weights with groups")
-    elseif fields["act-order"] == "yes" and not grouped or fields["k-padding"] ~= "0" and fields["act-order"] == "no" then
+    elseif (act_order and not grouped) or (fields["k-padding"] ~= "0" and not act_order) then
         refuse.invalid("act-order is for packed weights with groups, and k-padding for act-order")
     elseif M.is_packed(fields) and (fields.layout:sub(2) ~= "t" or fields["align-b"] ~= "16") then
         refuse.invalid("packed weights have a layout of their own: use the layout nt or tt, and no align-b")

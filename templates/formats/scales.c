@@ -7,7 +7,8 @@
 DEVICE const float *${name}_block_scale(const struct Params *p, int batch, int channel, int block) {
     const int row = (uint32)channel / ${scale.block_channels}, column = min(block, p->k_blocks - 1);
     const int64 ld = p->${name}_scale_ld;
-    return p->${name}_scale + batch * p->${name}_scale_stride + ${scale.transposed and "column * ld + row" or "row * ld + column"};
+    const int64 index = ${scale.transposed and "column * ld + row" or "row * ld + column"};
+    return p->${name}_scale + batch * p->${name}_scale_stride + index;
 }
 @         else
 DEVICE const float *${name}_scale_at(const struct Params *p, int batch, int channel) {

@@ -24,7 +24,9 @@ DEVICE void promote(const Params &p, const Tile &tile, int k, int warp, int frag
         Sum factor = 1;
 @ for _, input in ipairs({ job.a, job.b }) do
 @     if input.scale and input.scale.block_channels then
-        factor *= *${input.name}_block_scale(&p, tile.batch, clamped_element(p, tile, warp, fragment, i).${input.name == "a" and "row" or "column"}, k / 64);
+@         local channel = input.name == "a" and "row" or "column"
+        const int ${channel} = clamped_element(p, tile, warp, fragment, i).${channel};
+        factor *= *${input.name}_block_scale(&p, tile.batch, ${channel}, k / 64);
 @     end
 @ end
         sums.value[i] += partial.value[i] * factor;

@@ -33,7 +33,8 @@ local function view_of(input, job)
         view.k_major, view.rows, view.columns = true, input.axis, "k"
         view.alignment, view.constant = RUN_BYTES, false
     end
-    local native = view.dtype.bits == 16 or view.dtype.name == "i8" or util.index_of(job.target.fp8 or {}, view.dtype.name)
+    local name = view.dtype.name
+    local native = view.dtype.bits == 16 or name == "i8" or util.index_of(job.target.fp8 or {}, name)
     view.multiplied_as = native and view.dtype or dtypes.f16
     return view
 end

@@ -119,7 +119,8 @@ function M.predict(variant, job, pace)
     local has_room = pace.ctas_per_sm > per_sm
     local launch = has_room and costs.overlapped_launch or costs.launch
     sm_time = sm_time * (has_room and costs.crowding or 1)
-    local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + math.min(team_size - 1, 1) * costs.team_latency
+    local team_latency = team_size > 1 and costs.team_latency or 0
+    local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + team_latency
     return fixed + prepare.predict(job) + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
 end
 

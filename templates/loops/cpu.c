@@ -66,8 +66,8 @@ void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *sha
 
 @ for _, input in ipairs({ job.a, job.b }) do
 @     if input.scale and input.scale.dynamic then
-@         local first, count = table.unpack(input.name == "a" and { "first_row", "rows" } or { "first_column", "columns" })
-    find_${input.name}_scales(&copy, batch, ${first}, ${count}, shared->${input.name}_scales);
+@         local channel = input.name == "a" and "row" or "column"
+    find_${input.name}_scales(&copy, batch, first_${channel}, ${channel}s, shared->${input.name}_scales);
 @     end
 @ end
     clear_margins(shared, rows, columns);

@@ -65,7 +65,8 @@ function M.recipe(plan)
             local name = operand.name
             local source = realign.source_of(operand)
             if not (job.weights and name == "b") then
-                recipe:map(name .. "_map", tensor_map(source, operand.columns, operand.rows, operand.box, operand.boxes))
+                local map = tensor_map(source, operand.columns, operand.rows, operand.box, operand.boxes)
+                recipe:map(name .. "_map", map)
                 recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
             end
             recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)

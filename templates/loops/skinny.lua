@@ -48,8 +48,8 @@ local function registers_of(variant, job, depth)
     local buffer = math.ceil(tile.m * copies + tile.n * (job.weights and job.b.density + 0.125 or copies))
     local held = (depth * buffer * warp_depth(job) // 2 + tile.m * tile.n) // job.target.warp_instruction.lanes
     local addresses = (tile.m + tile.n) // (job.block_scaled and 1 or 4)
-    local converted = job.weights and 16 + tile.n or job.promotes and tile.m + tile.n or 0
-    converted = converted + (job.a.multiplied_as == job.a.dtype and 0 or tile.m + 16)
+    local converted = job.weights and 16 + tile.n or job.promotes and 24 + tile.m + tile.n or 0
+    converted = converted + (job.a.multiplied_as == job.a.dtype and 0 or tile.m + tile.n)
     return held + addresses + converted + SPARE_REGISTERS
 end
 

@@ -102,7 +102,8 @@ DEVICE Fragment load_partial(const Fragment *from) {
 }
 
 DEVICE void store_partial(Fragment *to, const Fragment &fragment) {
-    asm volatile("st.global.cg.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
+    asm volatile("st.global.cg.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to),
+                 ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
                  : "memory");
 }
 
@@ -129,7 +130,8 @@ DEVICE Fragment load_shared_fragment(uint32 from) {
 }
 
 DEVICE void store_shared(uint32 to, const Fragment &fragment) {
-    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
+    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to),
+                 ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
                  : "memory");
 }
 

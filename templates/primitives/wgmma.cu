@@ -3,11 +3,13 @@
 
 // sums (+)= lhs (64 x 16) * rhs (16 x ${rhs.extent}), in words
 @ local count, lhs_words = rhs.extent // 2, job.weights and 4 or 1
-@ local lhs_operand = job.weights and ("{%%%d, %%%d, %%%d, %%%d}"):format(count, count + 1, count + 2, count + 3) or "%" .. count
+@ local lhs_registers = ("{%%%d, %%%d, %%%d, %%%d}"):format(count, count + 1, count + 2, count + 3)
+@ local lhs_operand = job.weights and lhs_registers or "%" .. count
 @ local signs = job.sum.name == "f32" and ", 1, 1" or ""
 @ local lhs_transposed = job.weights and "" or lhs.k_major and ", 0" or ", 1"
 @ local transposed = job.in_pairs and "" or lhs_transposed .. (rhs.k_major and ", 0" or ", 1")
-DEVICE void multiply_async(Fragment *sums, ${job.weights and "const Run &" or "uint64 "}lhs, uint64 rhs, bool accumulate) {
+DEVICE void multiply_async(Fragment *sums, ${job.weights and "const Run &" or "uint64 "}lhs, uint64 rhs,
+                           bool accumulate) {
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %${count + lhs_words + 1}, 0;\n"
                  "wgmma.mma_async.sync.aligned.m64n${rhs.extent}k${256 // lhs_type.bits}"
                  ".${job.sum.ptx}.${lhs_type.ptx}.${rhs_type.ptx} {${repeated('%#', count)}}, "

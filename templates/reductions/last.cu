@@ -1,7 +1,8 @@
 @ include("reductions/partials.cu")
 
 DEVICE void add_partials(const Fragment *from, Accumulator &acc) {
-    constexpr int BATCH = (FRAGMENTS > ${ctas_per_sm > 1 and 8 or 32} ? 16 : 32) / FRAGMENT_VALUES; // as registers allow
+    // As many at once as registers allow.
+    constexpr int BATCH = (FRAGMENTS > ${ctas_per_sm > 1 and 8 or 32} ? 16 : 32) / FRAGMENT_VALUES;
 #pragma unroll
     for (int first = 0; first < FRAGMENTS; first += BATCH) {
         Fragment loaded[BATCH];
@@ -11,6 +12,9 @@ DEVICE void add_partials(const Fragment *from, Accumulator &acc) {
 #pragma unroll
         for (int i = 0; i < BATCH && first + i < FRAGMENTS; i++)
             add(acc.fragment[first + i], loaded[i]);
+@ if ctas_per_sm > 1 then
+        __syncwarp(); // or the assembler starts every load at once, and spills
+@ end
     }
 }
 

@@ -85,22 +85,22 @@ local function cpu(name, flags, lanes, registers)
 end
 
 local KIB = 1024
-local since_ada = { fp8 = OCP, rounds_to_fp8 = true }
-local since_hopper = util.merge(since_ada, { clusters = true, dependent_launch = true })
+local fp8 = { fp8 = OCP, rounds_to_fp8 = true }
+local since_hopper = { clusters = true, dependent_launch = true }
 local data_centre = util.merge(since_hopper, { shared_bytes = 227 * KIB, multiply_rate = 2.9e6 })
 local desktop = { shared_bytes = 99 * KIB, multiply_rate = 0.5e6 }
 
 nvidia("sm_80", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 108, memory_rate = 2.0e6 } })
 nvidia("sm_86", util.merge(desktop, { typical = { sms = 82, memory_rate = 0.9e6 } }))
 nvidia("sm_87", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 16, memory_rate = 0.2e6 } })
-nvidia("sm_89", util.merge(desktop, since_ada, { typical = { sms = 128, memory_rate = 1.0e6 } }))
+nvidia("sm_89", util.merge(desktop, fp8, { typical = { sms = 128, memory_rate = 1.0e6 } }))
 local hopper = { warpgroup_instruction = instructions.wgmma, typical = { sms = 132, memory_rate = 3.35e6 } }
-nvidia("sm_90a", util.merge(data_centre, hopper))
-for _, name in ipairs({ "sm_100", "sm_103" }) do
+nvidia("sm_90a", util.merge(data_centre, fp8, hopper))
+for _, name in ipairs({ "sm_100", "sm_103" }) do -- their mma.sync would only widen FP8, in registers not planned for
     nvidia(name, util.merge(data_centre, { typical = { sms = 148, memory_rate = 8e6 } }))
 end
 for _, name in ipairs({ "sm_120", "sm_121" }) do
-    nvidia(name, util.merge(desktop, since_hopper, { typical = { sms = 170, memory_rate = 1.8e6 } }))
+    nvidia(name, util.merge(desktop, since_hopper, fp8, { typical = { sms = 170, memory_rate = 1.8e6 } }))
 end
 
 amd("gfx90a", instructions.mfma_cdna2, { multiply_rate = 0.87e6, typical = { sms = 110, memory_rate = 1.6e6 } })

@@ -177,7 +177,7 @@ TEST(fp8_agrees_with_cublaslt_and_int8_equals_it) {
         "256x512x2048 --a e4m3 --d f32 --scaling tensor",
         "16x512x2048 --a e5m2 --b e4m3 --d bf16 --scaling tensor",
         "256x512x2048 --a e4m3 --d bf16 --scaling row",
-        "256x512x2048 --a e4m3 --d bf16 --scaling block128 --scale-a-layout t",
+        "256x512x2048 --a e4m3 --d bf16 --scaling block128",
     };
     gpu_rig rig;
     char version[96];

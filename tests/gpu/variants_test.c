@@ -45,7 +45,8 @@ static void run_case(void *user, int64_t number, int worker) {
         return;
     char label[sizeof drawn.variant + 16];
     snprintf(label, sizeof label, "#%d %s", (int)number, drawn.variant);
-    if (!gpu_case_suits(&drawn, gpu_machine()->target) || !gpu_can_run(drawn.variant) || (t->only && !strstr(label, t->only)))
+    if (!gpu_case_suits(&drawn, gpu_machine()->target) || !gpu_can_run(drawn.variant) ||
+        (t->only && !strstr(label, t->only)))
         return;
     if (t->device_lost) {
         t->abandoned++;

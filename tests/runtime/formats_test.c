@@ -3,8 +3,8 @@
 
 #include "tests/support/elements.h"
 #include "tests/support/formats.h"
-#include "tests/support/host.h"
 #include "tests/support/fp8_cases.h"
+#include "tests/support/host.h"
 
 TEST(every_format_is_right_with_random_layouts_and_epilogues) {
     gemm_jit_context *context = host_open(GEMM_JIT_MODE_PREDICT);
@@ -55,7 +55,7 @@ static void unpack_first_step(gemm_jit_weight_layout layout, uint32_t word, uint
     const uint32_t values[8] = {word, word, word, word, word, word, word, word};
     const float ones[8] = {1, 1, 1, 1, 1, 1, 1, 1};
     const uint16_t first_step[8] = {0x3C00};
-    gemm_jit_weights given = {sizeof given, 8, 8, layout, GEMM_JIT_U4, GEMM_JIT_F16, GEMM_JIT_F32, values, ones,
+    gemm_jit_weights given = {sizeof given, 8,  8, layout, GEMM_JIT_U4, GEMM_JIT_F16, GEMM_JIT_F32, values, ones,
                               &zero_points, 32, 1, NULL};
     gemm_jit_args args = GEMM_JIT_ARGS_INIT;
     args.m = 1, args.n = args.k = 8;
@@ -99,7 +99,8 @@ TEST(a_row_of_zeros_survives_dynamic_scaling) {
 // Each of the 256 bytes is a channel with one step, which a 1 multiplies.
 static gemm_jit_status convert_bytes(gemm_jit_dtype dtype, const uint8_t bytes[256], float results[256]) {
     gemm_jit_dtype fnuz = dtype == GEMM_JIT_E4M3 ? GEMM_JIT_E4M3_FNUZ : GEMM_JIT_E5M2_FNUZ;
-    gemm_jit_weights given = {.struct_size = sizeof given, .n = 256, .k = 1, .dtype = dtype, .a_dtype = fnuz, .values = bytes};
+    gemm_jit_weights given = {
+        .struct_size = sizeof given, .n = 256, .k = 1, .dtype = dtype, .a_dtype = fnuz, .values = bytes};
     uint8_t one;
     element_write(fnuz, &one, 0, 1);
     gemm_jit_args args = GEMM_JIT_ARGS_INIT;

@@ -39,7 +39,9 @@ static bool adapt(gpu_case *drawn, const char *target) {
     char *tile = strstr(drawn->variant, ",tile=");
     if (tile)
         snprintf(tile, sizeof drawn->variant - (size_t)(tile - drawn->variant), ",tile=%s",
-                 drawn->variant[0] == 't' ? "64x32x64" : drawn->spec.weights.dtype ? "16x16x512" : "16x16x256");
+                 drawn->variant[0] == 't'    ? "64x32x64"
+                 : drawn->spec.weights.dtype ? "16x16x512"
+                                             : "16x16x256");
     return true;
 }
 
@@ -166,7 +168,7 @@ TEST(a_deadlock_is_reported) {
 int main(int count, char **words) {
     const struct CMUnitTest plain[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
     const struct CMUnitTest quantised[] = {cmocka_unit_test(every_quantised_format_is_right),
- cmocka_unit_test(every_fp8_value_decodes_and_rounds)};
+                                           cmocka_unit_test(every_fp8_value_decodes_and_rounds)};
     targets = words + 2;
     if (count > 2 && strcmp(words[1], "plain") == 0)
         return cmocka_run_group_tests(plain, NULL, NULL);

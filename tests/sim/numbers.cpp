@@ -31,7 +31,8 @@ float decode_slowly(Element type, u32 bits) {
     const Format format = FORMATS[int(type)];
     const u32 body = bits % format.sign(), one = 1u << format.fraction_bits;
     const int exponent = int(body / one);
-    float size = std::ldexp(float(exponent ? one + body % one : 2 * body), exponent - format.bias - format.fraction_bits);
+    float size =
+        std::ldexp(float(exponent ? one + body % one : 2 * body), exponent - format.bias - format.fraction_bits);
     if (type == Element::e4m3_fnuz || type == Element::e5m2_fnuz)
         size = bits == format.sign() ? NAN : size;
     else if (type == Element::e4m3)

@@ -66,7 +66,8 @@ static group draw_group(const gemm_jit_weights *w, int64_t channel, int64_t numb
     if (w->zero_points && plain)
         ((uint8_t *)w->zero_points)[index] = (uint8_t)zero_point;
     else if (w->zero_points)
-        set_across(w, (uint32_t *)w->zero_points, number, channel, zero_point - (w->layout == GEMM_JIT_WEIGHTS_GPTQ_V1));
+        set_across(w, (uint32_t *)w->zero_points, number, channel,
+                   zero_point - (w->layout == GEMM_JIT_WEIGHTS_GPTQ_V1));
     return (group){element_read(w->scale_dtype, w->scales, index), zero_point};
 }
 

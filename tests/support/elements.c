@@ -28,11 +28,11 @@ static const struct {
     int bytes, precision, lowest_exponent;
     double largest;
 } types[] = {
-    [GEMM_JIT_F32] = {4, 24, -126, INFINITY}, [GEMM_JIT_F16] = {2, 11, -14, INFINITY},
-    [GEMM_JIT_BF16] = {2, 8, -126, INFINITY}, [GEMM_JIT_E4M3] = {1, 4, -6, 448},
-    [GEMM_JIT_E5M2] = {1, 3, -14, 57344},     [GEMM_JIT_E4M3_FNUZ] = {1, 4, -7, 240},
+    [GEMM_JIT_F32] = {4, 24, -126, INFINITY},  [GEMM_JIT_F16] = {2, 11, -14, INFINITY},
+    [GEMM_JIT_BF16] = {2, 8, -126, INFINITY},  [GEMM_JIT_E4M3] = {1, 4, -6, 448},
+    [GEMM_JIT_E5M2] = {1, 3, -14, 57344},      [GEMM_JIT_E4M3_FNUZ] = {1, 4, -7, 240},
     [GEMM_JIT_E5M2_FNUZ] = {1, 3, -15, 57344}, [GEMM_JIT_I8] = {1, 8, 7, 127},
-    [GEMM_JIT_I32] = {4, 33, 32, INFINITY},   [GEMM_JIT_U4] = {1, 0, 0, 15},
+    [GEMM_JIT_I32] = {4, 33, 32, INFINITY},    [GEMM_JIT_U4] = {1, 0, 0, 15},
 };
 
 int64_t element_size(gemm_jit_dtype dtype) {

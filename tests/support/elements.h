@@ -1,4 +1,4 @@
-// Element types on the host, sharing no code with the library. formats/ml_dtypes_test.py checks the FP8 ones.
+// Element types on the host, sharing no code with the library. oracle/ml_dtypes_test.py checks the FP8 ones.
 #pragma once
 
 #include <stdbool.h>

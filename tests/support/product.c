@@ -85,7 +85,7 @@ test_description spec_describe(const test_spec *spec) {
     }
     for (int scale = 0; scale < TEST_SCALES; scale++)
         if (spec->scale[scale].per)
-            gj_append(out.text, sizeof out.text, " %c_scale(per=%d%s)", "abd"[scale], spec->scale[scale].per,
+            gj_append(out.text, sizeof out.text, " %c_scale(per=%d%s)", "abd"[scale], spec -> scale[scale].per,
                       spec->scale[scale].transposed ? " transposed" : "");
     const checkpoint_spec *w = &spec->weights;
     if (w->dtype)
@@ -188,7 +188,10 @@ static runs runs_of_scale(const test_spec *spec, int scale) {
     int64_t blocks = gj_ceil_div(spec->k, 128);
     if (given->per == GEMM_JIT_PER_1X128 || given->per == GEMM_JIT_PER_128X128)
         return given->transposed ? (runs){planes, blocks, rows} : (runs){planes, rows, blocks};
-    return (runs){planes, 1, given->per == GEMM_JIT_PER_CHANNEL ? channels : given->per == GEMM_JIT_PER_SEGMENT ? 3 : 1};
+    return (runs){planes, 1,
+                  given->per == GEMM_JIT_PER_CHANNEL   ? channels
+                  : given->per == GEMM_JIT_PER_SEGMENT ? 3
+                                                       : 1};
 }
 
 static void create_scale(test_product *product, int scale, test_random *random) {
@@ -206,7 +209,8 @@ static void create_scale(test_product *product, int scale, test_random *random) 
     create_buffer(spec, buffer, (size_t)span * sizeof(float), INPUT_FILLER);
     given->data = (const float *)buffer->bytes;
 
-    bool of_i8 = scale < TEST_C && (spec->matrix[TEST_A].dtype == GEMM_JIT_I8 || spec->matrix[TEST_B].dtype == GEMM_JIT_I8);
+    bool of_i8 =
+        scale < TEST_C && (spec->matrix[TEST_A].dtype == GEMM_JIT_I8 || spec->matrix[TEST_B].dtype == GEMM_JIT_I8);
     for (int64_t i = 0; i < shape.planes * given->count; i++)
         ((float *)buffer->bytes)[i / shape.length * given->ld + i % shape.length] =
             (float)((1 + random_real(random) / 2) / (of_i8 ? 100 : 1));

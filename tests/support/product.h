@@ -45,7 +45,7 @@ typedef struct test_spec {
     bool column_major;
     bool c_is_d;
     bool coarse_fp8_sums; // the device's FP8 instructions keep only 14 bits, as NVIDIA's do
-    bool fenced; // each operand ends at an unmapped page
+    bool fenced;          // each operand ends at an unmapped page
     uint64_t seed;
 } test_spec;
 

@@ -10,7 +10,7 @@ enum {
     BLOCK_ROWS = 8 // that share one pass over B
 };
 
-static const double F32_STEP = 0x1p-23; // a whole step, since tensor cores truncate their sums
+static const double F32_STEP = 0x1p-23;  // a whole step, since tensor cores truncate their sums
 static const double FP8_STEPS = 0x1p-10; // a few last places of an FP8 instruction's 14 bits, for each 128 terms
 static const double STEEPEST_ACTIVATION = 1.13;
 static const double ACTIVATION_STEPS = 8;

@@ -8,6 +8,10 @@ folder=$(mktemp -d)
 trap 'rm -r "$folder"' EXIT
 
 PROBLEMS=("16x4096x4096" "320x6144x4096 --a f16 --layout nn" "4096x4096x4096 --bias bf16 --activation silu")
+WEIGHTS=("16x4096x4096 --a f16 --b u4 --scaling group128" "512x4096x4096 --b u4 --scaling group32 --zero-points yes"
+    "64x4096x4096 --b i8 --scaling channel" "16x4096x4096 --a f16 --b e4m3 --scaling channel")
+FP8=("16x4096x4096 --scaling row" "1024x4096x4096 --scaling block128")
+INT8=("16x4096x4096 --a i8 --d i32" "1024x4096x4096 --a i8 --scaling row")
 BEST=2
 failures=0
 
@@ -28,10 +32,10 @@ best_variants() {
     "$gemm_jit" variants "$@" | sed -n "1,${BEST}p"
 }
 
-# check TARGET MATRIX_INSTRUCTION WIDE_LOAD
+# check TARGET MATRIX_INSTRUCTION WIDE_LOAD PROBLEM...
 check() {
     local problem variant report words wanted
-    for problem in "${PROBLEMS[@]}"; do
+    for problem in "${@:4}"; do
         read -ra words <<<"$problem --target $1"
         for variant in $(best_variants "${words[@]}"); do
             report=$("$gemm_jit" compile "${words[@]}" --variant "$variant" -o "$folder/binary")
@@ -51,19 +55,32 @@ if [[ $2 == nvidia ]]; then
     disassemble=("${GEMM_JIT_TEST_NVDISASM:-nvdisasm}")
     need NVRTC has_compiler nvrtc
     need nvdisasm "${disassemble[0]}" --version
+    load='UTMALDG|LDG(STS)?\.E\S*\.128'
     for target in sm_80 sm_86 sm_89 sm_100 sm_120; do
-        check $target 'HMMA\.16816' 'LDG(STS)?\.E\S*\.128'
+        check $target 'HMMA\.16816' "$load" "${PROBLEMS[@]}" "${WEIGHTS[@]}"
+        check $target 'IMMA\.16832' "$load" "${INT8[@]}"
     done
-    check sm_90a 'HGMMA\.64x|HMMA\.16816' 'UTMALDG|LDG\.E\S*\.128'
+    for target in sm_80 sm_86 sm_100; do
+        check $target 'HMMA\.16816' "$load" "${FP8[@]/%/ --a e4m3}"
+    done
+    for target in sm_89 sm_120; do
+        check $target 'QMMA\.16832' "$load" "${FP8[@]/%/ --a e4m3}"
+    done
+    check sm_90a 'HGMMA\.64x|HMMA\.16816' "$load" "${PROBLEMS[@]}" "${WEIGHTS[@]}"
+    check sm_90a 'IGMMA\.64x|IMMA\.16832' "$load" "${INT8[@]}"
+    check sm_90a 'QGMMA\.64x|HMMA\.16816' "$load" "${FP8[@]/%/ --a e4m3}"
 else
     disassemble=("${GEMM_JIT_TEST_OBJDUMP:-llvm-objdump-19}" --disassemble)
     need hiprtc has_compiler hiprtc
     need "LLVM 19's objdump" "${disassemble[0]}" --version
     for target in gfx90a gfx942; do
-        check $target v_mfma_f32_16x16x16 global_load_dwordx4
+        check $target v_mfma_f32_16x16x16 global_load_dwordx4 "${PROBLEMS[@]}" "${WEIGHTS[@]}" "${FP8[@]/%/ --a e4m3}"
+        check $target v_mfma_i32_16x16x global_load_dwordx4 "${INT8[@]}"
     done
+    check gfx942 v_mfma_f32_16x16x32_fp8 global_load_dwordx4 "${FP8[@]/%/ --a e4m3_fnuz}"
     for target in gfx1100 gfx1201; do
-        check $target v_wmma_f32_16x16x16 global_load_b128
+        check $target v_wmma_f32_16x16x16 global_load_b128 "${PROBLEMS[@]}" "${WEIGHTS[@]}" "${FP8[@]/%/ --a e5m2}"
+        check $target v_wmma_i32_16x16x16_iu8 global_load_b128 "${INT8[@]}"
     done
 fi
 echo "$compiled kernels compiled, $failures faults"

@@ -58,12 +58,13 @@ DEVICE float value_of_b(const struct Params *p, int batch, uint32 channel, uint3
 }
 @ end
 @ for _, name in ipairs({ "a", "b" }) do
+@     local channel_and_k = name == "a" and "row + i, column + j" or "column + j, row + i"
 
 // The block of ${name:upper()} at (row, column).
 static void pack_${name}(const struct Params *p, int batch, int row, int column, int rows, int columns, float *to,
                    int to_ld) {
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < columns; j++)
-            to[i * to_ld + j] = value_of_${name}(p, batch, ${name == "a" and "row + i, column + j" or "column + j, row + i"});
+            to[i * to_ld + j] = value_of_${name}(p, batch, ${channel_and_k});
 }
 @ end

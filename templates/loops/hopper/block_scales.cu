@@ -77,7 +77,11 @@ struct Factors {
     }
 
     DEVICE float of(int fragment, int element) const {
-        const int across = ${rhs.span == 1 and "2 * fragment + element % 2" or "fragment * FRAGMENT_COLUMNS / " .. rhs.span};
+@ if rhs.span == 1 then
+        const int across = 2 * fragment + element % 2;
+@ else
+        const int across = fragment * FRAGMENT_COLUMNS / ${rhs.span};
+@ end
         return row[element / 2 % ROWS] * column[across];
     }
 };

@@ -152,7 +152,8 @@ local known = {}
 ---@return HopperShape
 function M.of(variant, job)
     local team = variant.cluster or grids.ALONE
-    local key = variant.tile.text .. team.text .. variant.schedule .. ((variant.hold or 0) * 8 + variant.consumers * 2 + variant.swap)
+    local numbers = (variant.hold or 0) * 8 + variant.consumers * 2 + variant.swap
+    local key = variant.tile.text .. team.text .. variant.schedule .. numbers
     known[key] = known[key] or derive(variant, job)
     return known[key]
 end

@@ -1,6 +1,9 @@
 DEVICE bool elect_one() { return lane_index() == 0; }
 DEVICE void prefetch_map(const TensorMap &) {}
-DEVICE void prefetch_line(const void *from) { (void)(((const volatile char *)from)[0] + ((const volatile char *)from)[127]); }
+DEVICE void prefetch_line(const void *from) {
+    const volatile char *line = (const volatile char *)from;
+    (void)(line[0] + line[127]);
+}
 DEVICE uint64 cache_policy(bool) { return 0; }
 
 DEVICE void load_box(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64) {
