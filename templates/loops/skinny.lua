@@ -106,7 +106,10 @@ local depth = {
         end)
     end,
     refuse = function(variant, job)
-        return not fits(variant, job, variant.depth, 1) and "the tile does not fit in registers or shared memory" or nil
+        -- A target's share of registers is a margin for choosing. Only what cannot fit in all of them is illegal.
+        local possible = registers_of(variant, job, variant.depth) <= kernel.register_limit(warps_of(variant, job))
+            and shared_bytes_of(variant, job) <= kernel.shared_limit(job, 1)
+        return not possible and "the tile does not fit in registers or shared memory" or nil
     end,
 }
 
