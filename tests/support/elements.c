@@ -48,6 +48,8 @@ double element_largest(gemm_jit_dtype dtype) {
 }
 
 static double gap_at(gemm_jit_dtype dtype, double magnitude) {
+    if (isinf(magnitude))
+        return magnitude;
     return ldexp(1, ilogb(fmax(magnitude, ldexp(1, types[dtype].lowest_exponent))) + 1 - types[dtype].precision);
 }
 
