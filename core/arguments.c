@@ -9,18 +9,16 @@
 #include "core/packing.h"
 #include "core/scales.h"
 
-#define INVALID(...) GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, __VA_ARGS__)
-
 enum {
     LARGEST_STRUCT = 1 << 14 // a struct_size beyond this is an uninitialised one
 };
 
 static gemm_jit_status read_struct_size(const char *name, const void *theirs, size_t oldest, size_t *size) {
     if (!theirs)
-        return INVALID("%s is NULL", name);
+        return GJ_INVALID("%s is NULL", name);
     memcpy(size, theirs, sizeof *size);
     if (*size < oldest || *size > LARGEST_STRUCT)
-        return INVALID("%s.struct_size is %zu: start from the struct's _INIT macro, which sets it", name, *size);
+        return GJ_INVALID("%s.struct_size is %zu: start from the struct's _INIT macro, which sets it", name, *size);
     return GEMM_JIT_OK;
 }
 
@@ -74,17 +72,17 @@ bool gj_call_uses(const gj_call *call, int matrix) {
 
 static gemm_jit_status check_size(const char *name, int64_t size) {
     if (size < 0 || size > GJ_MAX_SIZE)
-        return INVALID("%s is %" PRId64 ": it must be from 0 to %" PRId64, name, size, GJ_MAX_SIZE);
+        return GJ_INVALID("%s is %" PRId64 ": it must be from 0 to %" PRId64, name, size, GJ_MAX_SIZE);
     return GEMM_JIT_OK;
 }
 
 static gemm_jit_status check_fields(const char *name, const gemm_jit_matrix *given) {
     if (!gj_dtype_valid(given->dtype))
-        return INVALID("%s.dtype is %d, which is no gemm_jit_dtype", name, (int)given->dtype);
+        return GJ_INVALID("%s.dtype is %d, which is no gemm_jit_dtype", name, (int)given->dtype);
     if (given->flags & ~(uint64_t)GEMM_JIT_CONSTANT)
-        return INVALID("%s.flags is %#" PRIx64 ": the only flag is GEMM_JIT_CONSTANT", name, given->flags);
+        return GJ_INVALID("%s.flags is %#" PRIx64 ": the only flag is GEMM_JIT_CONSTANT", name, given->flags);
     if (given->reserved)
-        return INVALID("%s.reserved is not zero", name);
+        return GJ_INVALID("%s.reserved is not zero", name);
     return GEMM_JIT_OK;
 }
 
@@ -97,16 +95,16 @@ static gemm_jit_status place(gj_call *call, int matrix, const gemm_jit_matrix *g
     int64_t batch_stride = batch > 1 ? given->batch_stride : 0;
 
     if ((uintptr_t)given->data & (uintptr_t)(size - 1))
-        return INVALID("%s.data is %p, which is not aligned to an element of %s", name, given->data,
-                       gj_dtype_name(given->dtype));
+        return GJ_INVALID("%s.data is %p, which is not aligned to an element of %s", name, given->data,
+                          gj_dtype_name(given->dtype));
     if (ld < extent.columns)
-        return INVALID("%s.ld is %" PRId64 ", less than the %" PRId64 " adjacent elements that it must span", name, ld,
-                       extent.columns);
+        return GJ_INVALID("%s.ld is %" PRId64 ", less than the %" PRId64 " adjacent elements that it must span", name,
+                          ld, extent.columns);
     if (batch_stride < 0)
-        return INVALID("%s.batch_stride is %" PRId64 ": it cannot be negative", name, batch_stride);
+        return GJ_INVALID("%s.batch_stride is %" PRId64 ": it cannot be negative", name, batch_stride);
     if (((double)extent.rows * (double)ld + (double)batch * (double)batch_stride) * (double)size > 0x1p60)
-        return INVALID("%s overflows the address space: ld is %" PRId64 " and batch_stride is %" PRId64, name, ld,
-                       batch_stride);
+        return GJ_INVALID("%s overflows the address space: ld is %" PRId64 " and batch_stride is %" PRId64, name, ld,
+                          batch_stride);
 
     // No kernel steps over a lone row, so its ld may be one that suits them all.
     if (extent.rows == 1)
@@ -154,16 +152,16 @@ static gemm_jit_status describe_packing(gj_call *call) {
     if (!gj_matrix_is_packed(b)) {
         if (!gj_is_packed(problem))
             return GEMM_JIT_OK;
-        return INVALID("%s is %s and %s is %s: take %s from gemm_jit_pack(), or if it has 8 bits, set %s_scale so that "
-                       "%s is converted",
-                       other, gj_dtype_name(problem->format[GJ_A].dtype), name, gj_dtype_name(b->dtype), name, other,
-                       other);
+        return GJ_INVALID(
+            "%s is %s and %s is %s: take %s from gemm_jit_pack(), or if it has 8 bits, set %s_scale so that "
+            "%s is converted",
+            other, gj_dtype_name(problem->format[GJ_A].dtype), name, gj_dtype_name(b->dtype), name, other, other);
     }
     if (gj_scaling_of(problem, GJ_A_SCALE) || gj_scaling_of(problem, GJ_B_SCALE))
-        return INVALID("%s is packed, with its own scales, so a_scale and b_scale must be unset", name);
+        return GJ_INVALID("%s is packed, with its own scales, so a_scale and b_scale must be unset", name);
     problem->format[GJ_B].transposed = 1;
     GJ_TRY(gj_read_packing(name, b, problem));
-    return gj_is_packed(problem) ? GEMM_JIT_OK : INVALID("%s.dtype is not what gemm_jit_pack() left", name);
+    return gj_is_packed(problem) ? GEMM_JIT_OK : GJ_INVALID("%s.dtype is not what gemm_jit_pack() left", name);
 }
 
 static gemm_jit_status describe_quantisation(gj_call *call) {
@@ -207,12 +205,12 @@ static gemm_jit_status describe_matrices(gj_call *call) {
 static gemm_jit_status check_whole(const char *name, double factor) {
     if (factor >= -0x1p24 && factor <= 0x1p24 && factor == (int32_t)factor)
         return GEMM_JIT_OK;
-    return INVALID("%s is %g, but an i32 D is exact: it takes a whole number up to 2^24", name, factor);
+    return GJ_INVALID("%s is %g, but an i32 D is exact: it takes a whole number up to 2^24", name, factor);
 }
 
 static gemm_jit_status describe_workspace(const gemm_jit_args *args, gj_call *call) {
     if (!args->workspace && args->workspace_size)
-        return INVALID("workspace is NULL, but workspace_size is %zu", args->workspace_size);
+        return GJ_INVALID("workspace is NULL, but workspace_size is %zu", args->workspace_size);
     call->problem.workspace_limit = GJ_UNLIMITED;
     if (!args->workspace)
         return GEMM_JIT_OK;
@@ -230,9 +228,9 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
     GJ_TRY(check_size("k", args->k));
     GJ_TRY(check_size("batch", args->batch));
     if (args->math != GEMM_JIT_MATH_DEFAULT && args->math != GEMM_JIT_MATH_FAST_FP8)
-        return INVALID("math is %d, which is no gemm_jit_math", (int)args->math);
+        return GJ_INVALID("math is %d, which is no gemm_jit_math", (int)args->math);
     if (args->reserved)
-        return INVALID("args.reserved is not zero");
+        return GJ_INVALID("args.reserved is not zero");
 
     bool exchanged = gj_args_exchanged(args);
     *call = (gj_call){
@@ -278,8 +276,8 @@ static bool c_is_d(const gj_call *call) {
 gemm_jit_status gj_call_check_data(const gj_call *call) {
     gj_region d = region_of(call, GJ_D);
     if (d.planes != call->problem.batch || gj_region_overlaps_itself(&d))
-        return INVALID("d.batch_stride is %" PRId64 ", so the batch's results would share elements",
-                       call->operands.matrix[GJ_D].batch_stride);
+        return GJ_INVALID("d.batch_stride is %" PRId64 ", so the batch's results would share elements",
+                          call->operands.matrix[GJ_D].batch_stride);
     gj_region workspace = {.start = (int64_t)(uintptr_t)call->workspace,
                            .width = gj_min(call->workspace_size, INT64_C(1) << 60),
                            .rows = 1,
@@ -291,15 +289,15 @@ gemm_jit_status gj_call_check_data(const gj_call *call) {
         const char *name = gj_call_matrix_name(call, matrix);
         const void *data = call->operands.matrix[matrix].data;
         if (!data)
-            return INVALID("%s.data is NULL", name);
+            return GJ_INVALID("%s.data is NULL", name);
         if (matrix >= GJ_A_SCALE)
             GJ_TRY(gj_check_scale_shape(name, given_scale(call, matrix), matrix, &call->problem));
         gj_region region = region_of(call, matrix);
         if (workspace.width && gj_regions_overlap(&workspace, &region))
-            return INVALID("workspace (%p) overlaps %s.data (%p)", call->workspace, name, data);
+            return GJ_INVALID("workspace (%p) overlaps %s.data (%p)", call->workspace, name, data);
         if (matrix != GJ_D && !(matrix == GJ_C && c_is_d(call)) && gj_regions_overlap(&d, &region))
-            return INVALID("d.data (%p) shares elements with %s.data (%p)", call->operands.matrix[GJ_D].data, name,
-                           data);
+            return GJ_INVALID("d.data (%p) shares elements with %s.data (%p)", call->operands.matrix[GJ_D].data, name,
+                              data);
     }
     return GEMM_JIT_OK;
 }

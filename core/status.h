@@ -15,6 +15,7 @@ void gj_set_message(const char *format, ...) GJ_PRINTF(1);
 
 // Sets the message and yields `status`. A macro, so that analysers see which status comes back.
 #define GJ_FAIL(status, ...) (gj_set_message(__VA_ARGS__), (status))
+#define GJ_INVALID(...) GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, __VA_ARGS__)
 #define GJ_FAIL_MEMORY() GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "out of host memory")
 
 #define GJ_TRY(call)                                                                                                   \

@@ -6,12 +6,10 @@
 #include "launch/packer.h"
 #include "runtime/context.h"
 
-#define INVALID(...) GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, __VA_ARGS__)
-
 gemm_jit_status gemm_jit_packed_size(const gemm_jit_weights *weights, size_t *size) {
     gj_pack_plan plan;
     if (!size)
-        return INVALID("size is NULL");
+        return GJ_INVALID("size is NULL");
     GJ_TRY(gj_plan_packing(weights, &plan));
     *size = (size_t)plan.bytes;
     return GEMM_JIT_OK;
@@ -65,13 +63,13 @@ static gemm_jit_status check_arrays(gj_device *device, const gj_pack_plan *plan,
                   {"weights.group_index", w->group_index, false}};
     for (size_t i = 0; i < GJ_COUNT(arrays); i++) {
         if (!arrays[i].data && arrays[i].needed)
-            return INVALID("%s is NULL", arrays[i].name);
+            return GJ_INVALID("%s is NULL", arrays[i].name);
         if (arrays[i].data && !device->backend->can_reach(device, arrays[i].data))
-            return INVALID("%s is %p, which %s cannot reach", arrays[i].name, arrays[i].data, device->machine.name);
+            return GJ_INVALID("%s is %p, which %s cannot reach", arrays[i].name, arrays[i].data, device->machine.name);
     }
     uintptr_t scale_bytes = w->scale_dtype == GEMM_JIT_F32 ? 4 : 2;
     if ((uintptr_t)w->scales % scale_bytes || (uintptr_t)w->group_index % sizeof(int32_t))
-        return INVALID("weights.scales or weights.group_index is not aligned to an element");
+        return GJ_INVALID("weights.scales or weights.group_index is not aligned to an element");
     return GEMM_JIT_OK;
 }
 
@@ -88,9 +86,9 @@ gemm_jit_status gemm_jit_pack(gemm_jit_context *context, const gemm_jit_weights 
     gj_pack_plan plan;
     GJ_TRY(gj_plan_packing(weights, &plan));
     if (!b)
-        return INVALID("b is NULL: there is nowhere to describe the packed weights");
+        return GJ_INVALID("b is NULL: there is nowhere to describe the packed weights");
     if (size < (size_t)plan.bytes || (uintptr_t)memory % GJ_FULL_ALIGNMENT)
-        return INVALID("memory is %zu bytes at %p: it must be %" PRId64 ", aligned to 16", size, memory, plan.bytes);
+        return GJ_INVALID("memory is %zu bytes at %p: it must be %" PRId64 ", aligned to 16", size, memory, plan.bytes);
 
     gj_entry entered;
     GJ_TRY(gj_context_for(context, GEMM_JIT_BACKEND_DEFAULT, stream, &context));
