@@ -17,9 +17,11 @@ static int64_t launches_in_replay(const gj_dataset *data) {
 static gemm_jit_status enqueue(void *user) {
     const gj_entrant *entrant = user;
     const gj_dataset *data = entrant->setting->data;
-    for (int64_t launch = 0; launch < launches_in_replay(data); launch++) {
+    int64_t launches = launches_in_replay(data);
+    for (int64_t launch = 0; launch < launches; launch++) {
         gj_operands operands = gj_dataset_operands(data, launch);
-        if (launch % GJ_SPACED < entrant->spacing)
+        // Those back to back form one run: some kernels slow down only in a long chain, as their CTAs drift.
+        if (launch * GJ_SPACED < launches * entrant->spacing)
             GJ_TRY(gj_checker_run(data->checker, data->checker->interlude, &entrant->setting->request));
         if (entrant->product)
             GJ_TRY(entrant->product(entrant->user, &data->problem, &operands));
