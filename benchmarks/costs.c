@@ -179,7 +179,7 @@ static gemm_jit_status measure(gemm_jit_context *searcher, const gj_problem *pro
 static gemm_jit_status run(const cli_request *request) {
     cli_suite suite;
     gemm_jit_context *searcher = NULL;
-    gemm_jit_status status = cli_suite_read(request->file, &suite);
+    gemm_jit_status status = cli_suite_read(request->files[0], request, &suite);
     if (!status)
         status = cli_open_context(request, &searcher);
     for (size_t i = 0; !status && i < suite.count; i++)
@@ -190,7 +190,7 @@ static gemm_jit_status run(const cli_request *request) {
 }
 
 int main(int count, char **words) {
-    const cli_command command = {"costs", "", CLI_FILE, CLI_BIT(CLI_DB) | CLI_BIT(CLI_BUDGET), run};
+    const cli_command command = {"costs", "", CLI_SUITE, CLI_BIT(CLI_DB) | CLI_BIT(CLI_BUDGET), run};
     cli_request request;
     if (cli_parse(&command, count - 1, words + 1, &request) == GEMM_JIT_OK && run(&request) == GEMM_JIT_OK)
         return 0;

@@ -3,31 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/options.h"
 #include "cli/output.h"
+#include "cli/settings.h"
 #include "codegen/compiler.h"
 #include "core/recipe.h"
 #include "core/system.h"
-#include "device/device.h"
 #include "runtime/settings.h"
 
 typedef gemm_jit_status (*action)(const cli_request *request, const gj_machine *machine, gj_generator *generator);
-
-static gemm_jit_status choose_machine(const cli_request *request, int threads, gj_machine *machine) {
-    *machine = (gj_machine){0};
-    if (request->given[CLI_TARGET]) {
-        snprintf(machine->target, sizeof machine->target, "%s", request->given[CLI_TARGET]);
-        return GEMM_JIT_OK;
-    }
-    const char *name = request->given[CLI_BACKEND];
-    const gj_backend *backend;
-    gj_device *device;
-    GJ_TRY(name ? gj_backend_named(name, &backend) : gj_backend_choose(GEMM_JIT_BACKEND_DEFAULT, &backend));
-    GJ_TRY(backend->open(0, threads, &device));
-    *machine = device->machine;
-    backend->close(device);
-    return GEMM_JIT_OK;
-}
 
 static gemm_jit_status with_generator(const cli_request *request, action act) {
     gemm_jit_options settings;
@@ -35,7 +18,7 @@ static gemm_jit_status with_generator(const cli_request *request, action act) {
     gj_library library;
     gj_generator *generator = NULL;
     GJ_TRY(gj_settings_read(NULL, &settings));
-    GJ_TRY(choose_machine(request, settings.threads, &machine));
+    GJ_TRY(cli_choose_machine(request, settings.threads, &machine));
     GJ_TRY(gj_library_open(settings.templates, &library));
     gemm_jit_status status = gj_generator_open(&library, &machine, &request->problem, &generator);
     if (!status)
@@ -64,19 +47,9 @@ static gemm_jit_status list_variants(const cli_request *request, const gj_machin
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status render(const cli_request *request, gj_generator *generator, gj_rendered *rendered) {
-    if (request->given[CLI_VARIANT])
-        return gj_generator_render(generator, request->given[CLI_VARIANT], rendered);
-    gj_ranking ranking;
-    GJ_TRY(gj_generator_rank(generator, false, &ranking));
-    gemm_jit_status status = gj_generator_render(generator, ranking.items[0].variant.text, rendered);
-    free(ranking.items);
-    return status;
-}
-
 static gemm_jit_status emit_source(const cli_request *request, const gj_machine *machine, gj_generator *generator) {
     gj_rendered rendered;
-    GJ_TRY(render(request, generator, &rendered));
+    GJ_TRY(gj_generator_render(generator, request->given[CLI_VARIANT], &rendered));
     if (request->given[CLI_JSON])
         cli_print_json(json_pack("{s:s, s:s, s:s, s:o, s:s}", "variant", rendered.variant.text, "target",
                                  machine->target, "flags", rendered.flags, "recipe",
@@ -110,7 +83,7 @@ static gemm_jit_status compile_source(const cli_request *request, const gj_machi
     gj_rendered rendered;
     gj_binary binary = {0};
     gj_compiler_identity identity;
-    GJ_TRY(render(request, generator, &rendered));
+    GJ_TRY(gj_generator_render(generator, request->given[CLI_VARIANT], &rendered));
     gemm_jit_status status = gj_compiler_identify(rendered.compiler, &identity);
     double start = gj_now();
     if (!status)

@@ -54,8 +54,9 @@ static gemm_jit_status add_database(json_t *record, const char *path) {
     GJ_TRY(gj_store_open(path, &(gj_log){cli_log, NULL}, &store));
     gj_store_counts counts = gj_store_count(store);
     add_line(record, "database", "%s", gj_store_path(store));
-    json_object_update_new(record, json_pack("{s:I, s:I, s:I, s:I}", "winners", (json_int_t)counts.winners, "binaries",
-                                             (json_int_t)counts.binaries, "measurements",
+    json_object_update_new(record, json_pack("{s:I, s:I, s:I, s:I, s:I}", "winners", (json_int_t)counts.winners,
+                                             "binaries", (json_int_t)counts.binaries, "binary_bytes",
+                                             (json_int_t)counts.binary_bytes, "measurements",
                                              (json_int_t)counts.measurements, "misses", (json_int_t)counts.misses));
     gj_store_close(store);
     return GEMM_JIT_OK;

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "cli/output.h"
+#include "sweep/worker.h"
 
 enum {
     EXIT_DONE = 0,
@@ -10,12 +11,15 @@ enum {
     EXIT_USAGE = 2
 };
 
-static const cli_command *const commands[] = {&cli_info, &cli_run, &cli_variants, &cli_emit, &cli_compile, &cli_bench};
+static const cli_command *const commands[] = {&cli_info,   &cli_run,    &cli_variants, &cli_emit,       &cli_compile,
+                                              &cli_bench,  &cli_shapes, &cli_sweep,    &cli_precompile, &cli_report,
+                                              &cli_export, &cli_import, &cli_check,    &cli_list,       &cli_pin,
+                                              &cli_unpin,  &cli_forget, &cli_prune};
 
 static void print_usage(FILE *to) {
     fputs("Usage: gemm-jit COMMAND [ARGUMENT]...\n\nCommands:\n", to);
     for (size_t i = 0; i < GJ_COUNT(commands); i++)
-        fprintf(to, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(to, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`gemm-jit COMMAND --help` lists a command's options, and `gemm-jit --version` gives the version.\n", to);
 }
 
@@ -55,6 +59,8 @@ int main(int count, char **words) {
         print_usage(stderr);
         return EXIT_USAGE;
     }
+    if (strcmp(words[1], GJ_WORKER_ARGUMENT) == 0)
+        return gj_worker_main();
     gemm_jit_status status = dispatch(count - 1, words + 1);
     cli_clear_progress();
     if (!status && (fflush(stdout) != 0 || ferror(stdout)))

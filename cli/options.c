@@ -1,32 +1,58 @@
 #include "cli/options.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "core/problem_text.h"
-
-#define USAGE(...) GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, __VA_ARGS__)
 
 static const struct {
     const char *flag, *value, *help;
 } options[CLI_OPTION_COUNT] = {
     [CLI_DB] = {"--db", "FILE", "the database (GEMM_JIT_DB)"},
     [CLI_BACKEND] = {"--backend", "NAME", "cuda, hip or cpu (GEMM_JIT_BACKEND); default: the first with a device"},
-    [CLI_DEVICE] = {"--device", "N", "the back end's device number"},
+    [CLI_DEVICE] = {"--device", "N", "the back end's device number; a sweep uses all unless it is given"},
     [CLI_MODE] = {"--mode", "NAME", "tune, predict or frozen (GEMM_JIT_MODE)"},
-    [CLI_BUDGET] = {"--budget", "SECONDS", "for tuning one problem (GEMM_JIT_BUDGET); default 3"},
+    [CLI_BUDGET] = {"--budget", "SECONDS", "for tuning one problem (GEMM_JIT_BUDGET); default 3, and 1.2 in a sweep"},
     [CLI_RETUNE] = {"--retune", NULL, "tune again even if a winner is stored"},
     [CLI_VARIANT] = {"--variant", "TEXT", "as `variants` prints it; parameters left out are filled in"},
-    [CLI_TARGET] = {"--target", "NAME", "such as sm_90a; default: this machine's device"},
-    [CLI_EXHAUSTIVE] = {"--exhaustive", NULL, "also variants that differ only in fine points"},
-    [CLI_OUTPUT] = {"-o", "FILE", "where to write the binary"},
+    [CLI_TARGET] = {"--target", "NAME", "such as sm_90a; default: this machine's, or of stored winners all"},
+    [CLI_EXHAUSTIVE] = {"--exhaustive", NULL, "every variant, also those that differ only in fine points"},
+    [CLI_OUTPUT] = {"-o", "FILE", "where to write it"},
     [CLI_CLASS] = {"--class", "NAMES", "only rows of these classes, parted by commas"},
     [CLI_PEERS] = {"--peers", "FILE", "recorded times of other libraries"},
+    [CLI_TP] = {"--tp", "N", "shard a model's layers over N devices"},
+    [CLI_TOKENS] = {"--tokens", "LIST", "the m of a model's layers, such as 1-256,512; default 1-8192"},
+    [CLI_MISSES] = {"--misses", NULL, "also the problems that applications have missed, from the database"},
+    [CLI_DEADLINE] = {"--deadline", "TIME", "stop after so long, such as 90, 45m or 8h"},
+    [CLI_TIME_LIMIT] = {"--time-limit", "TIME", "after which a candidate counts as hung; default 10 seconds"},
+    [CLI_SHARD] = {"--shard", "I/N", "only part I of N, for a job array; count from 0 or from 1"},
+    [CLI_CANDIDATES] = {"--candidates", "N", "also compile up to N more for each problem, for a later sweep"},
+    [CLI_FORMAT] = {"--format", "NAME", "csv, json, c or db; default: by the output's extension, else csv"},
+    [CLI_NAME] = {"--name", "NAME", "the C header defines NAME_register(); default gemm_jit_tuned"},
+    [CLI_EVERY_M] = {"--every-m", NULL, "the winners of all ranges of m, not only the problem's"},
+    [CLI_STALE] = {"--stale", NULL, "also forget winners that were timed with other templates or another compiler"},
+    [CLI_MAX_SIZE] = {"--max-size", "BYTES", "the limit on stored binaries from now on, such as 200M; at first 1G"},
     [CLI_JSON] = {"--json", NULL, "print JSON"},
 };
 
+static const char FOR_PROBLEM[] = "A problem is MxNxK, with any of";
+static const char FOR_FILES[] = "`-` is standard input. For what a file does not say, a problem takes";
+
+static const struct {
+    const char *usage, *needed;
+    int fewest, most;
+    const char *fields; // introduces the flags of a problem, if it takes them
+} operands[] = {
+    [CLI_NO_OPERAND] = {"", "", 0, 0, NULL},
+    [CLI_PROBLEM] = {" PROBLEM", "a problem, as MxNxK", 1, 1, FOR_PROBLEM},
+    [CLI_SUITE] = {" FILE", "a file", 1, 1, FOR_FILES},
+    [CLI_WORKLOADS] = {" FILE...", "a workload's file", 1, INT_MAX, FOR_FILES},
+    [CLI_TABLES] = {" FILE...", "a file", 1, INT_MAX, NULL},
+    [CLI_TABLE_AND_WORKLOADS] = {" TABLE FILE...", "a table and a workload's file", 2, INT_MAX, FOR_FILES},
+};
+
 static const char problem_help[] =
-    "\nA problem is MxNxK, with any of:\n"
     "  --a, --b, --d TYPE    bf16, f16, f32, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, i8, i32 or u4;\n"
     "                        default: bf16, as --a, and the natural output\n"
     "  --layout nn|nt|tn|tt  whether A and B are stored transposed; default nt, as in a linear layer\n"
@@ -42,11 +68,11 @@ static const char problem_help[] =
     "  --math fast-fp8       let FP8 sums stay in the tensor cores\n"
     "  --align-a, --align-b, --align-d BYTES   1 to 16; default: that of a dense matrix\n"
     "  --constant none|a|b|ab   the inputs that are marked GEMM_JIT_CONSTANT\n"
+    "  --rank N, --groups N  LoRA and grouped products, which can be listed but have no kernel\n"
     "  --workspace BYTES     the most scratch that a kernel may use\n";
 
 void cli_print_help(const cli_command *command) {
-    static const char *const operands[] = {"", " PROBLEM", " FILE"};
-    printf("Usage: gemm-jit %s%s [OPTION]...\n\n%s\n\nOptions:\n", command->name, operands[command->operand],
+    printf("Usage: gemm-jit %s%s [OPTION]...\n\n%s\n\nOptions:\n", command->name, operands[command->operand].usage,
            command->summary);
     for (int i = 0; i < CLI_OPTION_COUNT; i++) {
         char usage[32];
@@ -54,8 +80,12 @@ void cli_print_help(const cli_command *command) {
         if (command->options & CLI_BIT(i))
             printf("  %-20s  %s\n", usage, options[i].help);
     }
-    if (command->operand == CLI_PROBLEM)
-        fputs(problem_help, stdout);
+    if (operands[command->operand].fields)
+        printf("\n%s:\n%s", operands[command->operand].fields, problem_help);
+}
+
+const char *cli_flag_of(cli_option option) {
+    return options[option].flag;
 }
 
 static int find_option(const cli_command *command, const char *flag) {
@@ -72,16 +102,17 @@ static gemm_jit_status read_flag(const cli_command *command, int count, char **w
     if (value)
         *value++ = '\0';
     int option = find_option(command, flag);
-    bool is_field = command->operand == CLI_PROBLEM && flag[1] == '-' && gj_problem_has_field(flag + 2);
+    bool is_field = operands[command->operand].fields && flag[1] == '-' && gj_problem_has_field(flag + 2);
     if (option < 0 && !is_field)
-        return USAGE("%s has no option %s; see `gemm-jit %s --help`", command->name, flag, command->name);
+        return GJ_INVALID("%s has no option %s; see `gemm-jit %s --help`", command->name, flag, command->name);
     if (option >= 0 && !options[option].value) {
         request->given[option] = "";
-        return value ? USAGE("%s takes no value", flag) : GEMM_JIT_OK;
+        return value ? GJ_INVALID("%s takes no value", flag) : GEMM_JIT_OK;
     }
     if (!value && ++*index == count)
-        return USAGE("%s needs a value", flag);
+        return GJ_INVALID("%s needs a value", flag);
     value = value ? value : words[*index];
+    request->names_constant |= strcmp(flag, "--constant") == 0;
     if (is_field)
         return gj_problem_set(&request->problem, flag + 2, value);
     request->given[option] = value;
@@ -89,26 +120,22 @@ static gemm_jit_status read_flag(const cli_command *command, int count, char **w
 }
 
 gemm_jit_status cli_parse(const cli_command *command, int count, char **words, cli_request *request) {
-    *request = (cli_request){.problem = gj_problem_blank()};
-    const char *operand = NULL;
+    *request = (cli_request){.files = words, .problem = gj_problem_blank()};
     for (int i = 0; i < count; i++) {
         if (words[i][0] == '-' && words[i][1])
             GJ_TRY(read_flag(command, count, words, &i, request));
-        else if (operand || command->operand == CLI_NO_OPERAND)
-            return USAGE("%s does not expect '%s'", command->name, words[i]);
+        else if (request->file_count == operands[command->operand].most)
+            return GJ_INVALID("%s does not expect '%s'", command->name, words[i]);
         else
-            operand = words[i];
+            words[request->file_count++] = words[i];
     }
-    if (command->operand == CLI_NO_OPERAND)
+    if (request->file_count + (request->given[CLI_MISSES] != NULL) < operands[command->operand].fewest ||
+        (command->operand == CLI_TABLE_AND_WORKLOADS && request->file_count == 0))
+        return GJ_INVALID("%s needs %s", command->name, operands[command->operand].needed);
+    if (command->operand != CLI_PROBLEM)
         return GEMM_JIT_OK;
-    if (!operand)
-        return USAGE("%s needs %s", command->name, command->operand == CLI_FILE ? "a file" : "a problem, as MxNxK");
-    request->file = operand;
-    if (command->operand == CLI_FILE)
-        return GEMM_JIT_OK;
-    gj_problem *problem = &request->problem;
-    GJ_TRY(gj_problem_set_shape(problem, operand));
-    if (problem->m == 0 || problem->n == 0 || problem->batch == 0)
-        return USAGE("the problem is empty: m, n and batch must be at least 1");
-    return gj_problem_complete(problem);
+    GJ_TRY(gj_problem_set_shape(&request->problem, words[0]));
+    if (gj_problem_is_empty(&request->problem))
+        return GJ_INVALID("the problem is empty: m, n and batch must be at least 1");
+    return gj_problem_complete(&request->problem);
 }

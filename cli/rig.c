@@ -3,10 +3,11 @@
 #include <math.h>
 
 #include "cli/output.h"
+#include "cli/settings.h"
 #include "core/arguments.h"
 #include "core/system.h"
-#include "core/text.h"
 #include "runtime/settings.h"
+#include "runtime/tables.h"
 #include "tuner/trial.h"
 
 gemm_jit_status cli_open_context(const cli_request *request, gemm_jit_context **context) {
@@ -16,19 +17,12 @@ gemm_jit_status cli_open_context(const cli_request *request, gemm_jit_context **
     options.variant = given[CLI_VARIANT];
     options.total_budget = INFINITY;
     options.log = cli_log;
-    if (given[CLI_BACKEND]) {
-        const gj_backend *backend;
-        GJ_TRY(gj_backend_named(given[CLI_BACKEND], &backend));
-        options.backend = backend->id;
-    }
+    GJ_TRY(cli_read_backend(request, &options.backend));
     if (given[CLI_MODE])
         GJ_TRY(gj_mode_named(given[CLI_MODE], &options.mode));
-    if (given[CLI_BUDGET] && (!gj_parse_real(given[CLI_BUDGET], &options.budget) || !(options.budget > 0)))
-        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "--budget is '%s': it must be a number of seconds above 0",
-                       given[CLI_BUDGET]);
     int64_t device = 0;
-    if (given[CLI_DEVICE] && (!gj_parse_integer(given[CLI_DEVICE], &device) || device < 0 || device > INT32_MAX))
-        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "--device is '%s': it must be a device's number", given[CLI_DEVICE]);
+    GJ_TRY(cli_read_seconds(request, CLI_BUDGET, &options.budget));
+    GJ_TRY(cli_read_count(request, CLI_DEVICE, 0, &device));
     options.device = (int32_t)device;
     return gemm_jit_context_create(&options, context);
 }
@@ -45,7 +39,7 @@ gemm_jit_status cli_rig_open(gemm_jit_context *context, const gj_problem *proble
     gj_device *device = context->device;
     *rig = (cli_rig){.context = context, .kernel = GEMM_JIT_KERNEL_INFO_INIT};
     GJ_TRY(device->backend->enter(device, true, &rig->entered));
-    GJ_TRY(gj_tuner_load_checker(&context->tuner, problem, &rig->checker));
+    GJ_TRY(gj_context_load_checker(context, problem, true, &rig->checker));
     int64_t b_bytes = device->backend->is_host ? 0 : GJ_COLD_BYTES;
     GJ_TRY(gj_dataset_create(&rig->checker, problem, GJ_NORMAL_DATA, b_bytes, &rig->data));
     GJ_TRY(gj_expectation_create(&rig->data, problem->m, 1, 1, &rig->expectation));

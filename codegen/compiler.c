@@ -33,6 +33,20 @@ gemm_jit_status gj_binary_id(const gj_rendered *rendered, gj_hash *id) {
     return GEMM_JIT_OK;
 }
 
+gj_hash gj_exported_checker_id(const gj_rendered *checker) {
+    gj_hash id = {""};
+    gj_hash_add_text(&id, checker->flags);
+    gj_hash_add_text(&id, checker->source);
+    return id;
+}
+
+gj_hash gj_exported_packer_id(const char *target) {
+    gj_hash id = {""};
+    gj_hash_add_text(&id, "packer 1");
+    gj_hash_add_text(&id, target);
+    return id;
+}
+
 gemm_jit_status gj_compile(const gj_rendered *rendered, gj_binary *binary) {
     const gj_compiler *compiler;
     *binary = (gj_binary){0};

@@ -30,4 +30,9 @@ gemm_jit_status gj_compiler_identify(const char *name, gj_compiler_identity *ide
 // The name of the binary that gj_compile() would make.
 gemm_jit_status gj_binary_id(const gj_rendered *rendered, gj_hash *id);
 
+// In an exported table the checker and the packer have names that can be worked out with no compiler at hand. The
+// packer's is not even of its source, so that later releases find it; it changes if launch/packer.c's arguments do.
+gj_hash gj_exported_checker_id(const gj_rendered *checker);
+gj_hash gj_exported_packer_id(const char *target);
+
 gemm_jit_status gj_compile(const gj_rendered *rendered, gj_binary *binary);

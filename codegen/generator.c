@@ -87,6 +87,15 @@ gemm_jit_status gj_generator_neighbours(gj_generator *generator, const char *var
     return call_for_ranking(generator, "neighbours", json_pack("[o]", json_string_nocheck(variant)), ranking);
 }
 
+gemm_jit_status gj_generator_limits(gj_generator *generator, gj_limits *limits) {
+    json_t *result;
+    GJ_TRY(gj_lua_call(generator->state, "limits", json_array(), &result));
+    int failed = json_unpack(result, "{s:F, s:F}", "multiply_adds_per_second", &limits->multiply_adds_per_second,
+                             "bytes_per_second", &limits->bytes_per_second);
+    json_decref(result);
+    return failed ? malformed("limits") : GEMM_JIT_OK;
+}
+
 static gemm_jit_status read_rendered(json_t *result, const char *function, gj_rendered *rendered) {
     const char *source, *compiler, *flags, *variant = "";
     json_t *recipe = NULL;
@@ -114,7 +123,8 @@ static gemm_jit_status call_for_source(gj_generator *generator, const char *func
 }
 
 gemm_jit_status gj_generator_render(gj_generator *generator, const char *variant, gj_rendered *rendered) {
-    return call_for_source(generator, "render", json_pack("[o]", json_string_nocheck(variant)), rendered);
+    json_t *arguments = variant ? json_pack("[o]", json_string_nocheck(variant)) : json_array();
+    return call_for_source(generator, "render", arguments, rendered);
 }
 
 gemm_jit_status gj_generator_render_checker(gj_generator *generator, gj_rendered *rendered) {

@@ -40,10 +40,17 @@ void gj_generator_close(gj_generator *generator);
 // the order in which to try them. Never empty.
 gemm_jit_status gj_generator_rank(gj_generator *generator, bool refinements, gj_ranking *ranking);
 
+// What the cost model takes the machine to sustain on inputs of the problem's types.
+typedef struct gj_limits {
+    double multiply_adds_per_second, bytes_per_second;
+} gj_limits;
+
+gemm_jit_status gj_generator_limits(gj_generator *generator, gj_limits *limits);
+
 // The legal variants one step away.
 gemm_jit_status gj_generator_neighbours(gj_generator *generator, const char *variant, gj_ranking *ranking);
 
-// `variant` is parsed and checked, never run or pasted: it may come from anywhere.
+// `variant` is parsed and checked, never run or pasted: it may come from anywhere. NULL is the model's first choice.
 gemm_jit_status gj_generator_render(gj_generator *generator, const char *variant, gj_rendered *rendered);
 
 // The kernels that make test data and check results. They have no variant and no recipe.

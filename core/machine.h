@@ -1,7 +1,9 @@
 // A device as templates and the database know it: facts, with no handle to anything live.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct gj_machine {
     char name[96];
@@ -9,3 +11,8 @@ typedef struct gj_machine {
     int sms;                         // threads, on a CPU; 0 asks the templates for the target's typical device
     int64_t memory_bytes_per_second; // 0 if unknown
 } gj_machine;
+
+// Whether they are one model of device, whose winners are the same.
+static inline bool gj_same_machine(const gj_machine *a, const gj_machine *b) {
+    return strcmp(a->name, b->name) == 0 && strcmp(a->target, b->target) == 0 && a->sms == b->sms;
+}

@@ -6,7 +6,7 @@
 #include "core/integers.h"
 #include "core/packing.h"
 
-_Static_assert(sizeof(gj_problem) == 7 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format),
+_Static_assert(sizeof(gj_problem) == 9 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format),
                "a problem is compared as bytes");
 
 const char *const gj_matrix_names[GJ_MATRIX_COUNT] = {"a", "b", "c", "d", "bias", "a_scale", "b_scale", "d_scale"};
@@ -59,6 +59,15 @@ int gj_alignment_of(const gj_problem *problem, int matrix, const gj_placement *p
 
 double gj_multiply_adds(const gj_problem *problem) {
     return (double)problem->m * (double)problem->n * (double)problem->k * (double)problem->batch;
+}
+
+double gj_bytes_moved(const gj_problem *problem) {
+    double bytes = 0;
+    for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
+        gj_extent extent = gj_stored_extent(problem, matrix);
+        bytes += (double)extent.rows * (double)extent.columns * gj_dtype_size(problem->format[matrix].dtype);
+    }
+    return bytes * (double)problem->batch;
 }
 
 gj_range gj_range_of(int64_t m) {

@@ -34,6 +34,11 @@ enum {
     GJ_PER_GROUP_128
 };
 
+// A math mode is a gemm_jit_math, or this one, which workloads name but no kernel has.
+enum {
+    GJ_MATH_TF32 = GEMM_JIT_MATH_FAST_FP8 + 1
+};
+
 enum {
     GJ_SCALES = GJ_MATRIX_COUNT - GJ_A_SCALE,
     GJ_SCALE_BLOCK = 128
@@ -60,6 +65,7 @@ typedef struct gj_problem {
     uint8_t zero_points, sorted; // of packed weights: see core/packing.h
     uint8_t shorthand;           // only while its text is being read
     int64_t k_padding;           // the steps of zeros among sorted weights
+    int64_t rank, groups;        // of LoRA, and of a grouped product; workloads name them, but no kernel has them
 } gj_problem;
 
 typedef struct gj_placement {
@@ -97,6 +103,13 @@ void gj_problem_settle_scales(gj_problem *problem);
 int gj_alignment_of(const gj_problem *problem, int matrix, const gj_placement *placement);
 
 double gj_multiply_adds(const gj_problem *problem);
+
+// The bytes of all its matrices, each counted once.
+double gj_bytes_moved(const gj_problem *problem);
+
+static inline bool gj_problem_is_empty(const gj_problem *problem) {
+    return problem->m == 0 || problem->n == 0 || problem->batch == 0;
+}
 
 // Winners are kept per range of m.
 typedef struct gj_range {

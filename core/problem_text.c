@@ -16,10 +16,9 @@ typedef enum field_kind {
     WORD,
     SHORTHAND,
     SEGMENTS,
-    K_PADDING,
+    COUNT,
     ALIGNMENT,
     CONSTANT,
-    BATCH,
     ACTIVATION,
     WORKSPACE
 } field_kind;
@@ -27,7 +26,7 @@ typedef enum field_kind {
 typedef struct field {
     const char *name;
     field_kind kind;
-    int place;             // a matrix; for a WORD, the offset of the problem's byte that holds its number
+    int place;             // a matrix; for a WORD or a COUNT, the offset of the problem's member
     const char *omitted;   // the value that the text form leaves out, if any
     const char *words[10]; // for a field that is one of a few words
 } field;
@@ -53,7 +52,7 @@ static const field fields[] = {
     {"b", REQUIRED_TYPE, GJ_B, NULL, {0}},
     {"d", REQUIRED_TYPE, GJ_D, NULL, {0}},
     {"layout", LAYOUT, 0, NULL, {"nn", "nt", "tn", "tt"}},
-    {"batch", BATCH, 0, "1", {0}},
+    {"batch", COUNT, BYTE(batch), "1", {0}},
     {"c", OPTIONAL_TYPE, GJ_C, "none", {0}},
     {"c-layout", WORD, BYTE(format[GJ_C].transposed), "n", {"n", "t"}},
     {"bias", OPTIONAL_TYPE, GJ_BIAS, "none", {0}},
@@ -72,14 +71,20 @@ static const field fields[] = {
     {"segments", SEGMENTS, 0, "0", {0}},
     {"zero-points", WORD, BYTE(zero_points), "no", {"no", "yes"}},
     {"act-order", WORD, BYTE(sorted), "no", {"no", "yes"}},
-    {"k-padding", K_PADDING, 0, "0", {0}},
-    {"math", WORD, BYTE(math), "default", {"default", "fast-fp8"}},
+    {"k-padding", COUNT, BYTE(k_padding), "0", {0}},
+    {"rank", COUNT, BYTE(rank), "0", {0}},
+    {"groups", COUNT, BYTE(groups), "0", {0}},
+    {"math", WORD, BYTE(math), "default", {"default", "fast-fp8", "tf32"}},
     {"align-a", ALIGNMENT, GJ_A, NULL, {"1", "2", "4", "8", "16"}},
     {"align-b", ALIGNMENT, GJ_B, NULL, {"1", "2", "4", "8", "16"}},
     {"align-d", ALIGNMENT, GJ_D, NULL, {"1", "2", "4", "8", "16"}},
     {"constant", CONSTANT, 0, "none", {"none", "b", "a", "ab"}},
     {"workspace", WORKSPACE, 0, "unlimited", {0}},
 };
+
+_Static_assert(GJ_COUNT(fields) <= GJ_MOST_FIELDS, "callers keep something for each field");
+
+static const char NAME_CHARACTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
 
 static const char *const size_names[] = {"m", "n", "k"};
 
@@ -114,14 +119,12 @@ gj_field_text gj_field_value(const gj_problem *problem, size_t index) {
         return word_text(f->omitted);
     case SEGMENTS:
         return number_text(problem->segments);
-    case K_PADDING:
-        return number_text(problem->k_padding);
+    case COUNT:
+        return number_text(*(const int64_t *)((const char *)problem + f->place));
     case ALIGNMENT:
         return number_text(format[f->place].alignment);
     case CONSTANT:
         return word_text(f->words[2 * format[GJ_A].constant + format[GJ_B].constant]);
-    case BATCH:
-        return number_text(problem->batch);
     case ACTIVATION:
         return word_text(problem->activation[0] ? problem->activation : f->omitted);
     default:
@@ -140,7 +143,7 @@ static bool parse_whole_real(const char *text, int64_t *whole) {
     return (double)*whole == real;
 }
 
-static gemm_jit_status parse_size(const char *name, const char *text, int64_t *size) {
+gemm_jit_status gj_parse_size(const char *name, const char *text, int64_t *size) {
     if (!(gj_parse_integer(text, size) || parse_whole_real(text, size)) || *size < 0 || *size > GJ_MAX_SIZE)
         return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s is '%s': it must be a whole number from 0 to %" PRId64, name,
                        text, GJ_MAX_SIZE);
@@ -179,7 +182,7 @@ static gemm_jit_status parse_workspace(const field *f, const char *text, int64_t
 
 static gemm_jit_status parse_segments(const char *text, uint8_t *segments) {
     int64_t count;
-    if (parse_size("segments", text, &count) || count > GEMM_JIT_MAX_SEGMENTS)
+    if (gj_parse_size("segments", text, &count) || count > GEMM_JIT_MAX_SEGMENTS)
         return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "segments is '%s': it must be a whole number up to %d", text,
                        GEMM_JIT_MAX_SEGMENTS);
     *segments = (uint8_t)count;
@@ -194,6 +197,10 @@ static gemm_jit_status set_field(gj_problem *problem, const field *f, const char
     switch (f->kind) {
     case REQUIRED_TYPE:
     case OPTIONAL_TYPE:
+        if (strcasecmp(text, "tf32") == 0) {
+            problem->math = GJ_MATH_TF32;
+            text = "f32";
+        }
         return parse_type(f, text, &format[f->place].dtype);
     case LAYOUT:
         format[GJ_A].transposed = word / 2;
@@ -207,8 +214,8 @@ static gemm_jit_status set_field(gj_problem *problem, const field *f, const char
         return GEMM_JIT_OK;
     case SEGMENTS:
         return parse_segments(text, &problem->segments);
-    case K_PADDING:
-        return parse_size(f->name, text, &problem->k_padding);
+    case COUNT:
+        return gj_parse_size(f->name, text, (int64_t *)((char *)problem + f->place));
     case ALIGNMENT:
         format[f->place].alignment = (uint8_t)(1 << word);
         return GEMM_JIT_OK;
@@ -216,9 +223,9 @@ static gemm_jit_status set_field(gj_problem *problem, const field *f, const char
         format[GJ_A].constant = word / 2;
         format[GJ_B].constant = word % 2;
         return GEMM_JIT_OK;
-    case BATCH:
-        return parse_size(f->name, text, &problem->batch);
     case ACTIVATION:
+        if (text[strspn(text, NAME_CHARACTERS)]) // which would not survive the text form
+            return GJ_INVALID("activation is '%s': a name has only letters, digits, '_' and '-'", text);
         return gj_problem_set_activation(problem, text);
     default:
         return parse_workspace(f, text, &problem->workspace_limit);
@@ -251,7 +258,7 @@ gemm_jit_status gj_problem_set(gj_problem *problem, const char *name, const char
     int64_t *sizes[] = {&problem->m, &problem->n, &problem->k};
     for (size_t i = 0; i < GJ_COUNT(sizes); i++)
         if (strcmp(name, size_names[i]) == 0)
-            return parse_size(name, value, sizes[i]);
+            return gj_parse_size(name, value, sizes[i]);
     const field *f = find_field(name);
     if (!f)
         return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "a problem has no field '%s'", name);
@@ -266,6 +273,13 @@ gemm_jit_status gj_problem_set_shape(gj_problem *problem, const char *text) {
     for (size_t i = 0; i < GJ_COUNT(sizes); i++)
         GJ_TRY(gj_problem_set(problem, size_names[i], sizes[i]));
     return GEMM_JIT_OK;
+}
+
+const char *gj_problem_shorthand(const gj_problem *problem) {
+    size_t word = GJ_COUNT(shorthands) - 1;
+    while (word > 0 && memcmp(shorthands[word], problem->scaling, sizeof shorthands[word]) != 0)
+        word--;
+    return find_field("scaling")->words[word];
 }
 
 static int dense_alignment(const gj_problem *problem, int matrix) {
@@ -313,6 +327,31 @@ gemm_jit_status gj_problem_complete(gj_problem *problem) {
                            f->alignment, gj_dtype_name(f->dtype));
     }
     return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_problem_read(gj_problem *problem, const char *text) {
+    gj_problem_text words;
+    if (strlen(text) >= sizeof words.text)
+        return GJ_INVALID("'%.40s...' is too long to be a problem", text);
+    char *rest = NULL, *shape = strtok_r(memcpy(words.text, text, strlen(text) + 1), " \t", &rest);
+    GJ_TRY(gj_problem_set_shape(problem, shape ? shape : ""));
+    for (char *flag; (flag = strtok_r(NULL, " \t=", &rest));) {
+        const char *value = strtok_r(NULL, " \t", &rest);
+        if (strncmp(flag, "--", 2) != 0 || !value)
+            return GJ_INVALID("'%s' is not a flag with a value, such as --a f16", flag);
+        GJ_TRY(gj_problem_set(problem, flag + 2, value));
+    }
+    return gj_problem_complete(problem);
+}
+
+gemm_jit_status gj_problem_read_family(gj_problem *problem, const char *family, int64_t m) {
+    gj_problem_text text;
+    snprintf(text.text, sizeof text.text, "%" PRId64 "%s", m, family + (*family == 'M'));
+    *problem = gj_problem_blank();
+    for (size_t i = 0; i < GJ_COUNT(fields); i++)
+        if (fields[i].kind == ALIGNMENT)
+            problem->format[fields[i].place].alignment = GJ_FULL_ALIGNMENT;
+    return gj_problem_read(problem, text.text);
 }
 
 static gj_problem_text format_problem(const gj_problem *problem, bool family) {

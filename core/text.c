@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
 static locale_t c_locale;
 
@@ -36,6 +36,42 @@ bool gj_parse_real(const char *text, double *value) {
     *value = strtod(text, &end);
     gj_leave_c_locale(previous);
     return end != text && *end == '\0';
+}
+
+bool gj_parse_boolean(const char *text, bool *value) {
+    static const char *const words[] = {"no", "yes", "false", "true", "0", "1"};
+    for (size_t i = 0; i < GJ_COUNT(words); i++) {
+        *value = i % 2;
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+// The bytes of the character at `text`, or 0 if it is a control character or not UTF-8.
+static size_t printable_length(const unsigned char *text) {
+    static const uint32_t least[] = {0, ' ', 0xA0, 0x800, 0x10000};
+    size_t length = *text < 0x7F ? 1 : *text < 0xC0 ? 0 : *text < 0xE0 ? 2 : *text < 0xF0 ? 3 : *text < 0xF8 ? 4 : 0;
+    uint32_t code = length == 1 ? *text : *text & 0x7Fu >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3F);
+    }
+    bool is_surrogate = code >= 0xD800 && code < 0xE000;
+    return code >= least[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+void gj_copy_printable(char *buffer, size_t size, const char *text) {
+    size_t used = 0;
+    while (text[used]) {
+        size_t length = printable_length((const unsigned char *)text + used);
+        if (used + (length ? length : 1) >= size)
+            break;
+        memcpy(buffer + used, length ? text + used : "?", length ? length : 1);
+        used += length ? length : 1;
+    }
+    buffer[used] = '\0';
 }
 
 void gj_append(char *buffer, size_t size, const char *format, ...) {

@@ -26,7 +26,7 @@ static off_t byte_for(const gj_machine *machine, const gj_problem *problem) {
 int gj_store_claim(gj_store *store, const gj_machine *machine, const gj_problem *problem, double patience) {
     char path[PATH_MAX];
     pthread_mutex_lock(&store->lock);
-    bool shared = store->is_file && !store->has_warned;
+    bool shared = store->is_file && !store->failure[0];
     pthread_mutex_unlock(&store->lock);
     if (!shared || snprintf(path, sizeof path, "%s-claims", store->path) >= PATH_MAX)
         return -1;

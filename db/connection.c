@@ -20,15 +20,24 @@ static const char *const migrations[] = {
     "  spill_bytes INTEGER NOT NULL, serialized INTEGER NOT NULL, checksum TEXT NOT NULL, code BLOB NOT NULL,"
     "  created INTEGER NOT NULL);"
     "CREATE TABLE winners (problem TEXT NOT NULL, m_low INTEGER NOT NULL, m_high INTEGER NOT NULL,"
-    "  target TEXT NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL, m INTEGER NOT NULL, variant TEXT NOT NULL,"
-    "  microseconds REAL NOT NULL, provisional INTEGER NOT NULL, binary TEXT NOT NULL, recipe TEXT NOT NULL,"
-    "  checksum TEXT NOT NULL, templates TEXT NOT NULL, compiler TEXT NOT NULL, compiler_identity TEXT NOT NULL,"
+    "  target TEXT NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL, memory_rate INTEGER NOT NULL,"
+    "  variant TEXT NOT NULL, pinned INTEGER NOT NULL,"
+    "  m INTEGER NOT NULL, microseconds REAL NOT NULL, untuned_microseconds REAL NOT NULL, budget REAL NOT NULL,"
+    "  provisional INTEGER NOT NULL, timed_kernel TEXT NOT NULL, timed_templates TEXT NOT NULL,"
+    "  timed_compiler TEXT NOT NULL,"
+    "  binary TEXT NOT NULL, recipe TEXT NOT NULL, checksum TEXT NOT NULL, templates TEXT NOT NULL,"
+    "  compiler TEXT NOT NULL, compiler_identity TEXT NOT NULL,"
     "  created INTEGER NOT NULL, PRIMARY KEY (problem, target, m_high, device, sms));"
     "CREATE TABLE measurements (problem TEXT NOT NULL, m INTEGER NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL,"
     "  variant TEXT NOT NULL, kernel TEXT NOT NULL, microseconds REAL, fault TEXT, created INTEGER NOT NULL,"
     "  PRIMARY KEY (problem, kernel, device, sms, m));"
     "CREATE TABLE misses (problem TEXT NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL, count INTEGER NOT NULL,"
-    "  PRIMARY KEY (problem, device, sms));",
+    "  PRIMARY KEY (problem, device, sms));"
+    "CREATE TABLE comparisons (problem TEXT NOT NULL, m INTEGER NOT NULL, device TEXT NOT NULL, sms INTEGER NOT NULL,"
+    "  microseconds REAL NOT NULL, vendor TEXT NOT NULL, vendor_microseconds REAL NOT NULL, created INTEGER NOT NULL,"
+    "  PRIMARY KEY (problem, device, sms, m));"
+    "CREATE TABLE limits (binary_bytes INTEGER NOT NULL);"
+    "INSERT INTO limits VALUES (1 << 30);",
 };
 
 #define SCHEMA_VERSION ((int)GJ_COUNT(migrations))
@@ -92,10 +101,11 @@ static gemm_jit_status open_for_writing(gj_store *store, const char *name) {
 }
 
 static void warn_once(gj_store *store, const char *cause) {
-    if (!store->has_warned)
-        GJ_WARN(&store->log, "the database %s cannot be %s (%s); new results stay in memory", store->path,
-                store->is_table ? "read" : "used", cause);
-    store->has_warned = true;
+    if (store->failure[0])
+        return;
+    snprintf(store->failure, sizeof store->failure, "the database %.512s cannot be %s (%.256s)", store->path,
+             store->is_table ? "read" : "used", cause);
+    GJ_WARN(&store->log, "%s; new results stay in memory", store->failure);
 }
 
 // Leaves the file as it is.
@@ -154,7 +164,7 @@ gemm_jit_status gj_store_open(const char *path, const gj_log *log, gj_store **op
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status open_for_reading(gj_store *store) {
+static gemm_jit_status open_file(gj_store *store) {
     struct stat file;
     if (stat(store->path, &file) != 0)
         return GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "%s", strerror(errno));
@@ -167,18 +177,32 @@ static gemm_jit_status open_for_reading(gj_store *store) {
     char *name = sqlite3_str_finish(uri);
     gemm_jit_status status = name ? open_sqlite(store, name, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI) : GJ_FAIL_MEMORY();
     sqlite3_free(name);
-    GJ_TRY(status);
+    return status;
+}
+
+bool gj_attach_image(sqlite3 *sqlite, const char *schema, gj_image image) {
+    sqlite3_int64 size = (sqlite3_int64)image.size;
+    return sqlite3_deserialize(sqlite, schema, image.bytes, size, size, SQLITE_DESERIALIZE_READONLY) == SQLITE_OK;
+}
+
+static gemm_jit_status open_for_reading(gj_store *store, const gj_image *image) {
+    GJ_TRY(image ? open_sqlite(store, ":memory:", SQLITE_OPEN_READWRITE) : open_file(store));
+    if (image && !gj_attach_image(store->sqlite, "main", *image))
+        return sqlite_failure(store->sqlite);
+    // The file may be anyone's, and a view under a table's name could run for ever.
+    sqlite3_db_config(store->sqlite, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(store->sqlite, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     int version;
     GJ_TRY(read_version(store->sqlite, &version));
     return version ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "it is empty");
 }
 
-gemm_jit_status gj_store_open_table(const char *path, const gj_log *log, gj_store **opened) {
+gemm_jit_status gj_store_open_table(const char *path, const gj_image *image, const gj_log *log, gj_store **opened) {
     gj_store *store = new_store(path, log);
     if (!store)
         return GJ_FAIL_MEMORY();
     store->is_table = true;
-    gemm_jit_status status = open_for_reading(store);
+    gemm_jit_status status = open_for_reading(store, image);
     if (status) {
         gj_store_close(store);
         return GJ_FAIL(status, "the table %s cannot be used: %s", path, gemm_jit_last_error());
@@ -198,6 +222,13 @@ void gj_store_close(gj_store *store) {
 
 const char *gj_store_path(const gj_store *store) {
     return store->path;
+}
+
+gemm_jit_status gj_store_status(gj_store *store) {
+    pthread_mutex_lock(&store->lock);
+    gemm_jit_status status = store->failure[0] ? GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "%s", store->failure) : GEMM_JIT_OK;
+    pthread_mutex_unlock(&store->lock);
+    return status;
 }
 
 sqlite3_stmt *gj_statement(gj_store *store, const char *sql, const char *types, ...) {
@@ -239,6 +270,15 @@ bool gj_finish(gj_store *store, sqlite3_stmt *statement) {
     gj_set_message("%s", sqlite3_errmsg(store->sqlite));
     fall_back_to_memory(store);
     return false;
+}
+
+bool gj_run(gj_store *store, sqlite3_stmt *statement) {
+    gj_next_row(statement);
+    return gj_finish(store, statement);
+}
+
+bool gj_run_sql(gj_store *store, const char *sql) {
+    return gj_run(store, gj_statement(store, sql, ""));
 }
 
 const char *gj_column_text(sqlite3_stmt *statement, int column) {

@@ -12,8 +12,8 @@ struct gj_store {
     char *path;
     gj_log log;
     bool is_table;
-    bool is_file; // false from the start for ":memory:", and after the file has failed
-    bool has_warned;
+    bool is_file;                  // false from the start for ":memory:", and after the file has failed
+    char failure[GJ_MESSAGE_SIZE]; // the first, or ""
 };
 
 // Prepares `sql` and binds an argument for each letter of `types`: t text, i int64_t, d double, b a pointer and a
@@ -24,6 +24,13 @@ bool gj_next_row(sqlite3_stmt *statement);
 
 // Finalises it. If it failed, this is false, and the store warns and goes on as well as it can.
 bool gj_finish(gj_store *store, sqlite3_stmt *statement);
+
+// Both of those, for a statement that gives no rows.
+bool gj_run(gj_store *store, sqlite3_stmt *statement);
+bool gj_run_sql(gj_store *store, const char *sql);
+
+// Makes the image, read-only, what `schema` names.
+bool gj_attach_image(sqlite3 *sqlite, const char *schema, gj_image image);
 
 // Never NULL.
 const char *gj_column_text(sqlite3_stmt *statement, int column);

@@ -26,7 +26,7 @@ typedef enum gemm_jit_status {
     GEMM_JIT_NOT_TUNED = 6,      /* frozen mode has no stored kernel, or a query names a problem not met yet */
     GEMM_JIT_OUT_OF_MEMORY = 7,
     GEMM_JIT_DEVICE_ERROR = 8,
-    GEMM_JIT_DATABASE_ERROR = 9, /* only from creating a context whose tables cannot be read */
+    GEMM_JIT_DATABASE_ERROR = 9, /* only for a table that cannot be read */
     GEMM_JIT_FORKED = 10         /* the context was created before a fork(), in the parent */
 } gemm_jit_status;
 
@@ -185,7 +185,7 @@ typedef enum gemm_jit_origin {
     GEMM_JIT_ORIGIN_TUNED = 1,     /* this context tuned it */
     GEMM_JIT_ORIGIN_DATABASE = 2,  /* a stored winner */
     GEMM_JIT_ORIGIN_TABLE = 3,     /* a winner from a read-only table */
-    GEMM_JIT_ORIGIN_NEAREST = 4,   /* frozen mode: the winner of another range of m, or of another device */
+    GEMM_JIT_ORIGIN_NEAREST = 4,   /* frozen mode: the winner for another range of m, device or constant flag */
     GEMM_JIT_ORIGIN_PREDICTED = 5, /* the cost model's choice */
     GEMM_JIT_ORIGIN_FORCED = 6     /* options.variant */
 } gemm_jit_origin;
@@ -252,6 +252,11 @@ gemm_jit_status gemm_jit_packed_size(const gemm_jit_weights *weights, size_t *si
  * group_index or E5M2 values, this waits for the stream, so that it can refuse bad ones. */
 gemm_jit_status gemm_jit_pack(gemm_jit_context *context, const gemm_jit_weights *weights, void *memory, size_t size,
                               void *stream, gemm_jit_matrix *b);
+
+/* Gives every context of the process, present or future, a trusted table to look in after those of its options: the
+ * bytes of a file from `gemm-jit export --format db`. They are not copied, and must last as long as the process. It
+ * starts no device. The header from `gemm-jit export --format c` has a function that calls this. */
+gemm_jit_status gemm_jit_register_table(const void *table, size_t size);
 
 /* options may be NULL. */
 gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_jit_context **context);

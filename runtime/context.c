@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/settings.h"
+#include "runtime/tables.h"
 
 enum {
     BACKEND_SLOTS = GEMM_JIT_BACKEND_CPU + 1,
@@ -25,20 +26,6 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, count_fork);
 }
 
-static gemm_jit_status open_tables(gemm_jit_context *context, const char *list) {
-    context->tables = calloc(strlen(list), sizeof(gj_store *));
-    char *paths = strdup(list), *rest = NULL;
-    gemm_jit_status status = context->tables && paths ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
-    for (char *path = status ? NULL : strtok_r(paths, ":", &rest); path; path = strtok_r(NULL, ":", &rest)) {
-        status = gj_store_open_table(path, &context->log, &context->tables[context->table_count]);
-        if (status)
-            break;
-        context->table_count++;
-    }
-    free(paths);
-    return status;
-}
-
 // The database comes last, so that a context that fails has not touched it.
 static gemm_jit_status set_up(gemm_jit_context *context, const gemm_jit_options *settings) {
     const gj_backend *backend;
@@ -50,7 +37,7 @@ static gemm_jit_status set_up(gemm_jit_context *context, const gemm_jit_options 
         return GJ_FAIL_MEMORY();
     GJ_TRY(gj_library_open(settings->templates, &context->library));
     if (settings->tables)
-        GJ_TRY(open_tables(context, settings->tables));
+        GJ_TRY(gj_tables_open(context, settings->tables));
     GJ_TRY(gj_store_open(settings->database, &context->log, &context->store));
 
     context->tuner = (gj_tuner){.device = context->device,
@@ -82,7 +69,7 @@ gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_ji
     context->seconds_left = settings.total_budget;
     context->log = (gj_log){settings.log, settings.log_user};
     gj_dispatch_init(&context->dispatch);
-    pthread_mutex_init(&context->tuner_lock, NULL);
+    context->tuner_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; // its holder may verify a winner
     pthread_mutex_init(&context->packer_lock, NULL);
     pthread_mutex_init(&context->misses_lock, NULL);
     pthread_cond_init(&context->miss_resolved, NULL);
@@ -111,9 +98,7 @@ void gemm_jit_context_destroy(gemm_jit_context *context) {
         device->backend->leave(&entry);
         device->backend->close(device);
     }
-    for (size_t i = 0; i < context->table_count; i++)
-        gj_store_close(context->tables[i]);
-    free(context->tables);
+    gj_tables_close(context);
     gj_store_close(context->store);
     gj_library_close(&context->library);
     free(context->variant);

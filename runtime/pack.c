@@ -4,7 +4,7 @@
 #include "codegen/compiler.h"
 #include "core/problem_text.h"
 #include "launch/packer.h"
-#include "runtime/context.h"
+#include "runtime/tables.h"
 
 gemm_jit_status gemm_jit_packed_size(const gemm_jit_weights *weights, size_t *size) {
     gj_pack_plan plan;
@@ -22,7 +22,8 @@ static gemm_jit_status find_or_compile(gemm_jit_context *context, const gj_rende
         return GEMM_JIT_OK;
     if (context->mode == GEMM_JIT_MODE_FROZEN)
         return GJ_FAIL(GEMM_JIT_NOT_TUNED,
-                       "frozen mode never compiles, and the database has no packer: pack once in another mode");
+                       "frozen mode never compiles, and neither the tables nor the database have a packer: export a "
+                       "table that has packed weights, or pack once in another mode");
     GJ_TRY(gj_compile(rendered, binary));
     atomic_fetch_add(&context->tuner.compiles, 1);
     const gj_binary *binaries[] = {binary};
@@ -31,22 +32,28 @@ static gemm_jit_status find_or_compile(gemm_jit_context *context, const gj_rende
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status load_packer(gemm_jit_context *context) {
+static gemm_jit_status make_packer(gemm_jit_context *context, gj_binary *binary) {
     gj_problem any = gj_problem_blank();
     any.m = any.n = any.k = 1;
     gj_generator *generator;
     gj_rendered rendered;
-    gj_binary binary = {0};
     GJ_TRY(gj_problem_complete(&any));
     GJ_TRY(gj_generator_open(&context->library, &context->device->machine, &any, &generator));
     gemm_jit_status status = gj_generator_render_packer(generator, &rendered);
     gj_generator_close(generator);
     if (!status)
-        status = find_or_compile(context, &rendered, &binary);
-    if (!status)
-        status = context->device->backend->load(binary.code, binary.size, &context->packer);
-    gj_binary_free(&binary);
+        status = find_or_compile(context, &rendered, binary);
     gj_rendered_free(&rendered);
+    return status;
+}
+
+static gemm_jit_status load_packer(gemm_jit_context *context) {
+    gj_hash id = gj_exported_packer_id(context->device->machine.target);
+    gj_binary binary;
+    if (!gj_tables_find_binary(context, &id, &binary))
+        GJ_TRY(make_packer(context, &binary));
+    gemm_jit_status status = context->device->backend->load(binary.code, binary.size, &context->packer);
+    gj_binary_free(&binary);
     return status;
 }
 

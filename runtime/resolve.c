@@ -1,12 +1,11 @@
 #include "runtime/resolve.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "codegen/compiler.h"
 #include "core/problem_text.h"
 #include "core/system.h"
+#include "runtime/stored.h"
 
 static const double CLAIM_PATIENCE = 10; // seconds beyond the budget to wait for another process's tuning
 
@@ -14,14 +13,6 @@ typedef struct gj_open_miss {
     struct gj_open_miss *next;
     gj_problem key;
 } open_miss;
-
-typedef struct lookup {
-    gemm_jit_context *context;
-    const gj_problem *problem;
-    gj_store *store;
-    bool any_range;
-    gj_dispatch_entry *entry;
-} lookup;
 
 const char *gj_origin_name(gemm_jit_origin origin) {
     static const char *const names[] = {
@@ -32,66 +23,8 @@ const char *gj_origin_name(gemm_jit_origin origin) {
     return names[origin];
 }
 
-// With no compiler there is nothing to compare, and no way to make a fresher binary either.
-static bool is_stale(const gemm_jit_context *context, const gj_winner *winner) {
-    gj_compiler_identity identity;
-    return !gj_hash_equal(&winner->templates, &context->library.hash) ||
-           (gj_compiler_identify(winner->compiler, &identity) == GEMM_JIT_OK &&
-            strcmp(identity.text, winner->compiler_identity) != 0);
-}
-
-static bool fits_workspace(const lookup *l, const char *json) {
-    gj_recipe recipe;
-    int64_t bytes;
-    return l->problem->workspace_limit == GJ_UNLIMITED ||
-           (gj_recipe_parse(json, &recipe) == GEMM_JIT_OK &&
-            gj_recipe_scratch_bound(&recipe, l->problem, l->context->device->machine.sms, &bytes) == GEMM_JIT_OK &&
-            bytes <= l->problem->workspace_limit);
-}
-
-// Returns true to end the visit: at a winner that loads, or once no acceptable one can follow.
-static bool try_winner(void *user, const gj_winner *winner) {
-    lookup *l = user;
-    gemm_jit_context *context = l->context;
-    bool is_table = l->store != context->store;
-    if (!winner->exact && !l->any_range)
-        return true;
-    gj_binary binary;
-    if ((!is_table && is_stale(context, winner)) || !fits_workspace(l, winner->recipe) ||
-        !gj_store_find_binary(l->store, &winner->binary, &binary))
-        return false;
-    gemm_jit_status status = gj_dispatch_load(&context->dispatch, context->device, &binary, winner->recipe, &l->entry);
-    gj_binary_free(&binary);
-    if (status) {
-        GJ_WARN(&context->log, "a winner in %s does not load: %s", gj_store_path(l->store), gemm_jit_last_error());
-        return false;
-    }
-    snprintf(l->entry->variant.text, sizeof l->entry->variant.text, "%s", winner->variant);
-    l->entry->origin = is_table ? GEMM_JIT_ORIGIN_TABLE : GEMM_JIT_ORIGIN_DATABASE;
-    l->entry->microseconds = winner->microseconds;
-    l->entry->provisional = winner->provisional;
-    if (winner->exact)
-        atomic_fetch_add(&context->database_hits, 1);
-    else
-        l->entry->origin = GEMM_JIT_ORIGIN_NEAREST;
-    return true;
-}
-
-// Under a limit on workspace, the winner found without one is the best there is, if it fits.
-static gj_dispatch_entry *find_stored(gemm_jit_context *context, const gj_problem *problem, bool any_range) {
-    lookup l = {.context = context, .problem = problem, .any_range = any_range};
-    gj_problem unlimited = *problem;
-    unlimited.workspace_limit = GJ_UNLIMITED;
-    for (size_t i = 0; i <= context->table_count && !l.entry; i++) {
-        l.store = i < context->table_count ? context->tables[i] : context->store;
-        gj_store_visit_winners(l.store, &context->device->machine, problem, try_winner, &l);
-        if (!l.entry && problem->workspace_limit != GJ_UNLIMITED)
-            gj_store_visit_winners(l.store, &context->device->machine, &unlimited, try_winner, &l);
-    }
-    return l.entry;
-}
-
-// The same for a kernel that this context holds but the database may not: a predicted or forced one.
+// Under a limit on workspace, the kernel that this context holds for none serves if it fits. The database may not have
+// it: it could be predicted or forced.
 static gj_dispatch_entry *borrow_unlimited(gemm_jit_context *context, const gj_problem *problem) {
     gj_problem key = gj_problem_key(problem);
     key.workspace_limit = GJ_UNLIMITED;
@@ -111,22 +44,28 @@ static void record_miss(gemm_jit_context *context, const gj_problem *problem) {
     gj_store_add_miss(context->store, &context->device->machine, problem);
 }
 
+static gemm_jit_status load_choice(gemm_jit_context *context, gj_choice *choice, gj_dispatch_entry **made) {
+    gemm_jit_status status =
+        gj_dispatch_load(&context->dispatch, context->device, &choice->binary, choice->recipe, made);
+    gj_binary_free(&choice->binary);
+    free(choice->recipe);
+    GJ_TRY(status);
+    (*made)->variant = choice->variant;
+    (*made)->microseconds = choice->timing.microseconds;
+    (*made)->provisional = choice->timing.provisional;
+    return GEMM_JIT_OK;
+}
+
 static gemm_jit_status ask_tuner(gemm_jit_context *context, const gj_problem *problem, gj_search_request request,
                                  gj_dispatch_entry **made) {
     gj_choice choice;
     GJ_TRY(gj_tuner_choose(&context->tuner, problem, request, &choice));
-    gemm_jit_status status = gj_dispatch_load(&context->dispatch, context->device, &choice.binary, choice.recipe, made);
-    gj_binary_free(&choice.binary);
-    free(choice.recipe);
-    GJ_TRY(status);
+    GJ_TRY(load_choice(context, &choice, made));
     gj_dispatch_entry *entry = *made;
-    entry->variant = choice.variant;
-    entry->microseconds = choice.microseconds;
-    entry->provisional = choice.provisional;
     entry->capture_only = request.unverified;
     if (request.variant) {
         entry->origin = GEMM_JIT_ORIGIN_FORCED;
-    } else if (choice.microseconds) {
+    } else if (entry->microseconds) {
         entry->origin = GEMM_JIT_ORIGIN_TUNED;
         atomic_fetch_add(&context->tunings, 1);
     } else {
@@ -139,7 +78,7 @@ static gemm_jit_status ask_tuner(gemm_jit_context *context, const gj_problem *pr
 static gemm_jit_status tune(gemm_jit_context *context, const gj_problem *problem, bool afresh,
                             gj_dispatch_entry **entry) {
     int claim = gj_store_claim(context->store, &context->device->machine, problem, context->budget + CLAIM_PATIENCE);
-    *entry = afresh ? NULL : find_stored(context, problem, false); // another process may just have tuned it
+    *entry = afresh ? NULL : gj_find_stored(context, problem, false, false); // another process may just have tuned it
     double start = gj_now();
     gj_search_request request = {.budget = afresh ? context->budget : fmin(context->budget, context->seconds_left)};
     gemm_jit_status status = *entry ? GEMM_JIT_OK : ask_tuner(context, problem, request, entry);
@@ -148,38 +87,74 @@ static gemm_jit_status tune(gemm_jit_context *context, const gj_problem *problem
     return status;
 }
 
+// A winner that stands but has no binary to load: it is pinned and stale, or was imported or pruned.
+static bool copy_unbuilt(void *user, const gj_winner *winner) {
+    if (winner->exact && (winner->pinned || !winner->recipe))
+        *(gj_winner *)user = *winner;
+    return true;
+}
+
+static gj_dispatch_entry *rebuild(gemm_jit_context *context, const gj_problem *problem, bool in_capture) {
+    const gj_machine *machine = &context->device->machine;
+    gj_winner winner = {0};
+    gj_choice choice;
+    gj_dispatch_entry *entry;
+    gj_store_visit_winners(context->store, machine, problem, copy_unbuilt, &winner);
+    if (!winner.exact)
+        return NULL;
+    gj_search_request request = {.unverified = in_capture, .variant = winner.variant};
+    if (gj_tuner_choose(&context->tuner, problem, request, &choice)) {
+        GJ_WARN(&context->log, "a stored winner cannot be built: %s", gemm_jit_last_error());
+        return NULL;
+    }
+    if (!gj_winner_set_build(&winner, &context->library, winner.compiler, &choice.binary.id, choice.recipe))
+        gj_store_save(context->store, machine, problem, &(gj_findings){.winner = &winner});
+    choice.timing = winner.timing;
+    if (load_choice(context, &choice, &entry))
+        return NULL;
+    entry->capture_only = in_capture;
+    entry->origin = GEMM_JIT_ORIGIN_DATABASE;
+    atomic_fetch_add(&context->database_hits, 1);
+    return entry;
+}
+
 static gemm_jit_status make_kernel(gemm_jit_context *context, const gj_problem *problem, gj_occasion occasion,
                                    gj_dispatch_entry **entry) {
-    gj_search_request untimed = {.unverified = occasion == GJ_CAPTURED_CALL, .variant = context->variant};
-    if (untimed.unverified)
-        return ask_tuner(context, problem, untimed, entry);
-    pthread_mutex_lock(&context->tuner_lock);
-    bool may_tune = occasion == GJ_RETUNE || (context->mode == GEMM_JIT_MODE_TUNE && context->seconds_left > 0);
-    gemm_jit_status status = may_tune && !context->variant ? tune(context, problem, occasion == GJ_RETUNE, entry)
-                                                           : ask_tuner(context, problem, untimed, entry);
-    pthread_mutex_unlock(&context->tuner_lock);
-    return status;
+    bool in_capture = occasion == GJ_CAPTURED_CALL, afresh = occasion == GJ_RETUNE;
+    *entry = afresh || context->variant ? NULL : rebuild(context, problem, in_capture);
+    if (*entry)
+        return GEMM_JIT_OK;
+    bool may_tune = afresh || (!in_capture && context->mode == GEMM_JIT_MODE_TUNE && context->seconds_left > 0);
+    if (may_tune && !context->variant)
+        return tune(context, problem, afresh, entry);
+    return ask_tuner(context, problem, (gj_search_request){.unverified = in_capture, .variant = context->variant},
+                     entry);
 }
 
 static gemm_jit_status find_or_make(gemm_jit_context *context, const gj_problem *problem, gj_occasion occasion,
                                     gj_dispatch_entry **entry) {
-    bool frozen = context->mode == GEMM_JIT_MODE_FROZEN;
+    bool frozen = context->mode == GEMM_JIT_MODE_FROZEN, in_capture = occasion == GJ_CAPTURED_CALL;
     if (frozen && (occasion == GJ_RETUNE || context->variant))
         return GJ_FAIL(GEMM_JIT_NOT_TUNED, "frozen mode never compiles, so it cannot retune or force a variant");
     *entry = occasion == GJ_RETUNE ? NULL : borrow_unlimited(context, problem);
     if (!*entry && occasion != GJ_RETUNE && !context->variant)
-        *entry = find_stored(context, problem, false);
+        *entry = gj_find_stored(context, problem, false, in_capture);
     if (*entry)
         return GEMM_JIT_OK;
-    if (!frozen)
+    if (frozen) {
+        record_miss(context, problem);
+        *entry = gj_find_stored(context, problem, true, in_capture);
+        return *entry ? GEMM_JIT_OK
+                      : GJ_FAIL(GEMM_JIT_NOT_TUNED,
+                                "frozen mode has no stored kernel for this problem; `gemm-jit run %s` tunes it",
+                                gj_problem_format(problem).text);
+    }
+    if (in_capture) // which runs nothing on the device
         return make_kernel(context, problem, occasion, entry);
-    record_miss(context, problem);
-    *entry = find_stored(context, problem, true);
-    if (!*entry)
-        return GJ_FAIL(GEMM_JIT_NOT_TUNED,
-                       "frozen mode has no stored kernel for this problem; `gemm-jit run %s` tunes it",
-                       gj_problem_format(problem).text);
-    return GEMM_JIT_OK;
+    pthread_mutex_lock(&context->tuner_lock);
+    gemm_jit_status status = make_kernel(context, problem, occasion, entry);
+    pthread_mutex_unlock(&context->tuner_lock);
+    return status;
 }
 
 static gemm_jit_status resolve_alone(gemm_jit_context *context, const gj_problem *problem, gj_occasion occasion,

@@ -31,16 +31,25 @@ function M.neighbours(text)
     return space.neighbours(job, space.resolve(job, text))
 end
 
+---@return { multiply_adds_per_second: number, bytes_per_second: number }
+function M.limits()
+    local in_bytes = job.a.multiplied_as and job.a.multiplied_as.bits == 8
+    return {
+        multiply_adds_per_second = job.target.multiply_rate * (in_bytes and 2 or 1) * job.sms * 1e6,
+        bytes_per_second = job.memory_rate * 1e6,
+    }
+end
+
 ---@param source string
 ---@return table
 local function to_compile(source)
     return { source = source, compiler = job.target.compiler, flags = job.target.flags }
 end
 
----@param text string
+---@param text? string default: the model's first choice
 ---@return table
 function M.render(text)
-    local variant = space.resolve(job, text)
+    local variant = space.resolve(job, text or space.rank(job, false)[1].text)
     local plan = variant.loop.plan(variant, job)
     local recipe = variant.loop.recipe(plan)
     local result = to_compile(render(variant.loop.frame, plan, { recipe = recipe }))

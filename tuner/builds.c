@@ -6,12 +6,19 @@
 #include "core/integers.h"
 #include "core/system.h"
 
+gj_build *gj_builds_find(const gj_builds *builds, const gj_hash *id) {
+    gj_build *build = builds->first;
+    while (build && !gj_hash_equal(&build->binary.id, id))
+        build = build->next;
+    return build;
+}
+
 static gemm_jit_status find_or_queue(gj_builds *builds, gj_rendered *rendered, bool may_compile, gj_build **found) {
     gj_hash id;
     GJ_TRY(gj_binary_id(rendered, &id));
-    for (*found = builds->first; *found; *found = (*found)->next)
-        if (gj_hash_equal(&(*found)->binary.id, &id))
-            return GEMM_JIT_OK;
+    *found = gj_builds_find(builds, &id);
+    if (*found)
+        return GEMM_JIT_OK;
 
     gj_binary binary;
     if (!gj_store_find_binary(builds->tuner->store, &id, &binary) && !may_compile)
@@ -84,15 +91,20 @@ gemm_jit_status gj_builds_load(gj_builds *builds, gj_build *build) {
     return build->module ? GEMM_JIT_OK : backend->load(build->binary.code, build->binary.size, &build->module);
 }
 
-void gj_builds_save(const gj_builds *builds, const gj_problem *problem, gj_findings findings) {
+void gj_builds_save(gj_builds *builds, const gj_problem *problem, gj_findings findings, bool with_binaries) {
+    const gj_tuner *tuner = builds->tuner;
     const gj_binary **binaries = malloc((builds->count + 1) * sizeof(const gj_binary *));
     if (!binaries)
         return;
     findings.binaries = binaries;
-    for (const gj_build *build = builds->first; build; build = build->next)
+    for (gj_build *build = builds->first; with_binaries && build; build = build->next) {
         if (build->is_new)
             binaries[findings.binary_count++] = &build->binary;
-    gj_store_save(builds->tuner->store, &builds->tuner->device->machine, problem, &findings);
+        build->is_new = false;
+    }
+    gj_store_save(tuner->store, &tuner->device->machine, problem, &findings);
+    if (tuner->saved)
+        tuner->saved(tuner->user, problem, &findings);
     free(binaries);
 }
 

@@ -26,6 +26,9 @@ typedef struct gj_builds {
 // not the recipe.
 gemm_jit_status gj_builds_request(gj_builds *builds, gj_rendered *rendered, bool may_compile, gj_build **build);
 
+// NULL if it has not been requested.
+gj_build *gj_builds_find(const gj_builds *builds, const gj_hash *id);
+
 // Compiles what is queued, on all threads. A source that does not compile fails only its own build.
 gemm_jit_status gj_builds_compile(gj_builds *builds);
 
@@ -34,7 +37,7 @@ gemm_jit_status gj_build_status(const gj_build *build);
 
 gemm_jit_status gj_builds_load(gj_builds *builds, gj_build *build);
 
-// Saves the new binaries along with the other findings.
-void gj_builds_save(const gj_builds *builds, const gj_problem *problem, gj_findings findings);
+// Saves the findings, and with them the binaries that the store does not have.
+void gj_builds_save(gj_builds *builds, const gj_problem *problem, gj_findings findings, bool with_binaries);
 
 void gj_builds_free(gj_builds *builds);

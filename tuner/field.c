@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/array.h"
 #include "core/problem_text.h"
 
 gemm_jit_status gj_field_open(gj_tuner *tuner, const gj_problem *problem, bool verifies, bool timed, gj_field *field) {
@@ -28,22 +29,30 @@ void gj_field_close(gj_field *field) {
     gj_generator_close(field->generator);
 }
 
-bool gj_field_has(const gj_field *field, const char *variant) {
+gj_candidate *gj_field_find(const gj_field *field, const char *variant) {
     for (size_t i = 0; i < field->count; i++)
         if (strcmp(field->candidates[i]->variant.text, variant) == 0)
-            return true;
-    return false;
+            return field->candidates[i];
+    return NULL;
+}
+
+void gj_field_announce(const gj_field *field, const gj_candidate *candidate) {
+    gj_watch *watch = field->tuner->watch;
+    if (!watch)
+        return;
+    if (candidate) {
+        watch->variant = candidate->variant;
+        watch->kernel = candidate->kernel_hash;
+    }
+    atomic_fetch_add(&watch->steps, 1); // first, or an old silence could count against this candidate
+    atomic_store(&watch->is_trying, candidate != NULL);
 }
 
 static gj_candidate *add_candidate(gj_field *field) {
-    if (field->count == field->capacity) {
-        size_t capacity = 2 * field->capacity + 64;
-        gj_candidate **grown = realloc(field->candidates, capacity * sizeof(gj_candidate *));
-        if (!grown)
-            return NULL;
-        field->candidates = grown;
-        field->capacity = capacity;
-    }
+    gj_candidate **grown = gj_array_grow(field->candidates, field->count, sizeof(gj_candidate *));
+    if (!grown)
+        return NULL;
+    field->candidates = grown;
     gj_candidate *candidate = calloc(1, sizeof *candidate);
     if (candidate)
         field->candidates[field->count++] = candidate;
@@ -62,12 +71,10 @@ gemm_jit_status gj_field_enter(gj_field *field, const char *variant, bool may_co
     }
     *candidate = (gj_candidate){.field = field, .variant = rendered.variant, .recipe = rendered.recipe, .build = build};
     memcpy(candidate->compiler, rendered.compiler, sizeof candidate->compiler);
-    if (build) {
-        candidate->kernel_hash = build->binary.id;
-        gj_hash_add_text(&candidate->kernel_hash, candidate->recipe);
-    } else {
+    if (build)
+        candidate->kernel_hash = gj_kernel_hash(&build->binary.id, candidate->recipe);
+    else
         candidate->standing = GJ_DROPPED;
-    }
     return GEMM_JIT_OK;
 }
 
@@ -103,9 +110,10 @@ static gemm_jit_status make_ready(gj_field *field, gj_candidate *candidate) {
         GJ_INFORM(&tuner->log, "%s %s", candidate->variant.text,
                   build->binary.serialized ? "has its wgmma serialised" : "spills registers");
     if (gj_store_knows_fault(tuner->store, &tuner->device->machine, &field->problem, &candidate->kernel_hash))
-        return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "it has given a wrong result before");
+        return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "it has crashed, hung or given a wrong result before");
     if (!field->verifies)
         return GEMM_JIT_OK;
+    gj_field_announce(field, candidate);
     GJ_TRY(gj_builds_load(&field->builds, build));
     GJ_TRY(gj_kernel_bind(tuner->device, build->module, candidate->recipe, &candidate->kernel));
     return verify(field, candidate);
@@ -128,6 +136,8 @@ gemm_jit_status gj_field_prepare(gj_field *field) {
         if (candidate->standing != GJ_ENTERED)
             continue;
         gemm_jit_status status = make_ready(field, candidate);
+        if (status != GEMM_JIT_DEVICE_ERROR) // after which the blame stays with it
+            gj_field_announce(field, NULL);
         if (!status) {
             candidate->standing = GJ_READY;
             continue;

@@ -36,8 +36,9 @@ typedef struct gj_field {
     gj_trial trial;
     bool verifies, timed;
     gj_candidate **candidates; // in order of entry
-    size_t count, capacity;
-    size_t prepared, raced; // how many of them have been
+    size_t count;
+    size_t prepared, raced;  // how many of them have been
+    gj_variant first_choice; // the cost model's
     gemm_jit_status last_failure;
     char last_message[GJ_MESSAGE_SIZE];
 } gj_field;
@@ -46,7 +47,8 @@ typedef struct gj_field {
 gemm_jit_status gj_field_open(gj_tuner *tuner, const gj_problem *problem, bool verifies, bool timed, gj_field *field);
 void gj_field_close(gj_field *field);
 
-bool gj_field_has(const gj_field *field, const char *variant);
+// NULL if it has not been entered.
+gj_candidate *gj_field_find(const gj_field *field, const char *variant);
 
 // Renders it and queues its binary. Without `may_compile`, it is dropped unless its binary is at hand.
 gemm_jit_status gj_field_enter(gj_field *field, const char *variant, bool may_compile);
@@ -61,5 +63,17 @@ gemm_jit_status gj_field_run_heat(gj_field *field, double deadline);
 // Fills `leaders` with at most `most` ready candidates, best first. Those not timed come last, in order of entry.
 size_t gj_field_leaders(const gj_field *field, gj_candidate **leaders, size_t most);
 
-// Times the leaders again, for longer. `steady` says if the result can be trusted.
-gemm_jit_status gj_field_run_final(gj_field *field, double deadline, gj_candidate **winner, bool *steady);
+typedef enum gj_conditions {
+    GJ_STEADY,
+    GJ_UNSTEADY, // the turns were few, or far apart
+    GJ_BUSY      // something else was using the GPU
+} gj_conditions;
+
+// Times the leaders and the first choice again, for longer.
+gemm_jit_status gj_field_run_final(gj_field *field, double deadline, gj_candidate **winner, gj_conditions *conditions);
+
+// Drops all but those that the final would take, to make room. Every candidate must have been through a heat.
+void gj_field_thin_out(gj_field *field);
+
+// Tells the tuner's watch, if it has one, that the candidate now has the device; NULL, that none has.
+void gj_field_announce(const gj_field *field, const gj_candidate *candidate);

@@ -6,6 +6,12 @@
 #include "core/integers.h"
 #include "core/system.h"
 
+enum {
+    PROBES = 16
+};
+
+static const double PROMPT_SECONDS = 200e-6; // an idle GPU answers in 10 or 20 us, and a time slice is over 1 ms
+
 // Enough to hide the start of a replay, and a whole number of laps over the copies of B.
 static int64_t launches_in_replay(const gj_dataset *data) {
     double work = gj_multiply_adds(&data->problem);
@@ -74,6 +80,8 @@ static gemm_jit_status run_turns(gj_entrant *entrants, size_t *order, size_t cou
             double seconds;
             if (entrant->turns && entrant->microseconds > slowest)
                 continue;
+            if (entrant->takes_turn)
+                entrant->takes_turn(entrant->user);
             if (!entrant->replay)
                 GJ_TRY(device->backend->record(device, enqueue, entrant, &entrant->replay));
             GJ_TRY(device->backend->time_replay(device, entrant->replay, &seconds));
@@ -101,4 +109,19 @@ gemm_jit_status gj_race(const gj_expectation *setting, gj_entrant *entrants, siz
             setting->data->checker->device->backend->discard_replay(entrants[i].replay);
     free(order);
     return status;
+}
+
+gemm_jit_status gj_device_is_busy(const gj_expectation *setting, bool *busy) {
+    const gj_checker *checker = setting->data->checker;
+    const gj_device *device = checker->device;
+    *busy = !device->backend->is_host;
+    // A busy host delays some of the probes too, but not all.
+    for (int probe = 0, prompt = 0; *busy && probe < PROBES; probe++) {
+        double start = gj_now();
+        GJ_TRY(gj_checker_run(checker, checker->interlude, &setting->request));
+        GJ_TRY(device->backend->synchronize(device->stream));
+        prompt += gj_now() - start < PROMPT_SECONDS;
+        *busy = prompt < PROBES / 4;
+    }
+    return GEMM_JIT_OK;
 }

@@ -21,6 +21,7 @@ typedef struct gj_entrant {
     gj_product product; // queues one launch on the device's own stream; NULL to time the interludes alone
     void *user;
     gj_spacing spacing;
+    void (*takes_turn)(void *user); // optional
 
     double microseconds; // a launch
     double spread;       // between its quartiles, as a share of the median
@@ -37,6 +38,9 @@ typedef struct gj_race_rules {
     double deadline;  // after which no further turn starts, once one has counted
     double tolerance; // an entrant that much slower than the leader takes no more turns; 0 keeps all
 } gj_race_rules;
+
+// Whether another process is using the GPU. The two then take it in slices, and even a tiny kernel waits for its own.
+gemm_jit_status gj_device_is_busy(const gj_expectation *setting, bool *busy);
 
 // Launches rotate over the copies of B in the setting's dataset.
 gemm_jit_status gj_race(const gj_expectation *setting, gj_entrant *entrants, size_t count, gj_race_rules rules);

@@ -3,8 +3,8 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "codegen/compiler.h"
 #include "core/problem_text.h"
 #include "core/system.h"
 #include "tuner/field.h"
@@ -23,7 +23,8 @@ static const double HEAVY_PRODUCT = 0x1p33, HEAVY_FINAL_SHARE = 0.35;
 static const double LONGEST_FINAL = 1.5;  // seconds
 static const double WALKING_SHARE = 0.35; // of the budget, after which the leaders' neighbours go first
 static const double HOPELESS = 2.5;       // times the best prediction
-static const double FULL_BUDGET = 3;      // seconds; a winner from less is provisional
+static const double FULL_BUDGET = 3, FULL_SWEEP_BUDGET = 1; // seconds; a winner from less is provisional
+static const double OUT_OF_REACH = 1.1; // times the best on record, beyond which a time on record is not taken again
 
 typedef struct queue {
     gj_ranking ranking;
@@ -33,15 +34,17 @@ typedef struct queue {
 typedef struct search {
     gj_field field;
     queue ranked, neighbours;
-    double start, budget;
+    gj_search_request request;
+    double start;
     double seconds_each; // to verify and time one candidate
     size_t guesses;
+    bool was_stopped;
 } search;
 
 // A stale winner, or that of another device or a nearby m, is a good first guess.
 static bool enter_guess(void *user, const gj_winner *winner) {
     search *s = user;
-    if (!gj_field_has(&s->field, winner->variant) && gj_field_enter(&s->field, winner->variant, true))
+    if (!gj_field_find(&s->field, winner->variant) && gj_field_enter(&s->field, winner->variant, true))
         GJ_INFORM(&s->field.tuner->log, "a stored variant is of no use here: %s", gemm_jit_last_error());
     return ++s->guesses == MOST_GUESSES;
 }
@@ -50,7 +53,7 @@ static const gj_ranked *next_untried(const search *s, queue *q) {
     while (q->next < q->ranking.count) {
         const gj_ranked *item = &q->ranking.items[q->next++];
         if (item->microseconds <= s->ranked.ranking.items[0].microseconds * HOPELESS &&
-            !gj_field_has(&s->field, item->variant.text))
+            !gj_field_find(&s->field, item->variant.text))
             return item;
     }
     return NULL;
@@ -77,7 +80,7 @@ static gemm_jit_status next_neighbour(search *s, bool round_begins, const gj_ran
 static gemm_jit_status fill_round(search *s, double deadline) {
     gj_field *field = &s->field;
     double left = deadline - gj_now(), compile_seconds = field->builds.compile_seconds;
-    bool first = field->raced == 0, walking = gj_now() - s->start > s->budget * WALKING_SHARE;
+    bool first = field->raced == 0, walking = gj_now() - s->start > s->request.budget * WALKING_SHARE;
     size_t batches = first ? 1 : left < compile_seconds ? 0 : 1 + (size_t)fmin(left / (8 * compile_seconds + 1), 4);
     size_t most_builds = batches * (size_t)field->tuner->threads;
     size_t most = first ? FIRST_ROUND : (size_t)fmax(fmin(left / 3 / s->seconds_each, LARGEST_ROUND), 2);
@@ -99,11 +102,17 @@ static gemm_jit_status fill_round(search *s, double deadline) {
     return GEMM_JIT_OK;
 }
 
+static bool is_stopped(const search *s) {
+    const gj_watch *watch = s->field.tuner->watch;
+    return watch && atomic_load(&watch->stop);
+}
+
 static gemm_jit_status run_rounds(search *s) {
     gj_field *field = &s->field;
     const gj_tuner *tuner = field->tuner;
     bool heavy = !tuner->device->backend->is_host && gj_multiply_adds(&field->problem) > HEAVY_PRODUCT;
-    double deadline = s->start + s->budget - fmin(s->budget * (heavy ? HEAVY_FINAL_SHARE : FINAL_SHARE), LONGEST_FINAL);
+    double deadline = s->start + s->request.budget -
+                      fmin(s->request.budget * (heavy ? HEAVY_FINAL_SHARE : FINAL_SHARE), LONGEST_FINAL);
     gj_store_visit_winners(tuner->store, &tuner->device->machine, &field->problem, enter_guess, s);
     do {
         GJ_TRY(fill_round(s, deadline));
@@ -119,8 +128,8 @@ static gemm_jit_status run_rounds(search *s) {
         GJ_TRY(gj_field_run_heat(field, deadline));
         s->seconds_each = (gj_now() - start) / (double)count;
         gj_log_write(&tuner->log, GEMM_JIT_LOG_PROGRESS, "tuning %s: %zu tried in %.1f of %.3g s",
-                     gj_problem_format(&field->problem).text, field->count, gj_now() - s->start, s->budget);
-    } while (gj_now() < deadline);
+                     gj_problem_format(&field->problem).text, field->count, gj_now() - s->start, s->request.budget);
+    } while (gj_now() < deadline && !is_stopped(s));
     return GEMM_JIT_OK;
 }
 
@@ -130,7 +139,7 @@ static gemm_jit_status find_any(search *s, gj_candidate **found) {
     s->ranked.next = 0; // the rounds pass over those that look hopeless
     for (int attempt = 0; !gj_field_leaders(field, found, 1); attempt++) {
         queue *q = &s->ranked;
-        while (q->next < q->ranking.count && gj_field_has(field, q->ranking.items[q->next].variant.text))
+        while (q->next < q->ranking.count && gj_field_find(field, q->ranking.items[q->next].variant.text))
             q->next++;
         if (attempt == MOST_ATTEMPTS || q->next == q->ranking.count)
             return GJ_FAIL(field->last_failure, "no kernel for %s could be used; the last was %s",
@@ -141,27 +150,7 @@ static gemm_jit_status find_any(search *s, gj_candidate **found) {
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status run_search(search *s, gj_search_request request, gj_candidate **winner, bool *steady) {
-    gj_field *field = &s->field;
-    if (request.variant) {
-        GJ_TRY(gj_field_enter(field, request.variant, true));
-        GJ_TRY(gj_field_prepare(field));
-        return find_any(s, winner);
-    }
-    GJ_TRY(gj_generator_rank(field->generator, false, &s->ranked.ranking));
-    gemm_jit_status status = field->timed ? run_rounds(s) : GEMM_JIT_OK;
-    if (status != GEMM_JIT_OUT_OF_MEMORY)
-        GJ_TRY(status);
-    GJ_TRY(find_any(s, winner));
-    if (status || !field->timed)
-        return GEMM_JIT_OK;
-    // The final gets its share even if a round ran over.
-    double deadline = fmax(s->start + s->budget, gj_now() + fmin(s->budget * FINAL_SHARE, 0.3));
-    status = gj_field_run_final(field, deadline, winner, steady);
-    return status == GEMM_JIT_OUT_OF_MEMORY ? GEMM_JIT_OK : status;
-}
-
-static void save(const gj_field *field, const gj_winner *winner, bool succeeded) {
+static void save(gj_field *field, const gj_winner *winner, bool succeeded) {
     gj_measurement *measurements = malloc((field->count + 1) * sizeof *measurements);
     gj_findings findings = {.measurements = measurements, .winner = winner};
     for (size_t i = 0; measurements && i < field->count; i++) {
@@ -170,35 +159,101 @@ static void save(const gj_field *field, const gj_winner *winner, bool succeeded)
             measurements[findings.measurement_count++] =
                 (gj_measurement){c->variant.text, c->kernel_hash, c->microseconds, c->fault[0] ? c->fault : NULL};
     }
-    if (succeeded)
-        gj_builds_save(&field->builds, &field->problem, findings);
-    else
-        gj_store_save(field->tuner->store, &field->tuner->device->machine, &field->problem, &findings);
+    gj_builds_save(&field->builds, &field->problem, findings, succeeded);
     free(measurements);
 }
 
+// An exhaustive search that was stopped has left its times, and need not take those of the slow again.
+static gemm_jit_status enter_unless_slow(gj_field *field, const char *variant, double best_on_record) {
+    if (gj_field_find(field, variant))
+        return GEMM_JIT_OK;
+    GJ_TRY(gj_field_enter(field, variant, true));
+    gj_candidate *entered = field->candidates[field->count - 1];
+    const gj_tuner *tuner = field->tuner;
+    double on_record = gj_store_time_of(tuner->store, &tuner->device->machine, &field->problem, &entered->kernel_hash);
+    if (best_on_record && on_record > best_on_record * OUT_OF_REACH)
+        entered->standing = GJ_DROPPED;
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status run_every_variant(search *s) {
+    gj_field *field = &s->field;
+    const gj_tuner *tuner = field->tuner;
+    queue *q = &s->ranked;
+    free(q->ranking.items);
+    q->next = 0;
+    GJ_TRY(gj_generator_rank(field->generator, true, &q->ranking));
+    double best_on_record = gj_store_time_of(tuner->store, &tuner->device->machine, &field->problem, NULL);
+    while (q->next < q->ranking.count && !is_stopped(s)) {
+        save(field, NULL, true);
+        gj_field_thin_out(field);
+        for (int entered = 0; entered < LARGEST_ROUND && q->next < q->ranking.count; entered++)
+            GJ_TRY(enter_unless_slow(field, q->ranking.items[q->next++].variant.text, best_on_record));
+        GJ_TRY(gj_field_prepare(field));
+        GJ_TRY(gj_field_run_heat(field, INFINITY));
+        gj_log_write(&tuner->log, GEMM_JIT_LOG_PROGRESS, "tuning %s: %zu of %zu tried",
+                     gj_problem_format(&field->problem).text, q->next, q->ranking.count);
+    }
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status run_search(search *s, gj_candidate **winner, gj_conditions *conditions) {
+    gj_field *field = &s->field;
+    if (s->request.variant) {
+        GJ_TRY(gj_field_enter(field, s->request.variant, true));
+        GJ_TRY(gj_field_prepare(field));
+        return find_any(s, winner);
+    }
+    GJ_TRY(gj_generator_rank(field->generator, false, &s->ranked.ranking));
+    field->first_choice = s->ranked.ranking.items[0].variant;
+    gemm_jit_status status = field->timed ? run_rounds(s) : GEMM_JIT_OK;
+    if (!status && field->timed && s->request.exhaustive)
+        status = run_every_variant(s);
+    if (status != GEMM_JIT_OUT_OF_MEMORY)
+        GJ_TRY(status);
+    GJ_TRY(find_any(s, winner));
+    s->was_stopped = is_stopped(s);
+    if (status || !field->timed || s->was_stopped)
+        return GEMM_JIT_OK;
+    // The final gets its share even if a round ran over.
+    double least = s->request.exhaustive ? LONGEST_FINAL : fmin(s->request.budget * FINAL_SHARE, 0.3);
+    status = gj_field_run_final(field, fmax(s->start + s->request.budget, gj_now() + least), winner, conditions);
+    return status == GEMM_JIT_OUT_OF_MEMORY ? GEMM_JIT_OK : status;
+}
+
+static gj_timing timing_of(const search *s, const gj_candidate *best, gj_conditions conditions) {
+    const gj_field *field = &s->field;
+    if (!best->microseconds || s->was_stopped)
+        return (gj_timing){0};
+    // A time taken on a slice stands for the whole.
+    double whole =
+        field->problem.k ? gj_multiply_adds(&field->problem) / gj_multiply_adds(&field->trial.normal.problem) : 1;
+    const gj_candidate *untuned = gj_field_find(field, field->first_choice.text);
+    gj_timing timing = {.microseconds = best->microseconds * whole,
+                        .untuned_microseconds = untuned ? untuned->microseconds * whole : 0,
+                        .budget = s->request.exhaustive ? GJ_EXHAUSTIVE_BUDGET : s->request.budget,
+                        .kernel = best->kernel_hash,
+                        .templates = field->tuner->library->hash};
+    // A sweep with the same budget would do no better on another try, unless the device was busy.
+    bool counts = s->request.in_sweep ? conditions != GJ_BUSY : conditions == GJ_STEADY && timing.budget >= FULL_BUDGET;
+    timing.budget = counts ? timing.budget : 0;
+    timing.provisional = timing.budget < FULL_SWEEP_BUDGET;
+    return timing;
+}
+
 // Stores what was found, and hands the winner's binary and recipe over.
-static void conclude(search *s, gj_candidate *best, bool steady, gj_choice *choice) {
+static void conclude(search *s, gj_candidate *best, gj_conditions conditions, gj_choice *choice) {
     gj_field *field = &s->field;
     *choice = (gj_choice){.variant = best->variant,
                           .recipe = best->recipe,
                           .binary = best->build->binary,
-                          .microseconds = best->microseconds,
-                          .verified = field->verifies,
-                          .provisional = best->microseconds && (!steady || s->budget < FULL_BUDGET)};
-    // A time taken on a slice stands for the whole.
-    if (best->microseconds && field->problem.k > 0)
-        choice->microseconds *= gj_multiply_adds(&field->problem) / gj_multiply_adds(&field->trial.normal.problem);
-    gj_compiler_identity identity;
-    bool storable = best->microseconds && gj_compiler_identify(best->compiler, &identity) == GEMM_JIT_OK;
-    gj_winner winner = {.variant = best->variant.text,
-                        .recipe = best->recipe,
-                        .compiler = best->compiler,
-                        .compiler_identity = identity.text,
-                        .binary = choice->binary.id,
-                        .templates = field->tuner->library->hash,
-                        .microseconds = choice->microseconds,
-                        .provisional = choice->provisional};
+                          .timing = timing_of(s, best, conditions),
+                          .device_was_busy = conditions == GJ_BUSY};
+    gj_winner winner = {.m = field->problem.m, .timing = choice->timing};
+    memcpy(winner.variant, best->variant.text, sizeof winner.variant);
+    bool storable = winner.timing.microseconds && gj_winner_set_build(&winner, field->tuner->library, best->compiler,
+                                                                      &choice->binary.id, best->recipe) == GEMM_JIT_OK;
+    memcpy(winner.timing.compiler, winner.compiler_identity, sizeof winner.timing.compiler);
     save(field, storable ? &winner : NULL, true);
     best->recipe = NULL;
     best->build->binary.code = NULL;
@@ -210,35 +265,21 @@ gemm_jit_status gj_tuner_choose(gj_tuner *tuner, const gj_problem *problem, gj_s
     if (!s)
         return GJ_FAIL_MEMORY();
     s->start = gj_now();
-    s->budget = request.budget;
+    s->request = request;
     gj_candidate *best = NULL;
-    bool steady = false;
+    gj_conditions conditions = GJ_UNSTEADY;
     gemm_jit_status status = gj_field_open(tuner, problem, !request.unverified, request.budget > 0, &s->field);
     if (!status)
-        status = run_search(s, request, &best, &steady);
+        status = run_search(s, &best, &conditions);
     char message[GJ_MESSAGE_SIZE];
     snprintf(message, sizeof message, "%s", gemm_jit_last_error());
     if (status)
         save(&s->field, NULL, false);
     else
-        conclude(s, best, steady, choice);
+        conclude(s, best, conditions, choice);
     gj_field_close(&s->field);
     free(s->ranked.ranking.items);
     free(s->neighbours.ranking.items);
     free(s);
     return status ? GJ_FAIL(status, "%s", message) : GEMM_JIT_OK;
-}
-
-gemm_jit_status gj_tuner_load_checker(gj_tuner *tuner, const gj_problem *problem, gj_checker *checker) {
-    gj_field field;
-    *checker = (gj_checker){0};
-    gemm_jit_status status = gj_field_open(tuner, problem, true, false, &field);
-    if (!status)
-        status = gj_builds_compile(&field.builds);
-    if (!status)
-        status = gj_build_status(field.checker_build);
-    if (!status)
-        status = gj_checker_load(tuner->device, &field.checker_build->binary, checker);
-    gj_field_close(&field);
-    return status;
 }

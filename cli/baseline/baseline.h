@@ -17,7 +17,7 @@ typedef struct cli_algorithm {
 typedef struct cli_baseline {
     gemm_jit_backend backend;
     const char *name;
-    const char *peer_column; // its column in a file of recorded times
+    const char *peer_name; // in a file of recorded times
 
     // Loads the library for good, and names its version.
     gemm_jit_status (*open)(gj_device *device, char *version, size_t size);

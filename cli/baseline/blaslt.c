@@ -255,7 +255,7 @@ static gemm_jit_status multiply(void *user, const gj_problem *problem, const gj_
                 WORKSPACE_BYTES, device->stream);
 }
 
-const cli_baseline cli_cublaslt = {GEMM_JIT_BACKEND_CUDA, "cuBLASLt", "cublaslt_us", open_library, make_plan,
+const cli_baseline cli_cublaslt = {GEMM_JIT_BACKEND_CUDA, "cuBLASLt", "cublaslt", open_library, make_plan,
                                    discard_plan,          multiply};
-const cli_baseline cli_hipblaslt = {GEMM_JIT_BACKEND_HIP, "hipBLASLt", "hipblaslt_us", open_library, make_plan,
+const cli_baseline cli_hipblaslt = {GEMM_JIT_BACKEND_HIP, "hipBLASLt", "hipblaslt", open_library, make_plan,
                                     discard_plan,         multiply};

@@ -61,4 +61,4 @@ static gemm_jit_status multiply(void *algorithm, const gj_problem *problem, cons
 }
 
 const cli_baseline cli_openblas = {
-    GEMM_JIT_BACKEND_CPU, "OpenBLAS", "openblas_us", open_library, make_plan, free, multiply};
+    GEMM_JIT_BACKEND_CPU, "OpenBLAS", "openblas", open_library, make_plan, free, multiply};

@@ -2,17 +2,20 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/bench/report.h"
+#include "cli/bench/scores.h"
 #include "cli/output.h"
 #include "cli/rig.h"
 #include "core/problem_text.h"
+#include "core/text.h"
+#include "db/catalogue.h"
 
 typedef struct benchmark {
     const cli_request *request;
     cli_suite suite, peers;
     gemm_jit_context *context;
     const cli_baseline *baseline;
-    cli_report report;
+    char vendor[128]; // its name and version
+    cli_scores scores;
     size_t failures;
 } benchmark;
 
@@ -32,12 +35,12 @@ static gemm_jit_status check_classes(const cli_suite *suite, const char *classes
         for (size_t i = 0; i < suite->count; i++)
             found |= is_selected(name, &suite->cases[i]);
         if (!found)
-            return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s has no row of the class '%s'", suite->table.path, name);
+            return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s has no row of the class '%s'", suite->path, name);
     }
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status open_baseline(benchmark *s, char *title, size_t size) {
+static gemm_jit_status open_baseline(benchmark *s) {
     static const cli_baseline *const baselines[] = {&cli_cublaslt, &cli_hipblaslt, &cli_openblas};
     gj_device *device = s->context->device;
     gj_entry entered;
@@ -51,27 +54,33 @@ static gemm_jit_status open_baseline(benchmark *s, char *title, size_t size) {
             continue;
         }
         s->baseline = baselines[i];
-        snprintf(title, size, "%s %s", baselines[i]->name, version);
+        snprintf(s->vendor, sizeof s->vendor, "%s %s", baselines[i]->name, version);
     }
     device->backend->leave(&entered);
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status run_case(benchmark *s, const cli_case *c) {
+// For `gemm-jit report`, which speaks of winners alone.
+static void remember(const benchmark *s, const gj_problem *problem, const cli_measured *measured) {
+    gj_comparison comparison = {problem->m, measured->ours.back_to_back, measured->vendor.back_to_back, ""};
+    gj_copy_printable(comparison.vendor, sizeof comparison.vendor, s->vendor);
+    if (comparison.vendor_microseconds && measured->is_winner)
+        gj_store_add_comparison(s->context->store, &s->context->device->machine, problem, &comparison);
+}
+
+static void run_case(benchmark *s, const cli_case *c) {
     cli_measured measured;
-    cli_peer peer;
     gemm_jit_status status =
-        c->unsupported[0] ? GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s", c->unsupported)
-                          : cli_measure(s->context, s->baseline, &c->problem, s->request->given[CLI_RETUNE], &measured);
+        cli_measure(s->context, s->baseline, &c->problem, s->request->given[CLI_RETUNE], &measured);
     if (status) {
         s->failures += status != GEMM_JIT_UNSUPPORTED;
-        cli_report_gap(&s->report, c, status == GEMM_JIT_UNSUPPORTED ? "unsupported" : "failed", gemm_jit_last_error());
-        return GEMM_JIT_OK;
+        cli_scores_gap(&s->scores, c, status == GEMM_JIT_UNSUPPORTED ? "unsupported" : "failed", gemm_jit_last_error());
+        return;
     }
-    const char *timed_afresh = measured.vendor.back_to_back ? s->baseline->peer_column : "";
-    GJ_TRY(cli_fastest_peer(&s->peers, &c->problem, timed_afresh, &peer));
-    cli_report_row(&s->report, c, &measured, &peer);
-    return GEMM_JIT_OK;
+    const char *timed_afresh = measured.vendor.back_to_back ? s->baseline->peer_name : "";
+    cli_peer peer = cli_fastest_peer(&s->peers, &c->problem, timed_afresh);
+    cli_scores_row(&s->scores, c, &measured, &peer);
+    remember(s, &c->problem, &measured);
 }
 
 static gemm_jit_status run_cases(benchmark *s) {
@@ -84,23 +93,22 @@ static gemm_jit_status run_cases(benchmark *s) {
         if (!is_selected(classes, c))
             continue;
         cli_progress("%zu of %zu: %s", ++begun, selected, gj_problem_format(&c->problem).text);
-        GJ_TRY(run_case(s, c));
+        run_case(s, c);
     }
     return s->failures ? GJ_FAIL(CLI_FAILED, "%zu of %zu problems failed", s->failures, selected) : GEMM_JIT_OK;
 }
 
 static gemm_jit_status run_benchmark(benchmark *s) {
     const char *const *given = s->request->given;
-    GJ_TRY(cli_suite_read(s->request->file, &s->suite));
+    GJ_TRY(cli_suite_read(s->request->files[0], s->request, &s->suite));
     GJ_TRY(check_classes(&s->suite, given[CLI_CLASS]));
     if (given[CLI_PEERS])
-        GJ_TRY(cli_suite_read(given[CLI_PEERS], &s->peers));
+        GJ_TRY(cli_suite_read(given[CLI_PEERS], s->request, &s->peers));
     GJ_TRY(cli_open_context(s->request, &s->context));
-    char vendor[128];
-    GJ_TRY(open_baseline(s, vendor, sizeof vendor));
-    cli_report_begin(&s->report, s->context->device->machine.name, s->baseline ? vendor : NULL, given[CLI_JSON]);
+    GJ_TRY(open_baseline(s));
+    cli_scores_begin(&s->scores, s->context->device->machine.name, s->baseline ? s->vendor : NULL, given[CLI_JSON]);
     gemm_jit_status status = run_cases(s);
-    cli_report_end(&s->report);
+    cli_scores_end(&s->scores);
     return status;
 }
 
@@ -116,7 +124,7 @@ static gemm_jit_status bench(const cli_request *request) {
 const cli_command cli_bench = {
     "bench",
     "Times each problem of a table beside the vendor's library, and beside recorded peers.",
-    CLI_FILE,
+    CLI_SUITE,
     CLI_BIT(CLI_DB) | CLI_BIT(CLI_BACKEND) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_MODE) | CLI_BIT(CLI_BUDGET) |
         CLI_BIT(CLI_RETUNE) | CLI_BIT(CLI_VARIANT) | CLI_BIT(CLI_CLASS) | CLI_BIT(CLI_PEERS) | CLI_BIT(CLI_JSON),
     bench,

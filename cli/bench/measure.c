@@ -74,6 +74,7 @@ static gemm_jit_status time_all(cli_rig *rig, const vendor *v, cli_measured *mea
 
 static gemm_jit_status measure(cli_rig *rig, vendor *v, cli_measured *measured) {
     snprintf(measured->variant.text, sizeof measured->variant.text, "%s", rig->kernel.variant);
+    measured->is_winner = rig->kernel.origin <= GEMM_JIT_ORIGIN_TABLE;
     measured->ready_seconds = rig->ready_seconds;
     GJ_TRY(cli_rig_verify(rig, &measured->error));
     gemm_jit_status status = v->baseline ? choose_algorithm(rig, v) : GEMM_JIT_OK;

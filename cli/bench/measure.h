@@ -11,6 +11,7 @@ typedef struct cli_timing {
 
 typedef struct cli_measured {
     gj_variant variant;
+    bool is_winner; // and not predicted, forced or borrowed
     cli_timing ours, vendor;
     double control; // how far our time under a second name is from the first, as a share of it
     double error;

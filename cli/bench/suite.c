@@ -1,99 +1,105 @@
 #include "cli/bench/suite.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
-#include "core/problem_text.h"
+#include "core/array.h"
 #include "core/text.h"
+#include "workload/shapes.h"
 
-// Columns for kinds of product that have no kernels, with the value that asks for none.
-static const struct { const char *column, *neutral; } other_kinds[] = {{"rank", "0"}, {"groups", "0"}};
+static const char TIME_SUFFIX[] = "_us";
 
 // Columns of times that are not a peer's time for the row's problem.
 static const char *const not_peers[] = {"limit_us", "best_us", "cublaslt_default_us", "base_only_us", "dense_f16_us"};
 
-static gemm_jit_status read_case(const cli_table *table, const cli_table_row *row, cli_case *c) {
-    *c = (cli_case){cli_table_cell(table, row, "class"), cli_table_cell(table, row, "name"), gj_problem_blank(), "",
-                    row};
-    c->problem.format[GJ_B].constant = 1;
-    for (const char *size = "m\0n\0k\0"; *size; size += 2)
-        GJ_TRY(gj_problem_set(&c->problem, size, cli_table_cell(table, row, size)));
-    for (size_t i = 0; gj_field_name(i); i++) {
-        const char *value = cli_table_cell(table, row, gj_field_name(i));
-        if (strcasecmp(value, "tf32") == 0)
-            snprintf(c->unsupported, sizeof c->unsupported, "there is no kernel for tf32");
-        else if (*value)
-            GJ_TRY(gj_problem_set(&c->problem, gj_field_name(i), value));
-    }
-    for (size_t i = 0; i < GJ_COUNT(other_kinds); i++) {
-        const char *value = cli_table_cell(table, row, other_kinds[i].column);
-        if (*value && strcasecmp(value, other_kinds[i].neutral) != 0)
-            snprintf(c->unsupported, sizeof c->unsupported, "there is no kernel for %s=%s", other_kinds[i].column,
-                     value);
-    }
-    if (c->problem.m == 0 || c->problem.n == 0 || c->problem.batch == 0)
-        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "m, n and batch must be at least 1");
-    return gj_problem_complete(&c->problem);
-}
+typedef struct reading {
+    cli_suite *suite;
+    gj_problem defaults;
+    gj_input input;
+    gj_csv csv;
+    gj_shape_columns columns;
+} reading;
 
-static gemm_jit_status at_line(const cli_table *table, const cli_table_row *row, gemm_jit_status status) {
-    return status ? GJ_FAIL(status, "%s, line %d: %s", table->path, row->line, gemm_jit_last_error()) : GEMM_JIT_OK;
-}
-
-gemm_jit_status cli_suite_read(const char *path, cli_suite *suite) {
-    *suite = (cli_suite){0};
-    const cli_table *table = &suite->table;
-    GJ_TRY(cli_table_read(path, &suite->table));
-    if (table->row_count == 0)
-        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s has a header but no problems", path);
-    suite->cases = calloc(table->row_count, sizeof *suite->cases);
-    if (!suite->cases)
-        return GJ_FAIL_MEMORY();
-    for (size_t i = 0; i < table->row_count; i++)
-        GJ_TRY(at_line(table, &table->rows[i], read_case(table, &table->rows[i], &suite->cases[suite->count++])));
-    return GEMM_JIT_OK;
-}
-
-void cli_suite_free(cli_suite *suite) {
-    free(suite->cases);
-    cli_table_free(&suite->table);
-}
-
-static bool is_peer(const char *column, const char *left_out) {
-    size_t length = strlen(column);
+static bool is_peer(const char *column) {
     for (size_t i = 0; i < GJ_COUNT(not_peers); i++)
         if (strcasecmp(column, not_peers[i]) == 0)
             return false;
-    return length > 3 && strcasecmp(column + length - 3, "_us") == 0 && strcasecmp(column, left_out) != 0;
+    return strlen(column) > strlen(TIME_SUFFIX) &&
+           strcasecmp(strrchr(column, '\0') - strlen(TIME_SUFFIX), TIME_SUFFIX) == 0;
 }
 
-static gemm_jit_status fastest_in_row(const cli_table *table, const cli_table_row *row, const char *left_out,
-                                      cli_peer *peer) {
-    for (int i = 0; i < row->count; i++) {
-        const char *column = table->header.cells[i];
-        double time;
-        if (!*row->cells[i] || !is_peer(column, left_out))
+static bool is_faster(const cli_peer *peer, const cli_peer *than) {
+    return peer->microseconds && (!than->microseconds || peer->microseconds < than->microseconds);
+}
+
+static gemm_jit_status read_peers(const gj_csv *csv, cli_peer fastest[2]) {
+    for (int i = 0; i < csv->row.count; i++) {
+        const char *column = csv->header.cells[i], *cell = gj_csv_cell(csv, i);
+        cli_peer peer;
+        if (!*cell || !is_peer(column))
             continue;
-        if (!gj_parse_real(row->cells[i], &time) || !(time > 0))
-            return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s is '%s': it must be microseconds, such as 13.85", column,
-                           row->cells[i]);
-        if (!peer->microseconds || time < peer->microseconds) {
-            peer->microseconds = time;
-            snprintf(peer->name, sizeof peer->name, "%.*s", (int)strlen(column) - 3, column);
+        if (!gj_csv_parse_real(csv, cell, &peer.microseconds) || !(peer.microseconds > 0))
+            return GJ_INVALID("%s is '%s': it must be microseconds, such as 13.85", column, cell);
+        snprintf(peer.name, sizeof peer.name, "%.*s", (int)(strlen(column) - strlen(TIME_SUFFIX)), column);
+        if (is_faster(&peer, &fastest[0])) {
+            fastest[1] = fastest[0];
+            fastest[0] = peer;
+        } else if (is_faster(&peer, &fastest[1])) {
+            fastest[1] = peer;
         }
     }
     return GEMM_JIT_OK;
 }
 
-gemm_jit_status cli_fastest_peer(const cli_suite *peers, const gj_problem *problem, const char *left_out,
-                                 cli_peer *peer) {
-    *peer = (cli_peer){"", 0};
+static gemm_jit_status add_case(void *user, const gj_csv *csv) {
+    reading *r = user;
+    cli_suite *suite = r->suite;
+    gj_demand demand;
+    GJ_TRY(gj_shape_of_row(csv, &r->columns, &r->defaults, &demand));
+    cli_case *cases = gj_array_grow(suite->cases, suite->count, sizeof *cases);
+    if (!cases)
+        return GJ_FAIL_MEMORY();
+    suite->cases = cases;
+    cli_case *c = &cases[suite->count++];
+    *c = (cli_case){.problem = demand.problem};
+    memcpy(c->class_name, demand.class_name, sizeof c->class_name);
+    memcpy(c->name, demand.name, sizeof c->name);
+    return read_peers(csv, c->fastest);
+}
+
+static gemm_jit_status read_cases(reading *r) {
+    bool found;
+    GJ_TRY(gj_csv_find_header(&r->csv, &r->input, gj_is_shapes_header, &found));
+    if (!found)
+        return GJ_INVALID("%s has no header with the columns m, n and k; `gemm-jit shapes` makes such a table of any "
+                          "workload",
+                          r->input.name);
+    r->columns = gj_shape_columns_of(&r->csv);
+    GJ_TRY(gj_csv_read(&r->csv, add_case, r));
+    return r->suite->count ? GEMM_JIT_OK : GJ_INVALID("%s has a header but no problems", r->input.name);
+}
+
+gemm_jit_status cli_suite_read(const char *path, const cli_request *request, cli_suite *suite) {
+    *suite = (cli_suite){.path = path};
+    reading r = {.suite = suite, .defaults = request->problem};
+    r.defaults.format[GJ_B].constant |= !request->names_constant;
+    gemm_jit_status status = gj_input_open(path, &r.input);
+    if (!status)
+        status = read_cases(&r);
+    gj_input_close(&r.input);
+    return status;
+}
+
+void cli_suite_free(cli_suite *suite) {
+    free(suite->cases);
+}
+
+cli_peer cli_fastest_peer(const cli_suite *peers, const gj_problem *problem, const char *left_out) {
+    cli_peer fastest = {"", 0};
     for (size_t i = 0; i < peers->count; i++) {
         const cli_case *c = &peers->cases[i];
-        if (!c->unsupported[0] && memcmp(&c->problem, problem, sizeof *problem) == 0)
-            GJ_TRY(at_line(&peers->table, c->row, fastest_in_row(&peers->table, c->row, left_out, peer)));
+        const cli_peer *peer = &c->fastest[strcasecmp(c->fastest[0].name, left_out) == 0];
+        if (memcmp(&c->problem, problem, sizeof *problem) == 0 && is_faster(peer, &fastest))
+            fastest = *peer;
     }
-    return GEMM_JIT_OK;
+    return fastest;
 }

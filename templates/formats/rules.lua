@@ -138,6 +138,9 @@ end
 ---@param fields table<string, any> the problem's text form
 ---@param target Target
 function M.check(fields, target)
+    if fields.rank ~= "0" or fields.groups ~= "0" or fields.math == "tf32" then
+        refuse.unsupported("there is no kernel for LoRA, grouped products or TF32")
+    end
     check_inputs(fields, target)
     check_scales(fields)
     check_packing(fields)

@@ -34,11 +34,8 @@ static void save_winner(gj_store *store, int writer, int round) {
     problem.k = round + 1;
     gj_binary binary = {.code = code, .size = sizeof code};
     gj_hash_add(&binary.id, &problem, sizeof problem);
-    gj_winner winner = {.variant = writer < DOOMED ? "doomed" : "survivor",
-                        .recipe = "{}",
-                        .compiler = "cc",
-                        .compiler_identity = "",
-                        .binary = binary.id};
+    gj_winner winner = {.recipe = "{}", .compiler = "cc", .binary = binary.id};
+    snprintf(winner.variant, sizeof winner.variant, "%s", writer < DOOMED ? "doomed" : "survivor");
     const gj_binary *binaries[] = {&binary};
     gj_store_save(store, &(gj_machine){.name = "test"}, &problem,
                   &(gj_findings){.binaries = binaries, .binary_count = 1, .winner = &winner});

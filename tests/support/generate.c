@@ -5,13 +5,8 @@
 #include "core/system.h"
 
 gemm_jit_status problem_parse(const char *text, gj_problem *problem) {
-    char words[sizeof(gj_problem_text)], *rest = NULL;
-    snprintf(words, sizeof words, "%s", text);
     *problem = gj_problem_blank();
-    GJ_TRY(gj_problem_set_shape(problem, strtok_r(words, " ", &rest)));
-    for (const char *flag; (flag = strtok_r(NULL, " ", &rest));)
-        GJ_TRY(gj_problem_set(problem, flag + strlen("--"), strtok_r(NULL, " ", &rest)));
-    return gj_problem_complete(problem);
+    return gj_problem_read(problem, text);
 }
 
 typedef struct workshop {

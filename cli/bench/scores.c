@@ -1,4 +1,4 @@
-#include "cli/bench/report.h"
+#include "cli/bench/scores.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -47,8 +47,8 @@ static void set_if_known(json_t *record, const char *key, double value) {
         json_object_set_new(record, key, json_real(value));
 }
 
-void cli_report_begin(cli_report *report, const char *device, const char *vendor, bool as_json) {
-    *report = (cli_report){json_pack("{s:s, s:s?, s:[], s:[]}", "device", device, "vendor", vendor, "rows", "classes"),
+void cli_scores_begin(cli_scores *scores, const char *device, const char *vendor, bool as_json) {
+    *scores = (cli_scores){json_pack("{s:s, s:s?, s:[], s:[]}", "device", device, "vendor", vendor, "rows", "classes"),
                            as_json};
     if (as_json)
         return;
@@ -61,12 +61,12 @@ void cli_report_begin(cli_report *report, const char *device, const char *vendor
     puts("  variant");
 }
 
-static json_t *add_row(cli_report *report, const cli_case *c) {
+static json_t *add_row(cli_scores *scores, const cli_case *c) {
     const gj_problem *problem = &c->problem;
     json_t *row = json_pack("{s:o, s:o, s:s}", "class", json_string_nocheck(c->class_name), "name",
                             json_string_nocheck(c->name), "problem", gj_problem_format(problem).text);
-    json_array_append_new(json_object_get(report->document, "rows"), row);
-    if (!report->as_json) {
+    json_array_append_new(json_object_get(scores->document, "rows"), row);
+    if (!scores->as_json) {
         char shape[96];
         snprintf(shape, sizeof shape, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s %c%c", problem->m, problem->n, problem->k,
                  gj_dtype_name(problem->format[GJ_B].dtype), "nt"[problem->format[GJ_A].transposed],
@@ -77,8 +77,8 @@ static json_t *add_row(cli_report *report, const cli_case *c) {
     return row;
 }
 
-void cli_report_row(cli_report *report, const cli_case *c, const cli_measured *measured, const cli_peer *peer) {
-    json_t *row = add_row(report, c);
+void cli_scores_row(cli_scores *scores, const cli_case *c, const cli_measured *measured, const cli_peer *peer) {
+    json_t *row = add_row(scores, c);
     double ours = measured->ours.back_to_back, vendor = measured->vendor.back_to_back;
     double fastest = fmin(vendor ? vendor : INFINITY, peer->microseconds ? peer->microseconds : INFINITY);
     json_object_update_new(row, json_pack("{s:s, s:f, s:f, s:f, s:f, s:f}", "variant", measured->variant.text,
@@ -94,16 +94,16 @@ void cli_report_row(cli_report *report, const cli_case *c, const cli_measured *m
     set_if_known(row, "lead", fastest / ours);
     set_if_known(row, "vendor_lead", vendor / ours);
     set_if_known(row, "spaced_lead", measured->ours.spaced ? measured->vendor.spaced / measured->ours.spaced : 0);
-    if (!report->as_json) {
+    if (!scores->as_json) {
         print_columns(row_columns, GJ_COUNT(row_columns), row);
         printf("  %s\n", measured->variant.text);
         fflush(stdout);
     }
 }
 
-void cli_report_gap(cli_report *report, const cli_case *c, const char *kind, const char *reason) {
-    json_object_set_new(add_row(report, c), kind, json_string_nocheck(reason));
-    if (!report->as_json)
+void cli_scores_gap(cli_scores *scores, const cli_case *c, const char *kind, const char *reason) {
+    json_object_set_new(add_row(scores, c), kind, json_string_nocheck(reason));
+    if (!scores->as_json)
         printf(" %s: %s\n", kind, reason);
 }
 
@@ -131,8 +131,8 @@ static json_t *summarise(const json_t *rows, json_t *name) {
     return summary;
 }
 
-void cli_report_end(cli_report *report) {
-    json_t *rows = json_object_get(report->document, "rows"), *classes = json_object_get(report->document, "classes");
+void cli_scores_end(cli_scores *scores) {
+    json_t *rows = json_object_get(scores->document, "rows"), *classes = json_object_get(scores->document, "classes");
     json_t *seen = json_object();
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *name = json_object_get(json_array_get(rows, i), "class");
@@ -141,8 +141,8 @@ void cli_report_end(cli_report *report) {
         json_object_set_nocheck(seen, json_string_value(name), name);
     }
     json_decref(seen);
-    if (report->as_json) {
-        cli_print_json(report->document);
+    if (scores->as_json) {
+        cli_print_json(scores->document);
         return;
     }
     printf("\n%-12s", "class");
@@ -153,5 +153,5 @@ void cli_report_end(cli_report *report) {
         print_columns(class_columns, GJ_COUNT(class_columns), summary);
     }
     putchar('\n');
-    json_decref(report->document);
+    json_decref(scores->document);
 }

@@ -1,0 +1,199 @@
+#include "db/catalogue.h"
+
+#include <time.h>
+
+#include "core/array.h"
+#include "core/problem_text.h"
+#include "core/text.h"
+#include "db/rows.h"
+
+#define SAME_WINNER " FROM winners WHERE (problem, m_high, target, device, sms) = (?, ?, ?, ?, ?)"
+
+gemm_jit_status gj_catalogue_add(gj_catalogue *catalogue, const gj_listing *listing) {
+    gj_listing *items = gj_array_grow(catalogue->items, catalogue->count, sizeof *items);
+    if (!items) {
+        free((char *)listing->winner.recipe);
+        return GJ_FAIL_MEMORY();
+    }
+    catalogue->items = items;
+    items[catalogue->count++] = *listing;
+    return GEMM_JIT_OK;
+}
+
+void gj_catalogue_free(gj_catalogue *catalogue) {
+    for (size_t i = 0; i < catalogue->count; i++)
+        free((char *)catalogue->items[i].winner.recipe);
+    free(catalogue->items);
+    *catalogue = (gj_catalogue){0};
+}
+
+static gemm_jit_status unlock(gj_store *store) {
+    pthread_mutex_unlock(&store->lock);
+    return gj_store_status(store);
+}
+
+static gemm_jit_status add_row(sqlite3_stmt *row, gj_catalogue *catalogue) {
+    gj_listing listing = {0};
+    gj_machine *machine = &listing.machine;
+    gj_read_winner(row, &listing.winner);
+    int column = GJ_WINNER_COLUMN_COUNT;
+    gj_copy_printable(machine->target, sizeof machine->target, gj_column_text(row, column++));
+    gj_copy_printable(machine->name, sizeof machine->name, gj_column_text(row, column++));
+    machine->sms = sqlite3_column_int(row, column++);
+    machine->memory_bytes_per_second = sqlite3_column_int64(row, column++);
+    gemm_jit_status status = gj_problem_read_family(&listing.problem, gj_column_text(row, column), listing.winner.m);
+    if (!status)
+        return gj_catalogue_add(catalogue, &listing);
+    free((char *)listing.winner.recipe);
+    return status;
+}
+
+static int by_size(const void *a, const void *b) {
+    const gj_listing *first = a, *second = b;
+    const gj_machine *one = &first->machine, *other = &second->machine;
+    int64_t order[] = {strcmp(one->target, other->target), strcmp(one->name, other->name), one->sms - other->sms,
+                       first->problem.n - second->problem.n, first->problem.k - second->problem.k};
+    for (size_t i = 0; i < GJ_COUNT(order); i++)
+        if (order[i])
+            return order[i] < 0 ? -1 : 1;
+    int family =
+        strcmp(gj_problem_format_family(&first->problem).text, gj_problem_format_family(&second->problem).text);
+    return family ? family : (first->problem.m > second->problem.m) - (first->problem.m < second->problem.m);
+}
+
+gemm_jit_status gj_store_list(gj_store *store, const char *target, gj_catalogue *catalogue) {
+    size_t first = catalogue->count;
+    gemm_jit_status status = GEMM_JIT_OK;
+    pthread_mutex_lock(&store->lock);
+    sqlite3_stmt *row = gj_statement(store,
+                                     "SELECT " GJ_WINNER_COLUMNS ", target, device, sms, memory_rate, problem"
+                                     " FROM winners WHERE ?1 IS NULL OR target = ?1",
+                                     "t", target);
+    while (!status && gj_next_row(row))
+        status = add_row(row, catalogue);
+    gj_finish(store, row);
+    GJ_TRY(unlock(store));
+    if (status)
+        return GJ_FAIL(status, "%s holds a winner that cannot be read: %s", store->path, gemm_jit_last_error());
+    if (catalogue->count > first)
+        qsort(catalogue->items + first, catalogue->count - first, sizeof *catalogue->items, by_size);
+    return GEMM_JIT_OK;
+}
+
+static sqlite3_stmt *about(gj_store *store, const char *sql, const gj_listing *listing) {
+    const gj_machine *machine = &listing->machine;
+    return gj_statement(store, sql, "titti", gj_problem_format_family(&listing->problem).text,
+                        gj_range_of(listing->problem.m).high, machine->target, machine->name, (int64_t)machine->sms);
+}
+
+static bool offer(gj_store *store, const gj_listing *listing, gj_preference prefers, void *user,
+                  gj_merge_counts *counts) {
+    gj_winner held = {0};
+    sqlite3_stmt *row = about(store, "SELECT " GJ_WINNER_COLUMNS SAME_WINNER, listing);
+    bool is_held = gj_next_row(row);
+    if (is_held)
+        gj_read_winner(row, &held);
+    bool takes = !is_held || !prefers || prefers(user, &listing->winner, &held);
+    free((char *)held.recipe);
+    ++*(!takes ? &counts->kept : is_held ? &counts->replaced : &counts->added);
+    return gj_finish(store, row) &&
+           (!takes || (gj_run(store, about(store, "DELETE" SAME_WINNER, listing)) &&
+                       gj_write_winner(store, &listing->machine, &listing->problem, &listing->winner)));
+}
+
+gemm_jit_status gj_store_offer(gj_store *store, const gj_catalogue *offered, gj_preference prefers, void *user,
+                               gj_merge_counts *counts) {
+    *counts = (gj_merge_counts){0};
+    pthread_mutex_lock(&store->lock);
+    bool written = gj_run_sql(store, "BEGIN IMMEDIATE");
+    for (size_t i = 0; written && i < offered->count; i++)
+        written = offer(store, &offered->items[i], prefers, user, counts);
+    if (written)
+        gj_run_sql(store, "COMMIT");
+    return unlock(store);
+}
+
+static sqlite3_stmt *about_range(gj_store *store, const char *sql, const gj_listing *listing) {
+    gj_range range = gj_range_of(listing->problem.m);
+    return gj_statement(store, sql, "ttiiii", gj_problem_format_family(&listing->problem).text, listing->machine.name,
+                        (int64_t)listing->machine.sms, range.low, range.high, listing->problem.m);
+}
+
+#define IN_RANGE " WHERE (problem, device, sms) = (?, ?, ?) AND m BETWEEN ? AND ?"
+
+gemm_jit_status gj_store_forget(gj_store *store, const gj_listing *listing) {
+    pthread_mutex_lock(&store->lock);
+    if (gj_run_sql(store, "BEGIN IMMEDIATE") && gj_run(store, about(store, "DELETE" SAME_WINNER, listing)) &&
+        gj_run(store, about_range(store, "DELETE FROM measurements" IN_RANGE, listing)) &&
+        gj_run(store, about_range(store, "DELETE FROM comparisons" IN_RANGE, listing)))
+        gj_run_sql(store, "COMMIT");
+    return unlock(store);
+}
+
+gemm_jit_status gj_store_prune(gj_store *store, int64_t binary_bytes) {
+    static const char *const steps[] = {
+        "UPDATE winners SET binary = '', recipe = '', checksum = '' WHERE binary IN (SELECT id FROM"
+        " (SELECT id, pinned, sum(bytes) OVER (ORDER BY pinned DESC, used DESC, id) AS so_far FROM"
+        "  (SELECT id, length(code) AS bytes, max(pinned) AS pinned, max(winners.created) AS used"
+        "   FROM binaries JOIN winners ON binary = id GROUP BY id)), limits"
+        " WHERE NOT pinned AND so_far > binary_bytes)",
+        "DELETE FROM binaries WHERE id NOT IN (SELECT binary FROM winners)",
+        "DELETE FROM measurements WHERE fault IS NULL",
+        "COMMIT",
+        "VACUUM",
+    };
+    pthread_mutex_lock(&store->lock);
+    bool written =
+        gj_run_sql(store, "BEGIN IMMEDIATE") &&
+        gj_run(store, gj_statement(store, "UPDATE limits SET binary_bytes = ?1 WHERE ?1 >= 0", "i", binary_bytes));
+    for (size_t i = 0; written && i < GJ_COUNT(steps); i++)
+        written = gj_run_sql(store, steps[i]);
+    return unlock(store);
+}
+
+// The SQL function range_key(problem): its family, and the top of its range.
+static void range_key(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    const char *text = (const char *)sqlite3_value_text(values[0]);
+    gj_problem problem = gj_problem_blank();
+    if (text && gj_problem_read(&problem, text) == GEMM_JIT_OK)
+        sqlite3_result_text(
+            call,
+            sqlite3_mprintf("%s %lld", gj_problem_format_family(&problem).text, (long long)gj_range_of(problem.m).high),
+            -1, sqlite3_free);
+}
+
+gemm_jit_status gj_store_clear_misses(gj_store *store) {
+    pthread_mutex_lock(&store->lock);
+    if (store->sqlite)
+        sqlite3_create_function(store->sqlite, "range_key", 1, SQLITE_UTF8, NULL, range_key, NULL, NULL);
+    gj_run_sql(store, "DELETE FROM misses WHERE (range_key(problem), device, sms) IN"
+                      " (SELECT problem || ' ' || m_high, device, sms FROM winners)");
+    return unlock(store);
+}
+
+void gj_store_add_comparison(gj_store *store, const gj_machine *machine, const gj_problem *problem,
+                             const gj_comparison *comparison) {
+    pthread_mutex_lock(&store->lock);
+    gj_run(store, gj_statement(store, "REPLACE INTO comparisons VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "titidtdi",
+                               gj_problem_format_family(problem).text, comparison->m, machine->name,
+                               (int64_t)machine->sms, comparison->microseconds, comparison->vendor,
+                               comparison->vendor_microseconds, (int64_t)time(NULL)));
+    pthread_mutex_unlock(&store->lock);
+}
+
+bool gj_store_find_comparison(gj_store *store, const gj_listing *listing, gj_comparison *comparison) {
+    pthread_mutex_lock(&store->lock);
+    sqlite3_stmt *row = about_range(
+        store, "SELECT m, microseconds, vendor_microseconds, vendor FROM comparisons" IN_RANGE " ORDER BY abs(m - ?)",
+        listing);
+    bool found = gj_next_row(row);
+    if (found) {
+        *comparison = (gj_comparison){sqlite3_column_int64(row, 0), sqlite3_column_double(row, 1),
+                                      sqlite3_column_double(row, 2), ""};
+        gj_copy_printable(comparison->vendor, sizeof comparison->vendor, gj_column_text(row, 3));
+    }
+    gj_finish(store, row);
+    pthread_mutex_unlock(&store->lock);
+    return found;
+}

@@ -1,0 +1,58 @@
+// A store's winners as a whole, for the commands that list, merge and tidy them. Unlike the rest of db/, these fail
+// if the file cannot be used.
+#pragma once
+
+#include "db/store.h"
+
+// A winner, with what it is the winner of. It owns its recipe.
+typedef struct gj_listing {
+    gj_problem problem; // with the winner's m
+    gj_machine machine;
+    gj_winner winner;
+} gj_listing;
+
+typedef struct gj_catalogue {
+    gj_listing *items;
+    size_t count;
+} gj_catalogue;
+
+// Takes the listing's recipe, even if it fails.
+gemm_jit_status gj_catalogue_add(gj_catalogue *catalogue, const gj_listing *listing);
+void gj_catalogue_free(gj_catalogue *catalogue);
+
+// Adds its winners, by target, device, problem and m; with a `target`, only those of that one.
+gemm_jit_status gj_store_list(gj_store *store, const char *target, gj_catalogue *catalogue);
+
+// Whether an offered winner should take the place of the one that is held for the same problem and device.
+typedef bool (*gj_preference)(void *user, const gj_winner *offered, const gj_winner *held);
+
+typedef struct gj_merge_counts {
+    size_t added, replaced, kept;
+} gj_merge_counts;
+
+// All of it, or nothing. With no preference every winner is taken, even in the place of a pinned one.
+gemm_jit_status gj_store_offer(gj_store *store, const gj_catalogue *offered, gj_preference prefers, void *user,
+                               gj_merge_counts *counts);
+
+// Removes the winner, and the measurements and faults of its range of m.
+gemm_jit_status gj_store_forget(gj_store *store, const gj_listing *listing);
+
+// Keeps only the winners, their binaries, faults, misses and comparisons. A `binary_bytes` that is not negative becomes
+// the limit on binaries, and the oldest winners that are not pinned give theirs up to meet it.
+gemm_jit_status gj_store_prune(gj_store *store, int64_t binary_bytes);
+
+// Forgets the misses that now have a winner.
+gemm_jit_status gj_store_clear_misses(gj_store *store);
+
+// Our time and the vendor library's, from one run of a benchmark.
+typedef struct gj_comparison {
+    int64_t m;
+    double microseconds, vendor_microseconds;
+    char vendor[64];
+} gj_comparison;
+
+void gj_store_add_comparison(gj_store *store, const gj_machine *machine, const gj_problem *problem,
+                             const gj_comparison *comparison);
+
+// The one nearest in m within the winner's range. False if there is none.
+bool gj_store_find_comparison(gj_store *store, const gj_listing *listing, gj_comparison *comparison);

@@ -1,0 +1,100 @@
+#include "db/image.h"
+
+#include <string.h>
+
+#include "core/problem_text.h"
+#include "db/rows.h"
+
+static gemm_jit_status serialise(gj_store *store, const char *schema, gj_image *image) {
+    sqlite3_int64 size = 0;
+    unsigned char *bytes = store->sqlite ? sqlite3_serialize(store->sqlite, schema, &size, 0) : NULL;
+    *image = (gj_image){bytes ? malloc((size_t)size) : NULL, (size_t)size};
+    if (image->bytes)
+        memcpy(image->bytes, bytes, image->size);
+    sqlite3_free(bytes);
+    return image->bytes ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+}
+
+static gemm_jit_status unlock(gj_store *store, gemm_jit_status status, gj_image *image) {
+    pthread_mutex_unlock(&store->lock);
+    gemm_jit_status of_file = gj_store_status(store);
+    if (of_file && !status)
+        free(image->bytes);
+    return of_file ? of_file : status;
+}
+
+gemm_jit_status gj_store_snapshot(gj_store *store, gj_image *image) {
+    pthread_mutex_lock(&store->lock);
+    gj_run_sql(store, "UPDATE winners SET created = 0");
+    gj_run_sql(store, "UPDATE binaries SET created = 0");
+    gj_run_sql(store, "VACUUM");
+    return unlock(store, serialise(store, "main", image), image);
+}
+
+gemm_jit_status gj_findings_image(const gj_machine *machine, const gj_problem *problem, const gj_findings *findings,
+                                  gj_image *image) {
+    gj_store *store;
+    GJ_TRY(gj_store_open(":memory:", &(gj_log){0}, &store));
+    gj_store_save(store, machine, problem, findings);
+    pthread_mutex_lock(&store->lock);
+    gemm_jit_status status = unlock(store, serialise(store, "main", image), image);
+    gj_store_close(store);
+    return status;
+}
+
+// A worker needs only so many of the newest binaries to spare itself most compiling.
+static void fill_brief(gj_store *store, const gj_machine *machine, const gj_problem *problem, int64_t *binaries_seen) {
+    gj_problem_text family = gj_problem_format_family(problem);
+    gj_run(store,
+           gj_statement(store,
+                        "CREATE TABLE other.winners AS SELECT * FROM main.winners WHERE (problem, target) = (?, ?)",
+                        "tt", family.text, machine->target));
+    gj_run(store, gj_statement(store,
+                               "CREATE TABLE other.measurements AS SELECT * FROM main.measurements"
+                               " WHERE problem = ? AND device = ? AND (fault IS NOT NULL OR m = ?)",
+                               "tti", family.text, machine->name, problem->m));
+    gj_run(store, gj_statement(store,
+                               "CREATE TABLE other.binaries AS SELECT * FROM main.binaries"
+                               " WHERE rowid > ? AND target = ? ORDER BY rowid DESC LIMIT 4096",
+                               "it", *binaries_seen, machine->target));
+    sqlite3_stmt *row = gj_statement(store, "SELECT max(rowid) FROM main.binaries", "");
+    if (gj_next_row(row))
+        *binaries_seen = sqlite3_column_int64(row, 0);
+    gj_finish(store, row);
+}
+
+gemm_jit_status gj_store_brief(gj_store *store, const gj_machine *machine, const gj_problem *problem,
+                               int64_t *binaries_seen, gj_image *image) {
+    pthread_mutex_lock(&store->lock);
+    gj_run_sql(store, "ATTACH ':memory:' AS other");
+    fill_brief(store, machine, problem, binaries_seen);
+    gemm_jit_status status = serialise(store, "other", image);
+    gj_run_sql(store, "DETACH other");
+    return unlock(store, status, image);
+}
+
+gemm_jit_status gj_store_absorb(gj_store *store, gj_image image) {
+    static const char *const steps[] = {
+        "BEGIN", // not IMMEDIATE, which would try to lock the read-only image too
+        "REPLACE INTO main.binaries SELECT * FROM other.binaries",
+        "REPLACE INTO main.measurements SELECT * FROM other.measurements",
+        "REPLACE INTO main.winners SELECT * FROM other.winners AS new WHERE NOT EXISTS (SELECT 1 FROM main.winners AS "
+        "old"
+        " WHERE (old.problem, old.m_high, old.target, old.device, old.sms)"
+        "     = (new.problem, new.m_high, new.target, new.device, new.sms)"
+        " AND (old.pinned OR (new.provisional AND NOT old.provisional"
+        "  AND (old.timed_templates, old.timed_compiler) = (new.timed_templates, new.timed_compiler))))",
+    };
+    pthread_mutex_lock(&store->lock);
+    bool attached = gj_run_sql(store, "ATTACH ':memory:' AS other") && store->sqlite &&
+                    gj_attach_image(store->sqlite, "other", image);
+    bool written = attached;
+    for (size_t i = 0; written && i < GJ_COUNT(steps); i++)
+        written = gj_run_sql(store, steps[i]);
+    if (written && gj_trim_binaries(store))
+        gj_run_sql(store, "COMMIT");
+    gj_run_sql(store, "DETACH other");
+    pthread_mutex_unlock(&store->lock);
+    GJ_TRY(gj_store_status(store));
+    return attached ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+}

@@ -1,0 +1,24 @@
+// Winners and binaries as rows. Only db/ includes this, and the store must be locked.
+#pragma once
+
+#include "db/connection.h"
+
+#define GJ_WINNER_COLUMNS                                                                                              \
+    "variant, pinned, m, microseconds, untuned_microseconds, budget, provisional, timed_kernel, timed_templates,"      \
+    " timed_compiler, binary, recipe, checksum, templates, compiler, compiler_identity"
+
+enum {
+    GJ_WINNER_COLUMN_COUNT = 16
+};
+
+// From a row that starts with those columns. The caller frees the recipe. False if the winner's build is damaged, and
+// it then has none.
+bool gj_read_winner(sqlite3_stmt *row, gj_winner *winner);
+
+bool gj_write_winner(gj_store *store, const gj_machine *machine, const gj_problem *problem, const gj_winner *winner);
+bool gj_write_binary(gj_store *store, const char *target, const gj_binary *binary);
+
+gj_hash gj_binary_checksum(const gj_hash *id, const void *code, size_t size);
+
+// Keeps the binaries within the store's limit, as far as dropping those that no winner uses can.
+bool gj_trim_binaries(gj_store *store);

@@ -1,0 +1,9 @@
+// Finds a stored winner for a problem, and loads it. The device must be entered and relaxed.
+#pragma once
+
+#include "runtime/context.h"
+
+// NULL if there is none that may be used. With `any_valid` it may be for another range of m, another device of the
+// target, or other constant flags.
+gj_dispatch_entry *gj_find_stored(gemm_jit_context *context, const gj_problem *problem, bool any_valid,
+                                  bool in_capture);

@@ -1,0 +1,100 @@
+#include "runtime/tables.h"
+
+#include <string.h>
+
+#include "codegen/compiler.h"
+
+static const char REGISTERED_NAME[] = "that the program registered";
+
+// Only bytes are kept, and each look opens them afresh. So there is no connection to share, or to inherit in a fork.
+typedef struct registered {
+    struct registered *next;
+    gj_image image;
+} registered;
+
+static _Atomic(registered *) newest_registered;
+
+gemm_jit_status gemm_jit_register_table(const void *table, size_t size) {
+    if (!table)
+        return GJ_INVALID("table is NULL");
+    for (const registered *each = atomic_load(&newest_registered); each; each = each->next)
+        if (each->image.bytes == table && each->image.size == size)
+            return GEMM_JIT_OK;
+    gj_image image = {(void *)table, size};
+    gj_store *store;
+    GJ_TRY(gj_store_open_table(REGISTERED_NAME, &image, &(gj_log){0}, &store));
+    gj_store_close(store);
+    registered *added = malloc(sizeof *added);
+    if (!added)
+        return GJ_FAIL_MEMORY();
+    *added = (registered){atomic_load(&newest_registered), image};
+    while (!atomic_compare_exchange_weak(&newest_registered, &added->next, added))
+        continue;
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_tables_open(gemm_jit_context *context, const char *list) {
+    context->tables = calloc(strlen(list), sizeof(gj_store *));
+    char *paths = strdup(list), *rest = NULL;
+    gemm_jit_status status = context->tables && paths ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+    for (char *path = status ? NULL : strtok_r(paths, ":", &rest); path; path = strtok_r(NULL, ":", &rest)) {
+        status = gj_store_open_table(path, NULL, &context->log, &context->tables[context->table_count]);
+        if (status)
+            break;
+        context->table_count++;
+    }
+    free(paths);
+    return status;
+}
+
+void gj_tables_close(gemm_jit_context *context) {
+    for (size_t i = 0; i < context->table_count; i++)
+        gj_store_close(context->tables[i]);
+    free(context->tables);
+}
+
+bool gj_tables_visit(gemm_jit_context *context, bool (*visit)(void *user, gj_store *table), void *user) {
+    bool done = false;
+    for (size_t i = 0; i < context->table_count && !done; i++)
+        done = visit(user, context->tables[i]);
+    for (const registered *each = atomic_load(&newest_registered); each && !done; each = each->next) {
+        gj_store *table;
+        if (gj_store_open_table(REGISTERED_NAME, &each->image, &context->log, &table)) {
+            GJ_WARN(&context->log, "%s", gemm_jit_last_error());
+            continue;
+        }
+        done = visit(user, table);
+        gj_store_close(table);
+    }
+    return done;
+}
+
+static bool holds_binary(void *user, gj_store *table) {
+    gj_binary *binary = user;
+    gj_hash id = binary->id;
+    return gj_store_find_binary(table, &id, binary);
+}
+
+bool gj_tables_find_binary(gemm_jit_context *context, const gj_hash *id, gj_binary *binary) {
+    *binary = (gj_binary){.id = *id};
+    return gj_tables_visit(context, holds_binary, binary);
+}
+
+gemm_jit_status gj_context_load_checker(gemm_jit_context *context, const gj_problem *problem, bool may_compile,
+                                        gj_checker *checker) {
+    gj_generator *generator;
+    gj_rendered rendered;
+    gj_binary binary;
+    *checker = (gj_checker){0};
+    GJ_TRY(gj_generator_open(&context->library, &context->device->machine, problem, &generator));
+    gemm_jit_status status = gj_generator_render_checker(generator, &rendered);
+    gj_generator_close(generator);
+    GJ_TRY(status);
+    gj_hash id = gj_exported_checker_id(&rendered);
+    gj_rendered_free(&rendered);
+    if (!gj_tables_find_binary(context, &id, &binary))
+        return gj_tuner_load_checker(&context->tuner, problem, may_compile, checker);
+    status = gj_checker_load(context->device, &binary, checker);
+    gj_binary_free(&binary);
+    return status;
+}

@@ -1,0 +1,17 @@
+// Where a context looks for stored kernels: the tables that its options name, those that the program has registered,
+// and last its database.
+#pragma once
+
+#include "runtime/context.h"
+
+gemm_jit_status gj_tables_open(gemm_jit_context *context, const char *list);
+void gj_tables_close(gemm_jit_context *context);
+
+// Visits the tables until `visit` returns true.
+bool gj_tables_visit(gemm_jit_context *context, bool (*visit)(void *user, gj_store *table), void *user);
+
+bool gj_tables_find_binary(gemm_jit_context *context, const gj_hash *id, gj_binary *binary);
+
+// The checker for a problem: from a table, so that it needs no compiler, or else from the tuner.
+gemm_jit_status gj_context_load_checker(gemm_jit_context *context, const gj_problem *problem, bool may_compile,
+                                        gj_checker *checker);

@@ -1,0 +1,26 @@
+// Compiles winners from their variants, for any target, with no device.
+#pragma once
+
+#include "db/catalogue.h"
+#include "tuner/builds.h"
+
+typedef struct gj_builder {
+    gj_tuner tuner;
+    gj_builds builds;
+    struct gj_helper *helpers;
+    size_t helper_count;
+} gj_builder;
+
+// Binaries that `store` has are not compiled again. The builder must stay where it is.
+void gj_builder_open(gj_builder *builder, const gj_library *library, gj_store *store, int threads, gj_log log);
+void gj_builder_close(gj_builder *builder);
+
+// Checks the variant against the templates, spells it in full, and queues its binary. An empty one stands for the cost
+// model's first choice. Whatever build the listing had is dropped, and on GEMM_JIT_NO_COMPILER it is left with none.
+gemm_jit_status gj_builder_add(gj_builder *builder, gj_listing *listing);
+
+// Queues the checker and the packer that a table with this listing should have.
+gemm_jit_status gj_builder_add_helpers(gj_builder *builder, const gj_listing *listing);
+
+// Compiles what is queued, and gives `to` the helpers, and every binary of the catalogue's that it lacks.
+gemm_jit_status gj_builder_finish(gj_builder *builder, const gj_catalogue *catalogue, gj_store *to);

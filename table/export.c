@@ -1,0 +1,110 @@
+#include "table/export.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "core/problem_text.h"
+#include "db/image.h"
+#include "table/columns.h"
+
+enum {
+    BYTES_ON_A_LINE = 28
+};
+
+void gj_export_csv(const gj_catalogue *catalogue, FILE *to) {
+    gj_write_csv_header(to);
+    for (size_t i = 0; i < catalogue->count; i++)
+        gj_write_csv_row(&catalogue->items[i], to);
+}
+
+// A winner a line, so that tables compare well in version control.
+void gj_export_json(const gj_catalogue *catalogue, FILE *to) {
+    fprintf(to, "{\"format\": %d, \"winners\": [", GJ_TABLE_FORMAT);
+    for (size_t i = 0; i < catalogue->count; i++) {
+        json_t *object = gj_listing_as_json(&catalogue->items[i]);
+        fputs(i ? ",\n" : "\n", to);
+        json_dumpf(object, to, JSON_REAL_PRECISION(15));
+        json_decref(object);
+    }
+    fputs("\n]}\n", to);
+}
+
+static bool has_binary(gj_store *store, const gj_winner *winner) {
+    gj_binary binary = {0};
+    bool found = winner->recipe && gj_store_find_binary(store, &winner->binary, &binary);
+    gj_binary_free(&binary);
+    return found;
+}
+
+static bool begins_family(const gj_catalogue *catalogue, size_t index) {
+    const gj_listing *listing = &catalogue->items[index];
+    return index == 0 || strcmp(listing[-1].machine.target, listing->machine.target) != 0 ||
+           strcmp(gj_problem_format_family(&listing[-1].problem).text,
+                  gj_problem_format_family(&listing->problem).text) != 0;
+}
+
+static gemm_jit_status queue_builds(gj_builder *builder, gj_catalogue *catalogue) {
+    bool has_warned = false;
+    for (size_t i = 0; i < catalogue->count; i++) {
+        gj_listing *listing = &catalogue->items[i];
+        gemm_jit_status status =
+            has_binary(builder->tuner.store, &listing->winner) ? GEMM_JIT_OK : gj_builder_add(builder, listing);
+        if (status)
+            return GJ_FAIL(status, "the winner of %s cannot be built: %s", gj_problem_format(&listing->problem).text,
+                           gemm_jit_last_error());
+        if (begins_family(catalogue, i) && gj_builder_add_helpers(builder, listing) && !has_warned) {
+            GJ_WARN(&builder->tuner.log, "the table will need a compiler to check results or to pack weights: %s",
+                    gemm_jit_last_error());
+            has_warned = true;
+        }
+    }
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status make_image(gj_builder *builder, gj_catalogue *catalogue, gj_image *image) {
+    gj_store *table;
+    gj_merge_counts counts;
+    GJ_TRY(queue_builds(builder, catalogue));
+    GJ_TRY(gj_store_open(":memory:", &(gj_log){0}, &table));
+    gemm_jit_status status = gj_store_offer(table, catalogue, NULL, NULL, &counts);
+    if (!status)
+        status = gj_builder_finish(builder, catalogue, table);
+    if (!status)
+        status = gj_store_snapshot(table, image);
+    gj_store_close(table);
+    return status;
+}
+
+gemm_jit_status gj_export_database(gj_builder *builder, gj_catalogue *catalogue, FILE *to) {
+    gj_image image;
+    GJ_TRY(make_image(builder, catalogue, &image));
+    fwrite(image.bytes, 1, image.size, to);
+    free(image.bytes);
+    return GEMM_JIT_OK;
+}
+
+static bool is_identifier(const char *name) {
+    for (const char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && *at != '_')
+            return false;
+    return isalpha((unsigned char)*name);
+}
+
+// No text of the table's is written as text, so none can end a comment or a string.
+gemm_jit_status gj_export_header(gj_builder *builder, gj_catalogue *catalogue, const char *name, FILE *to) {
+    gj_image image;
+    if (!is_identifier(name))
+        return GJ_INVALID("--name is '%s': it must be a name in C", name);
+    GJ_TRY(make_image(builder, catalogue, &image));
+    fprintf(to,
+            "/* %zu tuned kernels, from `gemm-jit export --format c`. Include this in one source file, and call\n"
+            " * %s_register() before the first product. */\n"
+            "#ifndef %s_INCLUDED\n#define %s_INCLUDED\n\n#include <gemm_jit.h>\n\n"
+            "static inline gemm_jit_status %s_register(void) {\n    static const unsigned char table[] = {",
+            catalogue->count, name, name, name, name);
+    for (size_t i = 0; i < image.size; i++)
+        fprintf(to, "%s%d,", i % BYTES_ON_A_LINE ? "" : "\n        ", ((const unsigned char *)image.bytes)[i]);
+    fputs("\n    };\n    return gemm_jit_register_table(table, sizeof table);\n}\n\n#endif\n", to);
+    free(image.bytes);
+    return GEMM_JIT_OK;
+}

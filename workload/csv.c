@@ -1,0 +1,147 @@
+#include "workload/csv.h"
+
+#include <ctype.h>
+
+#include "core/text.h"
+
+static const char NO_BREAK_SPACE[] = "\xC2\xA0";
+
+static bool needs_apostrophe(const char *text) {
+    text += strspn(text, "' ");
+    return *text && strchr("=+-@#\t\r", *text);
+}
+
+static char *trim(char *start, char *end) {
+    for (char *at = start; at + 1 < end; at++)
+        if (memcmp(at, NO_BREAK_SPACE, 2) == 0)
+            at[0] = at[1] = ' ';
+    while (start < end && isspace((unsigned char)*start))
+        start++;
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+    return start;
+}
+
+// Unquotes a cell in place. `rest` becomes NULL after the last.
+static const char *take_cell(char **rest, char separator) {
+    char *start = *rest + strspn(*rest, " "), *to = start;
+    bool quoted = *start == '"';
+    char *at = start + quoted;
+    for (; *at && (quoted || *at != separator); at++) {
+        if (quoted && *at == '"' && at[1] != '"') {
+            quoted = false;
+            continue;
+        }
+        at += quoted && *at == '"';
+        *to++ = *at;
+    }
+    *rest = *at ? at + 1 : NULL;
+    return trim(start, to);
+}
+
+// `count` is above the limit if the row is too wide.
+static void split(char *line, char separator, gj_csv_row *row) {
+    row->count = 0;
+    for (int index = 0; line; index++) {
+        const char *cell = take_cell(&line, separator);
+        if (index < GJ_MOST_COLUMNS)
+            row->cells[index] = cell;
+        if (*cell)
+            row->count = index + 1;
+    }
+}
+
+static bool same_name(const char *a, const char *b) {
+    for (; *a && *b; a++, b++)
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) && !(strchr("-_ ", *a) && strchr("-_ ", *b)))
+            return false;
+    return *a == *b;
+}
+
+int gj_csv_column(const gj_csv *csv, const char *name) {
+    for (int i = 0; i < csv->header.count && i < GJ_MOST_COLUMNS; i++)
+        if (same_name(csv->header.cells[i], name))
+            return i;
+    return -1;
+}
+
+const char *gj_csv_cell(const gj_csv *csv, int column) {
+    const char *cell = column >= 0 && column < csv->row.count ? csv->row.cells[column] : "";
+    return cell + (*cell == '\'' && needs_apostrophe(cell));
+}
+
+bool gj_csv_begin(gj_csv *csv, gj_input *input, const char *line, bool (*suits)(const gj_csv *csv)) {
+    csv->input = input;
+    for (const char *separator = ",;\t|"; *separator; separator++) {
+        csv->separator = *separator;
+        split(memcpy(csv->header_text, line, strlen(line) + 1), *separator, &csv->header);
+        if (suits(csv))
+            return true;
+    }
+    return false;
+}
+
+gemm_jit_status gj_csv_find_header(gj_csv *csv, gj_input *input, bool (*suits)(const gj_csv *csv), bool *found) {
+    char *line;
+    do {
+        GJ_TRY(gj_input_line(input, 0, &line));
+        *found = line && gj_csv_begin(csv, input, line, suits);
+    } while (line && !*found);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status check_header(const gj_csv *csv) {
+    if (csv->header.count > GJ_MOST_COLUMNS)
+        return GJ_INVALID("there are %d columns, above the limit of %d", csv->header.count, GJ_MOST_COLUMNS);
+    for (int i = 0; i < csv->header.count; i++)
+        if (*csv->header.cells[i] && gj_csv_column(csv, csv->header.cells[i]) != i)
+            return GJ_INVALID("two columns are named '%s'", csv->header.cells[i]);
+    return GEMM_JIT_OK;
+}
+
+// As in files that have been joined.
+static bool repeats_header(const gj_csv *csv) {
+    bool same = csv->row.count == csv->header.count;
+    for (int i = 0; same && i < csv->row.count; i++)
+        same = same_name(csv->row.cells[i], csv->header.cells[i]);
+    return same;
+}
+
+gemm_jit_status gj_csv_read(gj_csv *csv, gemm_jit_status (*visit)(void *user, const gj_csv *csv), void *user) {
+    GJ_TRY(gj_input_blame(csv->input, check_header(csv)));
+    for (;;) {
+        char *line;
+        GJ_TRY(gj_input_line(csv->input, csv->separator, &line));
+        if (!line)
+            return GEMM_JIT_OK;
+        split(line, csv->separator, &csv->row);
+        if (csv->row.count == 0 || csv->row.cells[0][0] == '#' || repeats_header(csv))
+            continue;
+        gemm_jit_status status = csv->row.count > csv->header.count
+                                     ? GJ_INVALID("%d cells, under a header of %d", csv->row.count, csv->header.count)
+                                     : visit(user, csv);
+        GJ_TRY(gj_input_blame(csv->input, status));
+    }
+}
+
+bool gj_csv_parse_real(const gj_csv *csv, const char *text, double *value) {
+    char copy[64];
+    if ((size_t)snprintf(copy, sizeof copy, "%s", text) >= sizeof copy)
+        return false;
+    char *comma = strchr(copy, ',');
+    if (comma && csv->separator != ',')
+        *comma = '.';
+    return gj_parse_real(copy, value);
+}
+
+void gj_csv_write_cell(FILE *to, const char *text, bool is_first) {
+    const char *quote = strpbrk(text, ",;|\"\t\r\n") ? "\"" : "";
+    fprintf(to, "%s%s%s", is_first ? "" : ",", quote, needs_apostrophe(text) ? "'" : "");
+    for (; *text; text++) {
+        if (*text == '"')
+            fputc('"', to);
+        fputc(*text, to);
+    }
+    fputs(quote, to);
+}
