@@ -2,14 +2,13 @@
 // model's and a short search's choices come to a long search's. docs/performance.md gives the method and figures.
 //
 //     gemm-jit-costs FILE [--budget SECONDS] [--db FILE]      both options are for the long search
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "benchmarks/contest.h"
 #include "cli/bench/suite.h"
 #include "cli/output.h"
-#include "cli/rig.h"
 #include "codegen/compiler.h"
 #include "core/arguments.h"
 #include "core/problem_text.h"
@@ -28,13 +27,8 @@ enum {
     CHOICES
 };
 
-typedef struct contender {
-    gemm_jit_context *context;
-    void *stream;
-} contender;
-
 typedef struct trial {
-    contender contenders[CHOICES];
+    gemm_jit_context *contexts[CHOICES];
     gemm_jit_context *reader; // a running context that finds the tuned winner in the database
     cli_rig rig;
     json_t *record;
@@ -53,17 +47,11 @@ static void note(trial *t, const char *name, double value) {
     json_object_set_new(t->record, name, json_real(value));
 }
 
-static gemm_jit_status multiply(void *user, const gj_problem *problem, const gj_operands *operands) {
-    const contender *c = user;
-    gemm_jit_args args = gj_args_of(problem, operands);
-    args.stream = c->stream;
-    return gemm_jit(c->context, &args);
-}
-
 static gemm_jit_status time_first_call(trial *t, gemm_jit_context *context, const char *name, double unit) {
-    contender c = {context, t->rig.context->device->stream};
+    cli_rig rig = t->rig;
+    rig.context = context;
     double start = gj_now();
-    GJ_TRY(multiply(&c, &t->rig.data.problem, &t->rig.data.operands));
+    GJ_TRY(cli_rig_multiply(&rig, &rig.data.problem, &rig.data.operands));
     note(t, name, (gj_now() - start) / unit);
     return GEMM_JIT_OK;
 }
@@ -79,7 +67,7 @@ static gemm_jit_status time_host(trial *t) {
         GJ_TRY(device->backend->synchronize(device->stream));
         double start = gj_now();
         for (int i = 0; i < BURST_CALLS; i++)
-            GJ_TRY(burst % 2 ? gemm_jit(t->contenders[TUNED].context, &args)
+            GJ_TRY(burst % 2 ? gemm_jit(t->contexts[TUNED], &args)
                              : gj_checker_run(&rig->checker, rig->checker.interlude, &rig->expectation.request));
         times[burst % 2][burst / 2] = (gj_now() - start) * 1e6 / BURST_CALLS;
     }
@@ -112,21 +100,11 @@ static gemm_jit_status time_compiles(trial *t, gj_generator *generator) {
 
 static gemm_jit_status compare_choices(trial *t) {
     static const char *const names[CHOICES] = {"predicted", "tuned", "searched"};
-    const gj_dataset *data = &t->rig.data;
-    gemm_jit_args args = gj_args_of(&data->problem, &data->operands);
-    gj_entrant entrants[CHOICES];
-    for (int i = 0; i < CHOICES; i++) {
-        gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
-        GJ_TRY(gemm_jit_warm_up(t->contenders[i].context, &args, args.m, args.m));
-        GJ_TRY(gemm_jit_query(t->contenders[i].context, &args, &info));
-        json_object_set_new(t->record, names[i], json_string(info.variant));
-        t->contenders[i].stream = t->rig.context->device->stream;
-        entrants[i] = (gj_entrant){.product = multiply, .user = &t->contenders[i]};
-    }
-    GJ_TRY(gj_race(&t->rig.expectation, entrants, CHOICES, (gj_race_rules){4, GJ_MAX_TURNS, INFINITY, 0}));
-    note(t, "searched_us", entrants[SEARCHED].microseconds);
-    note(t, "predicted_share", entrants[SEARCHED].microseconds / entrants[PREDICTED].microseconds);
-    note(t, "tuned_share", entrants[SEARCHED].microseconds / entrants[TUNED].microseconds);
+    double times[CHOICES];
+    GJ_TRY(run_contest(&t->rig, t->contexts, names, CHOICES, times, t->record));
+    note(t, "searched_us", times[SEARCHED]);
+    note(t, "predicted_share", times[SEARCHED] / times[PREDICTED]);
+    note(t, "tuned_share", times[SEARCHED] / times[TUNED]);
     return GEMM_JIT_OK;
 }
 
@@ -138,13 +116,13 @@ static gemm_jit_status open_context(gemm_jit_mode mode, const char *database, ge
 }
 
 static gemm_jit_status run_trial(trial *t, const gj_problem *problem, const char *empty_database) {
-    gemm_jit_context *searcher = t->contenders[SEARCHED].context;
+    gemm_jit_context *searcher = t->contexts[SEARCHED];
     GJ_TRY(cli_rig_open(searcher, problem, false, &t->rig));
     note(t, "search_s", t->rig.ready_seconds);
-    GJ_TRY(open_context(GEMM_JIT_MODE_PREDICT, ":memory:", &t->contenders[PREDICTED].context));
-    GJ_TRY(open_context(GEMM_JIT_MODE_TUNE, empty_database, &t->contenders[TUNED].context));
+    GJ_TRY(open_context(GEMM_JIT_MODE_PREDICT, ":memory:", &t->contexts[PREDICTED]));
+    GJ_TRY(open_context(GEMM_JIT_MODE_TUNE, empty_database, &t->contexts[TUNED]));
     GJ_TRY(open_context(GEMM_JIT_MODE_FROZEN, empty_database, &t->reader));
-    GJ_TRY(time_first_call(t, t->contenders[TUNED].context, "first_call_s", 1));
+    GJ_TRY(time_first_call(t, t->contexts[TUNED], "first_call_s", 1));
     GJ_TRY(time_first_call(t, t->reader, "stored_call_ms", 1e-3));
     GJ_TRY(compare_choices(t));
     GJ_TRY(time_host(t));
@@ -161,14 +139,14 @@ static gemm_jit_status measure(gemm_jit_context *searcher, const gj_problem *pro
     if (file < 0)
         return GJ_FAIL(CLI_FAILED, "cannot create %s", database);
     close(file);
-    trial t = {.contenders[SEARCHED].context = searcher,
+    trial t = {.contexts[SEARCHED] = searcher,
                .record = json_pack("{s:s}", "problem", gj_problem_format(problem).text)};
     gemm_jit_status status = run_trial(&t, problem, database);
     cli_print_json(t.record);
     fflush(stdout);
     gemm_jit_context_destroy(t.reader);
-    gemm_jit_context_destroy(t.contenders[TUNED].context);
-    gemm_jit_context_destroy(t.contenders[PREDICTED].context);
+    gemm_jit_context_destroy(t.contexts[TUNED]);
+    gemm_jit_context_destroy(t.contexts[PREDICTED]);
     cli_rig_close(&t.rig);
     snprintf(claims, sizeof claims, "%s-claims", database);
     unlink(claims);

@@ -29,7 +29,7 @@ gemm_jit_status cli_open_context(const cli_request *request, gemm_jit_context **
 
 static gemm_jit_args args_for(const cli_rig *rig, const gj_problem *problem, const gj_operands *operands) {
     gemm_jit_args args = gj_args_of(problem, operands);
-    args.stream = rig->context->device->stream;
+    args.stream = rig->checker.device->stream;
     args.workspace = rig->workspace;
     args.workspace_size = rig->workspace_size;
     return args;

@@ -69,7 +69,7 @@ static gemm_jit_status set_pins(cli_desk *desk, bool pinned) {
     GJ_TRY(require_some(desk));
     for (size_t i = 0; i < desk->catalogue.count; i++)
         desk->catalogue.items[i].winner.pinned = pinned;
-    GJ_TRY(gj_store_offer(desk->store, &desk->catalogue, NULL, NULL, &counts));
+    GJ_TRY(gj_builder_deliver(&desk->builder, &desk->catalogue, desk->store, NULL, &counts));
     print_winners(desk);
     return GEMM_JIT_OK;
 }
@@ -90,7 +90,7 @@ static gemm_jit_status impose(cli_desk *desk, const char *variant) {
         memcpy(listing->winner.variant, variant, strlen(variant) + 1);
         GJ_TRY(gj_builder_add(&desk->builder, listing));
     }
-    return gj_builder_finish(&desk->builder, catalogue, desk->store);
+    return GEMM_JIT_OK;
 }
 
 static gemm_jit_status pin_at(cli_desk *desk) {

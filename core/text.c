@@ -41,9 +41,10 @@ bool gj_parse_real(const char *text, double *value) {
 bool gj_parse_boolean(const char *text, bool *value) {
     static const char *const words[] = {"no", "yes", "false", "true", "0", "1"};
     for (size_t i = 0; i < GJ_COUNT(words); i++) {
-        *value = i % 2;
-        if (strcasecmp(text, words[i]) == 0)
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2;
             return true;
+        }
     }
     return false;
 }

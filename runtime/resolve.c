@@ -107,8 +107,9 @@ static gj_dispatch_entry *rebuild(gemm_jit_context *context, const gj_problem *p
         GJ_WARN(&context->log, "a stored winner cannot be built: %s", gemm_jit_last_error());
         return NULL;
     }
-    if (!gj_winner_set_build(&winner, &context->library, winner.compiler, &choice.binary.id, choice.recipe))
-        gj_store_save(context->store, machine, problem, &(gj_findings){.winner = &winner});
+    const gj_binary *binary = &choice.binary;
+    if (!gj_winner_set_build(&winner, &context->library, winner.compiler, &binary->id, choice.recipe))
+        gj_store_save(context->store, machine, problem, &(gj_findings){&binary, 1, .winner = &winner});
     choice.timing = winner.timing;
     if (load_choice(context, &choice, &entry))
         return NULL;

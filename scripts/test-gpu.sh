@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the GPU tests, and then every main loop, scheduler and layout again under compute-sanitizer's memcheck.
 # Usage: scripts/test-gpu.sh [FOLDER]
-# FOLDER holds gpu_*_test executables that were built elsewhere; without it they are built here.
+# FOLDER holds gpu_*_test executables that were built elsewhere, with gemm-jit one folder up; without it they are built here.
 # tests/gpu/variants_test.c lists the variables that choose among its cases.
 set -euo pipefail
 tests=${1:+$(realpath "$1")}
@@ -40,6 +40,8 @@ run() {
 for test in "$tests"/gpu_*_test; do
     run "${test##*/}" "$test"
 done
+
+run "sweep/faults" tests/sweep/faults_test.sh "$(realpath "$tests/../gemm-jit")" cuda
 
 if sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer); then
     run memcheck "$sanitizer" --tool memcheck --error-exitcode 1 --print-limit 10 "$tests/gpu_variants_test"

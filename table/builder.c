@@ -95,12 +95,15 @@ static gemm_jit_status supply(gj_builder *builder, const gj_listing *listing, gj
     return GEMM_JIT_OK;
 }
 
-gemm_jit_status gj_builder_finish(gj_builder *builder, const gj_catalogue *catalogue, gj_store *to) {
+gemm_jit_status gj_builder_deliver(gj_builder *builder, const gj_catalogue *catalogue, gj_store *to,
+                                   gj_preference prefers, gj_merge_counts *counts) {
     if (builder->builds.waiting)
         gj_log_write(&builder->tuner.log, GEMM_JIT_LOG_PROGRESS, "compiling %zu kernels", builder->builds.waiting);
     GJ_TRY(gj_builds_compile(&builder->builds));
     for (const gj_build *build = builder->builds.first; build; build = build->next)
         GJ_TRY(gj_build_status(build));
+    // Winners go first, since a store at its limit keeps no binary that none of them uses.
+    GJ_TRY(gj_store_offer(to, catalogue, prefers, builder, counts));
     for (size_t i = 0; i < builder->helper_count; i++) {
         gj_binary renamed = builder->helpers[i].build->binary;
         renamed.id = builder->helpers[i].exported_id;

@@ -22,5 +22,7 @@ gemm_jit_status gj_builder_add(gj_builder *builder, gj_listing *listing);
 // Queues the checker and the packer that a table with this listing should have.
 gemm_jit_status gj_builder_add_helpers(gj_builder *builder, const gj_listing *listing);
 
-// Compiles what is queued, and gives `to` the helpers, and every binary of the catalogue's that it lacks.
-gemm_jit_status gj_builder_finish(gj_builder *builder, const gj_catalogue *catalogue, gj_store *to);
+// Compiles what is queued. Only then does it offer the catalogue to `to`, as gj_store_offer() does, with the binaries
+// that it needs and the helpers. The preference's user is the builder.
+gemm_jit_status gj_builder_deliver(gj_builder *builder, const gj_catalogue *catalogue, gj_store *to,
+                                   gj_preference prefers, gj_merge_counts *counts);

@@ -66,9 +66,7 @@ static gemm_jit_status make_image(gj_builder *builder, gj_catalogue *catalogue, 
     gj_merge_counts counts;
     GJ_TRY(queue_builds(builder, catalogue));
     GJ_TRY(gj_store_open(":memory:", &(gj_log){0}, &table));
-    gemm_jit_status status = gj_store_offer(table, catalogue, NULL, NULL, &counts);
-    if (!status)
-        status = gj_builder_finish(builder, catalogue, table);
+    gemm_jit_status status = gj_builder_deliver(builder, catalogue, table, NULL, &counts);
     if (!status)
         status = gj_store_snapshot(table, image);
     gj_store_close(table);

@@ -122,7 +122,8 @@ static int standing_of(const gj_library *library, const gj_winner *winner) {
 
 // Times say something only of the same m, templates and compiler. Otherwise the winner that is held stays, which is
 // also why importing twice changes nothing.
-static bool is_better(void *library, const gj_winner *offered, const gj_winner *held) {
+static bool is_better(void *builder, const gj_winner *offered, const gj_winner *held) {
+    const gj_library *library = ((const gj_builder *)builder)->tuner.library;
     int lead = standing_of(library, offered) - standing_of(library, held);
     bool comparable = offered->m == held->m && gj_hash_equal(&offered->timing.templates, &held->timing.templates) &&
                       strcmp(offered->timing.compiler, held->timing.compiler) == 0;
@@ -131,7 +132,5 @@ static bool is_better(void *library, const gj_winner *offered, const gj_winner *
 }
 
 gemm_jit_status gj_table_import(gj_builder *builder, const gj_catalogue *catalogue, gj_merge_counts *counts) {
-    gj_store *store = builder->tuner.store;
-    GJ_TRY(gj_builder_finish(builder, catalogue, store));
-    return gj_store_offer(store, catalogue, is_better, (void *)builder->tuner.library, counts);
+    return gj_builder_deliver(builder, catalogue, builder->tuner.store, is_better, counts);
 }

@@ -52,8 +52,7 @@ static gemm_jit_status run(job *j, const gj_workload *workload, const gj_catalog
             GJ_WARN(log, "left out, with any like it: %s: %s", gj_problem_format(problem).text, gemm_jit_last_error());
     }
     gj_merge_counts merged;
-    GJ_TRY(gj_builder_finish(j->builder, &j->changed, j->builder->tuner.store));
-    return gj_store_offer(j->builder->tuner.store, &j->changed, NULL, NULL, &merged);
+    return gj_builder_deliver(j->builder, &j->changed, j->builder->tuner.store, NULL, &merged);
 }
 
 gemm_jit_status gj_precompile(gj_builder *builder, const gj_workload *workload, const char *target, size_t candidates,

@@ -24,11 +24,22 @@ endforeach()
 
 target_link_libraries(gpu_formats_test PRIVATE gemm_jit_commands) # for cuBLASLt
 add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test
-                                    gpu_formats_test)
+                                    gpu_formats_test gpu_busy_test)
 add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test)
 
-register_test(cli/usage ${CMAKE_CURRENT_SOURCE_DIR}/cli/usage_test.sh $<TARGET_FILE:gemm-jit>)
-register_test(cli/commands ${CMAKE_CURRENT_SOURCE_DIR}/cli/commands_test.sh $<TARGET_FILE:gemm-jit>)
+# These drive the command, and take its path first.
+function(register_script name)
+    file(GLOB script ${PROJECT_SOURCE_DIR}/tests/${name}_test.*)
+    register_test(${name} ${script} $<TARGET_FILE:gemm-jit> ${ARGN})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
+endfunction()
+
+foreach(name cli/usage cli/commands workload/formats workload/models workload/samples sweep/faults sweep/resume
+             table/exchange table/upkeep report/page)
+    register_script(${name})
+endforeach()
+register_script(sweep/cluster $<$<BOOL:${MPI_FOUND}>:${MPIEXEC_EXECUTABLE}>)
+register_script(table/shipping $<TARGET_FILE:gemm_jit> -fsanitize=$<IF:$<BOOL:${GEMM_JIT_SANITIZE}>,${GEMM_JIT_SANITIZE},undefined>)
 foreach(vendor nvidia amd)
     register_test(templates/${vendor}_code ${CMAKE_CURRENT_SOURCE_DIR}/templates/machine_code_test.sh
                   $<TARGET_FILE:gemm-jit> ${vendor})

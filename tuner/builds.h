@@ -8,7 +8,7 @@ typedef struct gj_build {
     struct gj_build *next;
     gj_rendered source; // until it is compiled
     gj_binary binary;
-    bool is_new; // the store does not have it
+    bool is_new; // the store may not have it
     gemm_jit_status status;
     char *failure;
     void *module;

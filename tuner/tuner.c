@@ -254,6 +254,7 @@ static void conclude(search *s, gj_candidate *best, gj_conditions conditions, gj
     bool storable = winner.timing.microseconds && gj_winner_set_build(&winner, field->tuner->library, best->compiler,
                                                                       &choice->binary.id, best->recipe) == GEMM_JIT_OK;
     memcpy(winner.timing.compiler, winner.compiler_identity, sizeof winner.timing.compiler);
+    best->build->is_new |= storable; // a store may have let go of it while no winner used it
     save(field, storable ? &winner : NULL, true);
     best->recipe = NULL;
     best->build->binary.code = NULL;

@@ -13,7 +13,8 @@ refuses() {
 
 expect 0 "$gemm_jit" --version
 has out '^gemm-jit [0-9]+\.[0-9]+\.[0-9]+$'
-for command in info run variants emit compile bench; do
+for command in info run variants emit compile bench shapes sweep precompile report export import check list pin unpin \
+    forget prune; do
     expect 0 "$gemm_jit" --help
     has out "^ +$command "
     expect 0 "$gemm_jit" "$command" --help
@@ -40,6 +41,16 @@ printf 'class,name,m,n,k\nsmall,one,8,8,8\nsmall,two,8,eight,8\n' >bad.csv
 refuses 2 "bad.csv.*3.*'eight'" bench bad.csv
 printf 'class,name,m,n,k\nsmall,one,8,8,8\n' >good.csv
 refuses 2 "'huge'" bench good.csv --class huge
+
+refuses 2 "needs a workload" sweep
+refuses 2 "needs a table" check good.csv
+refuses 2 "'tomorrow'" sweep good.csv --deadline tomorrow
+refuses 2 "'5/4'" sweep good.csv --shard 5/4
+refuses 2 "'0'" shapes good.csv --tp 0
+refuses 2 "'xml'" export --format xml
+refuses 2 "'lots'" prune --max-size lots
+refuses 2 "bad.csv, line 3" sweep good.csv bad.csv
+refuses 2 "'sm_1'" precompile good.csv --target sm_1
 
 refuses 1 'frozen' run 8x8x8 --mode frozen
 refuses 1 'absent/kernel' compile 8x8x8 -o absent/kernel

@@ -1,8 +1,11 @@
-// Stands in for the HIP runtime and for hiprtc: one gfx942 whose kernels run in the simulator. Work is done when it
+// Stands in for the HIP runtime and for hiprtc: a gfx942 whose kernels run in the simulator. Work is done when it
 // is queued, unless its stream is being captured.
 #include <chrono>
+#include <cstdlib>
 #include <cstring>
+#include <dlfcn.h>
 #include <memory>
+#include <unistd.h>
 
 #include "tests/sim/compile.hpp"
 #include "tests/sim/lanes.hpp"
@@ -43,6 +46,9 @@ struct Program {
 };
 
 std::map<const char *, size_t, std::greater<>> allocations;
+const int device_count = std::getenv("GEMM_JIT_TEST_DEVICES") ? std::atoi(std::getenv("GEMM_JIT_TEST_DEVICES")) : 1;
+const bool is_busy = std::getenv("GEMM_JIT_TEST_BUSY");
+thread_local int current_device;
 std::string last_fault = "an invalid value";
 
 int queue(Stream *stream, std::function<int()> work) {
@@ -67,14 +73,18 @@ template <class Object> int destroy(Object *object) {
 // clang-format off
 extern "C" {
 const char *hipGetErrorString(int) { return last_fault.c_str(); }
-int hipGetDeviceCount(int *count) { return give(count, 1); }
-int hipGetDevice(int *device) { return give(device, 0); }
-int hipSetDevice(int device) { return device ? INVALID_VALUE : 0; }
+int hipGetDeviceCount(int *count) { return give(count, device_count); }
+int hipGetDevice(int *device) { return give(device, current_device); }
+int hipSetDevice(int device) { return device < device_count ? give(&current_device, device) : INVALID_VALUE; }
 int hipDeviceSynchronize() { return 0; }
 
 int hipStreamCreateWithFlags(Stream **stream, unsigned) { return give(stream, new Stream); }
 int hipStreamDestroy(Stream *stream) { return destroy(stream); }
-int hipStreamSynchronize(Stream *stream) { return stream && stream->capture ? INVALID_VALUE : 0; }
+int hipStreamSynchronize(Stream *stream) {
+    if (is_busy)
+        usleep(1000); // another process's slice of time
+    return stream && stream->capture ? INVALID_VALUE : 0;
+}
 int hipStreamGetDevice(Stream *, int *device) { return give(device, 0); }
 int hipThreadExchangeStreamCaptureMode(int *) { return 0; }
 
@@ -178,6 +188,7 @@ int hipModuleLoadData(Module **module, const char *image) {
     size_t size;
     void *loaded;
     std::memcpy(&size, image, sizeof size);
+    dlopen("libamdhip64.so.6", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL); // kernels call back into the simulator
     return gj_cpu_backend.load(image + sizeof size, size, &loaded) ? INVALID_VALUE
                                                                    : give(module, new Module{loaded, {}});
 }

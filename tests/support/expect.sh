@@ -34,3 +34,13 @@ lacks() {
 is_empty() {
     [[ ! -s $1 ]] || fail "$1 is not empty"
 }
+
+# is FOUND WANTED
+is() {
+    [[ $1 == "$2" ]] || fail "found '$1', and not '$2'"
+}
+
+# sql DATABASE STATEMENTS
+sql() {
+    sqlite3 -init /dev/null -batch "$@"
+}

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Listing, pinning, forgetting and pruning. Usage: upkeep_test.sh GEMM_JIT
+# shellcheck source=tests/support/expect.sh
+source "$(dirname "$0")/../support/expect.sh"
+gemm_jit=$1
+export GEMM_JIT_DB=kernels.db
+
+count() {
+    sql kernels.db "SELECT count(*) FROM $1"
+}
+
+printf '4x16x16\n16x16x16\n16x16x16 --a f32\n' >workload
+expect 0 "$gemm_jit" sweep workload
+expect 0 "$gemm_jit" list
+has out '^  provisional +9-16 +[0-9.]+ us  16x16x16 --a f32 .*: cpu,'
+expect 0 "$gemm_jit" list --target sm_80
+is_empty out
+
+# A pin outlasts a sweep, an application's retuning and a change of templates.
+variant=cpu,tile=96x128x256,micro=1x4,scheduler=data-parallel
+expect 2 "$gemm_jit" pin 10x16x16 --variant cpu,micro=3x3
+expect 0 "$gemm_jit" pin 10x16x16 --variant cpu,tile=96x128x256,micro=1x4
+has out "^  pinned +9-16 .*$variant$"
+expect 0 "$gemm_jit" sweep workload --retune
+has out '^already_tuned +1$'
+expect 0 "$gemm_jit" run 16x16x16 --retune
+expect 0 "$gemm_jit" run 16x16x16 --mode frozen
+has out "^variant +$variant$"
+mkdir other && echo 'return {}' >other/unused.lua
+GEMM_JIT_TEMPLATES=other expect 0 "$gemm_jit" run 16x16x16
+has out "^variant +$variant$"
+expect 0 "$gemm_jit" unpin 16x16x16
+expect 0 "$gemm_jit" sweep workload
+has out '^tuned +1$'
+expect 1 "$gemm_jit" pin 99x16x16
+expect 0 "$gemm_jit" pin 99x16x16 --variant "$variant"
+expect 0 "$gemm_jit" run 99x16x16 --mode frozen
+has out '^origin +database$'
+
+(($(count binaries) > $(count '(SELECT DISTINCT binary FROM winners)'))) || fail "there is nothing to prune"
+expect 0 "$gemm_jit" prune
+is "$(count binaries)" "$(count '(SELECT DISTINCT binary FROM winners)')"
+is "$(count measurements)" 0
+expect 0 "$gemm_jit" run 4x16x16 --mode frozen
+
+# Under a limit, winners give up their binaries but not their variants. From then on, losers' binaries are not kept.
+expect 0 "$gemm_jit" list
+mv out before
+expect 0 "$gemm_jit" prune --max-size 1K
+is "$(count binaries)" 1
+expect 0 "$gemm_jit" list
+cmp before out || fail "pruning has changed the winners"
+expect 0 "$gemm_jit" run 16x16x16 --a f32
+has out '^origin +database$'
+expect 0 "$gemm_jit" run 16x16x16 --a f32 --mode frozen
+expect 0 "$gemm_jit" sweep workload --retune
+is "$(count binaries)" "$(count '(SELECT DISTINCT binary FROM winners)')"
+
+expect 0 "$gemm_jit" forget 3x16x16
+is "$(count 'measurements WHERE m = 4')" 0
+is "$(count winners)" 3
+expect 1 "$gemm_jit" forget 3x16x16
+GEMM_JIT_TEMPLATES=other expect 0 "$gemm_jit" prune --stale
+is "$(sql kernels.db 'SELECT m FROM winners')" 99
+expect 0 "$gemm_jit" forget 1x16x16 --every-m
+is "$(count winners)" 0
