@@ -145,8 +145,9 @@ static bool parse_whole_real(const char *text, int64_t *whole) {
 
 gemm_jit_status gj_parse_size(const char *name, const char *text, int64_t *size) {
     if (!(gj_parse_integer(text, size) || parse_whole_real(text, size)) || *size < 0 || *size > GJ_MAX_SIZE)
-        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "%s is '%s': it must be a whole number from 0 to %" PRId64, name,
-                       text, GJ_MAX_SIZE);
+        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT,
+                       "%s is '%s': it must be a whole number, with no separators, from 0 to %" PRId64, name, text,
+                       GJ_MAX_SIZE);
     return GEMM_JIT_OK;
 }
 

@@ -73,7 +73,7 @@ static void draw_roof(const gj_plot *plot, gj_limits limits) {
 }
 
 void gj_draw_roofline(gj_results results, FILE *to) {
-    gj_plot plot = {to, 1200, 380, {.title = "operations for each byte"}, {.title = "TFLOP/s"}};
+    gj_plot plot = {to, 1200, 380, {.title = "operations for each byte"}, {.title = "TFLOP/s"}, 0};
     key families = {0};
     for (size_t i = 0; i < results.count; i++) {
         gj_point point = on_roofline(&results.items[i]);
@@ -126,7 +126,7 @@ static gj_point on_curve(const gj_result *result, curve which) {
 
 static void draw_family(gj_results family, key *methods, FILE *to) {
     static const char *const styles[] = {"limit", "untuned", "tuned"};
-    gj_plot plot = {to, 600, 300, {.title = "m"}, {.title = "microseconds"}};
+    gj_plot plot = {to, 600, 300, {.title = "m"}, {.title = "microseconds"}, 0};
     for (size_t i = 0; i < family.count * CURVES; i++)
         gj_plot_cover(&plot, on_curve(&family.items[i / CURVES], (curve)(i % CURVES)));
     fputs("<div><h3>", to);

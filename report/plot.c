@@ -5,7 +5,7 @@
 
 #include "report/html.h"
 
-static const double LEFT = 54, RIGHT = 12, TOP = 10, BOTTOM = 38;
+static const double LEFT = 54, RIGHT = 12, TOP = 24, BOTTOM = 38, LABEL_WIDTH = 9;
 static const double MARGIN = 1.25, HEADROOM = 2.2; // factors by which an axis goes beyond its points; labels need more
 
 static bool is_drawn(gj_point point) {
@@ -100,11 +100,14 @@ void gj_plot_dot(const gj_plot *plot, gj_point point, const char *style, const c
     fputs("</title></circle>\n", plot->to);
 }
 
-void gj_plot_label(const gj_plot *plot, gj_point point, const char *text) {
+void gj_plot_label(gj_plot *plot, gj_point point, const char *text) {
     if (!is_drawn(point))
         return;
     gj_point at = on_page(plot, point);
-    fprintf(plot->to, "<text class=\"tile\" transform=\"translate(%.1f %.1f) rotate(-90)\">", at.x + 3, at.y - 8);
+    if (at.x < plot->last_label + LABEL_WIDTH)
+        return;
+    plot->last_label = at.x;
+    fprintf(plot->to, "<text class=\"tile\" transform=\"translate(%.1f %.1f) rotate(-90)\">", at.x + 3, at.y - 12);
     gj_html_text(plot->to, text);
     fputs("</text>\n", plot->to);
 }

@@ -12,6 +12,7 @@ typedef struct gj_plot {
     FILE *to;
     double width, height;
     gj_axis x, y;
+    double last_label; // how far across the page it is
 } gj_plot;
 
 typedef struct gj_point {
@@ -31,5 +32,5 @@ void gj_plot_end_line(const gj_plot *plot);
 // `tip` shows under the pointer.
 void gj_plot_dot(const gj_plot *plot, gj_point point, const char *style, const char *tip);
 
-// Small text that rises from the point.
-void gj_plot_label(const gj_plot *plot, gj_point point, const char *text);
+// Small text that rises from the point, unless it would cover the one before.
+void gj_plot_label(gj_plot *plot, gj_point point, const char *text);

@@ -116,7 +116,8 @@ gemm_jit_status gj_csv_read(gj_csv *csv, gemm_jit_status (*visit)(void *user, co
         if (!line)
             return GEMM_JIT_OK;
         split(line, csv->separator, &csv->row);
-        if (csv->row.count == 0 || csv->row.cells[0][0] == '#' || repeats_header(csv))
+        if (csv->row.count == 0 || csv->row.cells[0][0] == '#' || same_name(csv->row.cells[0], "total") ||
+            repeats_header(csv))
             continue;
         gemm_jit_status status = csv->row.count > csv->header.count
                                      ? GJ_INVALID("%d cells, under a header of %d", csv->row.count, csv->header.count)

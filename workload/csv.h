@@ -1,4 +1,5 @@
-// Tables of text, as spreadsheets save them: commas, semicolons, tabs or bars, quotes, blanks, empty rows and comments.
+// Tables of text, as spreadsheets save them: commas, semicolons, tabs or bars, quotes, blanks, empty rows, comments
+// and a row of totals.
 #pragma once
 
 #include <stdio.h>

@@ -11,7 +11,7 @@ static const char MARK[] = "TunableOp_", SEPARATORS[] = ",;\t\" ";
 
 static bool claims(const char *line) {
     line += strspn(line, SEPARATORS);
-    const char *mark = strstr(line, MARK);
+    const char *mark = strcasestr(line, MARK);
     return gj_starts_with(line, "Validator") || (mark && mark < line + strcspn(line, SEPARATORS));
 }
 

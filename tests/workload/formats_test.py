@@ -21,7 +21,7 @@ class Tables(unittest.TestCase):
             "m,n,k,a,layout\n16,32,64,f16,\n8,4096,2,,nn\n16,32,64,f16,nt",
             '\ufeffOur shapes;;\r\n\r\n K ;N;"M";Layout;A;note\r\n64;32;16;;F16;"a;\r\nb"\r\n;;\r\n2;4096.0;8;NN;;5"\r\n'
             "64;32;16;;f16;;;\r\n",
-            "\tm\tn\tk\ta\tlayout\tcount\r\t16\t32\t64\tf16\t\t2\r# off\r\t8\t4.096E+03\t2\u00a0\t\tnn\r",
+            "\tm\tn\tk\ta\tlayout\tcount\r\t16\t32\t64\tf16\t\t2\r# off\r\t8\t4.096E+03\t2\u00a0\t\tnn\rTotal\t24\t4128\t66",
             '"16x32x64 --a f16",\r\n,\r\n8X4096x2 --layout=nn # a comment\n16x32x64  --a f16\n',
         ]:
             self.assertEqual(problems(text), expected, text)
