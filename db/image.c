@@ -8,7 +8,9 @@
 static gemm_jit_status serialise(gj_store *store, const char *schema, gj_image *image) {
     sqlite3_int64 size = 0;
     unsigned char *bytes = store->sqlite ? sqlite3_serialize(store->sqlite, schema, &size, 0) : NULL;
-    *image = (gj_image){bytes ? malloc((size_t)size) : NULL, (size_t)size};
+    if (!bytes)
+        return GJ_FAIL_MEMORY();
+    *image = (gj_image){malloc((size_t)size), (size_t)size};
     if (image->bytes)
         memcpy(image->bytes, bytes, image->size);
     sqlite3_free(bytes);

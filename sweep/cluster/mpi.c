@@ -13,6 +13,11 @@ typedef struct sending {
 
 static sending *in_flight;
 
+static _Noreturn void end_job(void) {
+    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    abort();
+}
+
 // Ranks that the launcher has left on the same cores get equal shares of them, so that their devices look alike.
 static void take_own_cores(MPI_Comm machine, int local_rank) {
     int local_size;
@@ -20,7 +25,7 @@ static void take_own_cores(MPI_Comm machine, int local_rank) {
     MPI_Comm_size(machine, &local_size);
     cpu_set_t *all = malloc((size_t)local_size * sizeof *all);
     if (!all || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+        end_job();
     MPI_Allgather(&allowed, sizeof allowed, MPI_BYTE, all, sizeof allowed, MPI_BYTE, machine);
     int place = 0, sharers = 1;
     for (int other = 0; other < local_size; other++) {
@@ -96,7 +101,7 @@ gj_message *gj_cluster_receive(int *rank) {
     MPI_Get_count(&status, MPI_BYTE, &size);
     gj_message *message = malloc((size_t)size);
     if (!message)
-        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+        end_job();
     *rank = status.MPI_SOURCE;
     MPI_Recv(message, size, MPI_BYTE, *rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     return message;

@@ -1,8 +1,10 @@
-// An application with a table compiled in. shipping_test.sh makes the header.
+// An application with a table compiled in. shipping_test.sh makes the header, and the file that includes it.
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "shipped.h"
+#include <gemm_jit.h>
+
+gemm_jit_status register_tables(void);
 
 enum {
     MOST_M = 16,
@@ -50,7 +52,7 @@ static void multiply_packed(void) {
 int main(void) {
     if (gemm_jit_register_table("no database", 11) != GEMM_JIT_DATABASE_ERROR)
         return EXIT_FAILURE;
-    check(shipped_register());
+    check(register_tables());
 
     _Alignas(16) float twos[MOST_M * K];
     for (int i = 0; i < MOST_M * K; i++)

@@ -118,9 +118,9 @@ has out '^variant +cpu,'
 unset GEMM_JIT_TEMPLATES
 
 expect 0 "$gemm_jit" check first.csv workload
-printf '9x16x16\n17x16x16\n16x16x16 --a f16\n' >more
+printf '9x16x16\n17x16x16\n16x16x16 --a f16\n' >wider
 for table in first.{csv,json,db}; do
-    expect 1 "$gemm_jit" check "$table" more
+    expect 1 "$gemm_jit" check "$table" wider
     is "$(tail -n +2 out | cut -d , -f 3,6 | xargs)" '17,bf16 16,f16'
     has err 'lacks 2 of the 3'
 done

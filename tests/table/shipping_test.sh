@@ -14,9 +14,11 @@ echo '2x8x32 --a f16 --b i8 --scaling channel --d f32 --constant b' >>workload
 expect 0 "$gemm_jit" sweep workload --db tuned.db
 
 expect 0 "$gemm_jit" export --db tuned.db -o shipped.h --name shipped
+printf '#include "shipped.h"\ngemm_jit_status register_tables(void) { return shipped_register(); }\n' >tables.c
 strict=(-Wall -Wextra -Werror -pedantic-errors -I . -I "$tests/../include")
-expect 0 cc -std=c11 "${strict[@]}" "${@:3}" "$tests/table/application.c" "$library" -Wl,-rpath,"${library%/*}" -o application
-expect 0 c++ -std=c++17 "${strict[@]}" -fsyntax-only -x c++ - <<<'#include "shipped.h"'
+expect 0 cc -std=c11 "${strict[@]}" "${@:3}" "$tests/table/application.c" tables.c "$library" \
+    -Wl,-rpath,"${library%/*}" -o application
+expect 0 c++ -std=c++17 "${strict[@]}" -fsyntax-only -x c++ tables.c
 in_production expect 0 ./application
 has out '^17 products from the table, 0 compiles, 0 misses$'
 
