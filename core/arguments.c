@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/dtype.h"
+#include "core/fusion.h"
 #include "core/integers.h"
 #include "core/overlap.h"
 #include "core/packing.h"
@@ -45,7 +46,7 @@ gemm_jit_status gj_write_sized(const char *name, void *theirs, size_t oldest, co
 }
 
 gemm_jit_status gj_read_args(const gemm_jit_args *theirs, gemm_jit_args *ours) {
-    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, d_scale), ours, sizeof *ours);
+    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, group_ends), ours, sizeof *ours);
 }
 
 bool gj_args_exchanged(const gemm_jit_args *args) {
@@ -59,7 +60,9 @@ static int callers_matrix(const gj_call *call, int matrix) {
 }
 
 const char *gj_call_matrix_name(const gj_call *call, int matrix) {
-    return gj_matrix_names[callers_matrix(call, matrix)];
+    static const char *const of_lora[] = {"lora.down", "lora.up", "lora.ids", "lora.ranks", "lora.scales"};
+    bool is_of_lora = matrix >= GJ_LORA_DOWN && matrix <= GJ_LORA_SCALES;
+    return is_of_lora ? of_lora[matrix - GJ_LORA_DOWN] : gj_matrix_names[callers_matrix(call, matrix)];
 }
 
 bool gj_call_is_empty(const gj_call *call) {
@@ -67,16 +70,18 @@ bool gj_call_is_empty(const gj_call *call) {
 }
 
 bool gj_call_uses(const gj_call *call, int matrix) {
+    if ((matrix == GJ_LORA_RANKS || matrix == GJ_LORA_SCALES) && !call->operands.matrix[matrix].data)
+        return false;
     return call->problem.format[matrix].dtype && (matrix > GJ_B || call->problem.k > 0);
 }
 
-static gemm_jit_status check_size(const char *name, int64_t size) {
+gemm_jit_status gj_check_size(const char *name, int64_t size) {
     if (size < 0 || size > GJ_MAX_SIZE)
         return GJ_INVALID("%s is %" PRId64 ": it must be from 0 to %" PRId64, name, size, GJ_MAX_SIZE);
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status check_fields(const char *name, const gemm_jit_matrix *given) {
+gemm_jit_status gj_check_matrix(const char *name, const gemm_jit_matrix *given) {
     if (!gj_dtype_valid(given->dtype))
         return GJ_INVALID("%s.dtype is %d, which is no gemm_jit_dtype", name, (int)given->dtype);
     if (given->flags & ~(uint64_t)GEMM_JIT_CONSTANT)
@@ -86,10 +91,10 @@ static gemm_jit_status check_fields(const char *name, const gemm_jit_matrix *giv
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status place(gj_call *call, int matrix, const gemm_jit_matrix *given) {
+gemm_jit_status gj_call_place(gj_call *call, int matrix, const gemm_jit_matrix *given) {
     const char *name = gj_call_matrix_name(call, matrix);
     gj_extent extent = gj_stored_extent(&call->problem, matrix);
-    int64_t batch = call->problem.batch;
+    int64_t batch = gj_planes_of(&call->problem, matrix);
     int64_t size = gj_dtype_size(given->dtype);
     int64_t ld = given->ld ? given->ld : extent.columns;
     int64_t batch_stride = batch > 1 ? given->batch_stride : 0;
@@ -129,7 +134,7 @@ static gemm_jit_status describe_format(gj_call *call, int matrix) {
     const char *name = gj_call_matrix_name(call, matrix);
     if ((matrix == GJ_C && call->args->beta == 0) || (matrix == GJ_BIAS && !given->data && !given->dtype))
         return GEMM_JIT_OK;
-    GJ_TRY(check_fields(name, given));
+    GJ_TRY(gj_check_matrix(name, given));
     if (matrix != GJ_B && gj_matrix_is_packed(given))
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED,
                        "%s is packed: packed weights must be B with D stored by rows, or A with D stored by columns",
@@ -166,7 +171,7 @@ static gemm_jit_status describe_packing(gj_call *call) {
 
 static gemm_jit_status describe_quantisation(gj_call *call) {
     gj_problem *problem = &call->problem;
-    for (int scale = problem->k > 0 ? GJ_A_SCALE : GJ_D_SCALE; scale < GJ_MATRIX_COUNT; scale++)
+    for (int scale = problem->k > 0 ? GJ_A_SCALE : GJ_D_SCALE; scale <= GJ_D_SCALE; scale++)
         GJ_TRY(gj_describe_scale(gj_call_matrix_name(call, scale), given_scale(call, scale), scale, problem));
     if (problem->k > 0)
         GJ_TRY(describe_packing(call));
@@ -174,13 +179,13 @@ static gemm_jit_status describe_quantisation(gj_call *call) {
         problem->format[GJ_A].dtype = problem->format[GJ_B].dtype = GEMM_JIT_BF16; // neither is read
     gj_problem_settle_scales(problem);
 
-    for (int scale = GJ_A_SCALE; scale < GJ_MATRIX_COUNT; scale++) {
+    for (int scale = GJ_A_SCALE; scale <= GJ_D_SCALE; scale++) {
         const gemm_jit_scale *given = given_scale(call, scale);
         if (!gj_call_uses(call, scale))
             continue;
         gemm_jit_matrix stored = {
             .data = given->data, .dtype = GEMM_JIT_F32, .ld = given->ld, .batch_stride = given->batch_stride};
-        GJ_TRY(place(call, scale, &stored));
+        GJ_TRY(gj_call_place(call, scale, &stored));
         if (given->per == GEMM_JIT_PER_SEGMENT && given->segment_ends)
             memcpy(call->operands.segment_ends, given->segment_ends, problem->segments * sizeof(int64_t));
     }
@@ -193,7 +198,7 @@ static gemm_jit_status describe_matrices(gj_call *call) {
     GJ_TRY(describe_quantisation(call));
     for (int matrix = 0; matrix <= GJ_BIAS; matrix++) {
         if (gj_call_uses(call, matrix))
-            GJ_TRY(place(call, matrix, given_matrix(call, matrix)));
+            GJ_TRY(gj_call_place(call, matrix, given_matrix(call, matrix)));
         if (matrix != GJ_C && matrix != GJ_BIAS)
             call->problem.format[matrix].alignment =
                 (uint8_t)gj_alignment_of(&call->problem, matrix, &call->operands.matrix[matrix]);
@@ -223,10 +228,10 @@ static gemm_jit_status describe_workspace(const gemm_jit_args *args, gj_call *ca
 }
 
 gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
-    GJ_TRY(check_size("m", args->m));
-    GJ_TRY(check_size("n", args->n));
-    GJ_TRY(check_size("k", args->k));
-    GJ_TRY(check_size("batch", args->batch));
+    GJ_TRY(gj_check_size("m", args->m));
+    GJ_TRY(gj_check_size("n", args->n));
+    GJ_TRY(gj_check_size("k", args->k));
+    GJ_TRY(gj_check_size("batch", args->batch));
     if (args->math != GEMM_JIT_MATH_DEFAULT && args->math != GEMM_JIT_MATH_FAST_FP8)
         return GJ_INVALID("math is %d, which is no gemm_jit_math", (int)args->math);
     if (args->reserved)
@@ -245,7 +250,9 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
     };
     if (gj_call_is_empty(call))
         return GEMM_JIT_OK;
+    GJ_TRY(gj_describe_groups(call));
     GJ_TRY(describe_matrices(call));
+    GJ_TRY(gj_describe_lora(call));
     if (args->d.dtype == GEMM_JIT_I32) {
         GJ_TRY(check_whole("alpha", args->alpha));
         GJ_TRY(check_whole("beta", args->beta));
@@ -262,7 +269,7 @@ static gj_region region_of(const gj_call *call, int matrix) {
                        .width = extent.columns * size,
                        .rows = extent.rows,
                        .pitch = placement->ld * size,
-                       .planes = placement->batch_stride ? call->problem.batch : 1,
+                       .planes = placement->batch_stride ? gj_planes_of(&call->problem, matrix) : 1,
                        .plane_pitch = placement->batch_stride * size};
 }
 
@@ -289,8 +296,8 @@ gemm_jit_status gj_call_check_data(const gj_call *call) {
         const char *name = gj_call_matrix_name(call, matrix);
         const void *data = call->operands.matrix[matrix].data;
         if (!data)
-            return GJ_INVALID("%s.data is NULL", name);
-        if (matrix >= GJ_A_SCALE)
+            return GJ_INVALID("%s%s is NULL", name, matrix <= GJ_LORA_UP ? ".data" : "");
+        if (gj_is_scale(matrix))
             GJ_TRY(gj_check_scale_shape(name, given_scale(call, matrix), matrix, &call->problem));
         gj_region region = region_of(call, matrix);
         if (workspace.width && gj_regions_overlap(&workspace, &region))
@@ -321,6 +328,10 @@ gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands)
         args.b = gj_packed_matrix(problem, operands->matrix[GJ_B].data);
     else
         args.b_scale = gj_scale_of(problem, operands, GJ_B_SCALE);
+    args.b.batch_stride = operands->matrix[GJ_B].batch_stride;
+    args.lora = gj_lora_of(problem, operands);
+    args.groups = problem->groups;
+    args.group_ends = operands->matrix[GJ_GROUP_ENDS].data;
     args.math = problem->math;
     args.m = problem->m;
     args.n = problem->n;

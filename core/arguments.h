@@ -36,5 +36,10 @@ bool gj_call_uses(const gj_call *call, int matrix);
 // The caller's name for a matrix of the canonical problem.
 const char *gj_call_matrix_name(const gj_call *call, int matrix);
 
+// For the parts of describing that have files of their own. `name` is for the message.
+gemm_jit_status gj_check_size(const char *name, int64_t size);
+gemm_jit_status gj_check_matrix(const char *name, const gemm_jit_matrix *given);
+gemm_jit_status gj_call_place(gj_call *call, int matrix, const gemm_jit_matrix *given);
+
 // The result points into `operands`.
 gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands);

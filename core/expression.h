@@ -8,7 +8,7 @@
 
 enum {
     GJ_MAX_SLOTS = 255,
-    GJ_MAX_NAMES = 128
+    GJ_MAX_NAMES = 192
 };
 
 typedef uint8_t gj_slot;

@@ -90,9 +90,11 @@ gemm_jit_status gj_read_packing(const char *name, const gemm_jit_matrix *matrix,
                        " channels, k=%" PRId64 " and %s",
                        name, read.n, read.k, gj_dtype_name(read.a_dtype), problem->n, problem->k,
                        gj_dtype_name(problem->format[GJ_A].dtype));
-    if ((uintptr_t)matrix->data % GJ_FULL_ALIGNMENT || (problem->batch > 1 && matrix->batch_stride))
-        return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT,
-                       "%s is packed, so it must be aligned to 16 bytes, with batch_stride 0", name);
+    if ((uintptr_t)matrix->data % GJ_FULL_ALIGNMENT || (problem->batch > 1 && matrix->batch_stride) ||
+        (problem->groups > 1 && matrix->batch_stride % GJ_FULL_ALIGNMENT))
+        return GJ_INVALID("%s is packed, so it must be aligned to 16 bytes, with batch_stride 0 or, for groups, a "
+                          "multiple of 16 bytes",
+                          name);
     problem->scaling[GJ_B_SCALE - GJ_A_SCALE] = read.scaling;
     problem->zero_points = (read.features & HAS_ZERO_POINTS) != 0;
     problem->sorted = (read.features & IS_SORTED) != 0;

@@ -6,10 +6,12 @@
 #include "core/integers.h"
 #include "core/packing.h"
 
-_Static_assert(sizeof(gj_problem) == 9 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format),
+_Static_assert(sizeof(gj_problem) == 11 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format),
                "a problem is compared as bytes");
 
-const char *const gj_matrix_names[GJ_MATRIX_COUNT] = {"a", "b", "c", "d", "bias", "a_scale", "b_scale", "d_scale"};
+const char *const gj_matrix_names[GJ_MATRIX_COUNT] = {"a",        "b",          "c",           "d",         "bias",
+                                                      "a_scale",  "b_scale",    "d_scale",     "lora_down", "lora_up",
+                                                      "lora_ids", "lora_ranks", "lora_scales", "group_ends"};
 
 static bool is_per_block(int scaling) {
     return scaling == GEMM_JIT_PER_1X128 || scaling == GEMM_JIT_PER_128X128;
@@ -28,7 +30,7 @@ static gj_extent scale_extent(const gj_problem *problem, int scale) {
 }
 
 void gj_problem_settle_scales(gj_problem *problem) {
-    for (int scale = GJ_A_SCALE; scale < GJ_MATRIX_COUNT; scale++) {
+    for (int scale = GJ_A_SCALE; scale <= GJ_D_SCALE; scale++) {
         int scaling = gj_scaling_of(problem, scale);
         bool supplied = scaling && scaling < GEMM_JIT_DYNAMIC && !(scale == GJ_B_SCALE && gj_is_packed(problem));
         bool transposed = supplied && is_per_block(scaling) && problem->format[scale].transposed;
@@ -36,8 +38,38 @@ void gj_problem_settle_scales(gj_problem *problem) {
     }
 }
 
+void gj_problem_settle_fusion(gj_problem *problem) {
+    gj_format *format = problem->format;
+    for (int matrix = GJ_LORA_DOWN; matrix <= GJ_LORA_UP; matrix++)
+        format[matrix] =
+            problem->rank ? (gj_format){format[GJ_A].dtype, .alignment = format[matrix].alignment} : (gj_format){0};
+    bool has_slots = problem->rank && problem->adapters;
+    format[GJ_LORA_IDS].dtype = format[GJ_LORA_RANKS].dtype = has_slots ? GEMM_JIT_I32 : 0;
+    format[GJ_LORA_SCALES].dtype = has_slots ? GEMM_JIT_F32 : 0;
+    format[GJ_GROUP_ENDS].dtype = problem->groups ? GEMM_JIT_I32 : 0;
+}
+
+static gj_extent fused_extent(const gj_problem *problem, int matrix) {
+    if (matrix == GJ_LORA_DOWN)
+        return (gj_extent){problem->rank * gj_max(problem->lora_segments, 1), problem->k};
+    if (matrix == GJ_LORA_UP)
+        return (gj_extent){problem->n, problem->rank};
+    return (gj_extent){1, matrix == GJ_LORA_IDS     ? problem->m
+                          : matrix == GJ_GROUP_ENDS ? problem->groups
+                                                    : problem->adapters};
+}
+
+int64_t gj_planes_of(const gj_problem *problem, int matrix) {
+    if (matrix >= GJ_LORA_DOWN)
+        return matrix <= GJ_LORA_UP ? gj_max(problem->adapters, 1) : 1;
+    bool is_per_group = matrix == GJ_B || matrix == GJ_B_SCALE || matrix == GJ_BIAS;
+    return problem->groups && is_per_group ? problem->groups : problem->batch;
+}
+
 gj_extent gj_stored_extent(const gj_problem *problem, int matrix) {
     bool transposed = problem->format[matrix].transposed;
+    if (matrix >= GJ_LORA_DOWN)
+        return fused_extent(problem, matrix);
     if (matrix >= GJ_A_SCALE)
         return scale_extent(problem, matrix);
     if (matrix == GJ_B && gj_is_packed(problem))
@@ -51,7 +83,7 @@ gj_extent gj_stored_extent(const gj_problem *problem, int matrix) {
 
 int gj_alignment_of(const gj_problem *problem, int matrix, const gj_placement *placement) {
     uint64_t strides = gj_stored_extent(problem, matrix).rows > 1 ? (uint64_t)placement->ld : 0;
-    if (problem->batch > 1)
+    if (gj_planes_of(problem, matrix) > 1)
         strides |= (uint64_t)placement->batch_stride;
     uint64_t bits = (uintptr_t)placement->data | strides * (uint64_t)gj_dtype_size(problem->format[matrix].dtype);
     return 1 << __builtin_ctzll(bits | GJ_FULL_ALIGNMENT);
@@ -65,9 +97,10 @@ double gj_bytes_moved(const gj_problem *problem) {
     double bytes = 0;
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
         gj_extent extent = gj_stored_extent(problem, matrix);
-        bytes += (double)extent.rows * (double)extent.columns * gj_dtype_size(problem->format[matrix].dtype);
+        double elements = (double)extent.rows * (double)extent.columns * (double)gj_planes_of(problem, matrix);
+        bytes += elements * gj_dtype_size(problem->format[matrix].dtype);
     }
-    return bytes * (double)problem->batch;
+    return bytes;
 }
 
 gj_range gj_range_of(int64_t m) {

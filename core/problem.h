@@ -24,6 +24,12 @@ enum {
     GJ_A_SCALE,
     GJ_B_SCALE,
     GJ_D_SCALE,
+    GJ_LORA_DOWN,
+    GJ_LORA_UP,
+    GJ_LORA_IDS,
+    GJ_LORA_RANKS,
+    GJ_LORA_SCALES,
+    GJ_GROUP_ENDS,
     GJ_MATRIX_COUNT
 };
 
@@ -40,7 +46,7 @@ enum {
 };
 
 enum {
-    GJ_SCALES = GJ_MATRIX_COUNT - GJ_A_SCALE,
+    GJ_SCALES = GJ_D_SCALE + 1 - GJ_A_SCALE,
     GJ_SCALE_BLOCK = 128
 };
 
@@ -65,7 +71,10 @@ typedef struct gj_problem {
     uint8_t zero_points, sorted; // of packed weights: see core/packing.h
     uint8_t shorthand;           // only while its text is being read
     int64_t k_padding;           // the steps of zeros among sorted weights
-    int64_t rank, groups;        // of LoRA, and of a grouped product; workloads name them, but no kernel has them
+    int64_t rank;                // of LoRA's adapters; 0: there are none
+    int64_t adapters;            // their slots; 0: one serves all rows
+    int64_t lora_segments;
+    int64_t groups;
 } gj_problem;
 
 typedef struct gj_placement {
@@ -75,7 +84,7 @@ typedef struct gj_placement {
 
 typedef struct gj_operands {
     gj_placement matrix[GJ_MATRIX_COUNT];
-    double alpha, beta;
+    double alpha, beta, lora_scale;
     int64_t segment_ends[GEMM_JIT_MAX_SEGMENTS];
 } gj_operands;
 
@@ -86,6 +95,13 @@ typedef struct gj_extent {
 
 // Packed weights count as one row of bytes.
 gj_extent gj_stored_extent(const gj_problem *problem, int matrix);
+
+// How many of that matrix there are, batch_stride apart: one for each product of the batch, group or adapter.
+int64_t gj_planes_of(const gj_problem *problem, int matrix);
+
+static inline bool gj_is_scale(int matrix) {
+    return matrix >= GJ_A_SCALE && matrix <= GJ_D_SCALE;
+}
 
 static inline int gj_scaling_of(const gj_problem *problem, int scale) {
     return problem->scaling[scale - GJ_A_SCALE];
@@ -98,6 +114,9 @@ static inline int64_t gj_channels_of(const gj_problem *problem, int scale) {
 
 // Gives each scale that the caller must supply its type, and the others no format.
 void gj_problem_settle_scales(gj_problem *problem);
+
+// Gives the operands of LoRA and of groups their types, or no format.
+void gj_problem_settle_fusion(gj_problem *problem);
 
 // The alignment class of a matrix placed so.
 int gj_alignment_of(const gj_problem *problem, int matrix, const gj_placement *placement);

@@ -73,11 +73,15 @@ static const field fields[] = {
     {"act-order", WORD, BYTE(sorted), "no", {"no", "yes"}},
     {"k-padding", COUNT, BYTE(k_padding), "0", {0}},
     {"rank", COUNT, BYTE(rank), "0", {0}},
+    {"adapters", COUNT, BYTE(adapters), "0", {0}},
+    {"lora-segments", COUNT, BYTE(lora_segments), "0", {0}},
     {"groups", COUNT, BYTE(groups), "0", {0}},
     {"math", WORD, BYTE(math), "default", {"default", "fast-fp8", "tf32"}},
     {"align-a", ALIGNMENT, GJ_A, NULL, {"1", "2", "4", "8", "16"}},
     {"align-b", ALIGNMENT, GJ_B, NULL, {"1", "2", "4", "8", "16"}},
     {"align-d", ALIGNMENT, GJ_D, NULL, {"1", "2", "4", "8", "16"}},
+    {"align-down", ALIGNMENT, GJ_LORA_DOWN, NULL, {"1", "2", "4", "8", "16"}},
+    {"align-up", ALIGNMENT, GJ_LORA_UP, NULL, {"1", "2", "4", "8", "16"}},
     {"constant", CONSTANT, 0, "none", {"none", "b", "a", "ab"}},
     {"workspace", WORKSPACE, 0, "unlimited", {0}},
 };
@@ -313,13 +317,14 @@ gemm_jit_status gj_problem_complete(gj_problem *problem) {
         bool scaled = problem->scaling[GJ_A] || problem->scaling[GJ_B];
         format[GJ_D].dtype = (uint8_t)(natural == GEMM_JIT_I32 && scaled ? GEMM_JIT_BF16 : natural);
     }
+    gj_problem_settle_fusion(problem);
     for (size_t i = 0; i < GJ_COUNT(fields); i++) {
         if (fields[i].kind != OPTIONAL_TYPE && fields[i].kind != ALIGNMENT)
             continue;
         gj_format *f = &format[fields[i].place];
         if (fields[i].kind == OPTIONAL_TYPE && !f->dtype)
             *f = (gj_format){0};
-        if (fields[i].kind != ALIGNMENT)
+        if (fields[i].kind != ALIGNMENT || !f->dtype)
             continue;
         if (!f->alignment)
             f->alignment = (uint8_t)dense_alignment(problem, fields[i].place);
@@ -365,8 +370,9 @@ static gj_problem_text format_problem(const gj_problem *problem, bool family) {
         bool omitted = f->omitted && strcmp(value.text, f->omitted) == 0;
         // A dense matrix's alignment can depend on m, which a family does not name.
         if (f->kind == ALIGNMENT)
-            omitted = problem->format[f->place].alignment ==
-                      (family ? GJ_FULL_ALIGNMENT : dense_alignment(problem, f->place));
+            omitted = !problem->format[f->place].dtype ||
+                      problem->format[f->place].alignment ==
+                          (family ? GJ_FULL_ALIGNMENT : dense_alignment(problem, f->place));
         if (!omitted)
             gj_append(out.text, sizeof out.text, " --%s %s", f->name, value.text);
     }

@@ -28,6 +28,12 @@ static const char *const input_names[GJ_INPUT_COUNT] = {
     NAMES_OF(a_scale),
     NAMES_OF(b_scale),
     NAMES_OF(d_scale),
+    NAMES_OF(lora_down),
+    NAMES_OF(lora_up),
+    NAMES_OF(lora_ids),
+    NAMES_OF(lora_ranks),
+    NAMES_OF(lora_scales),
+    NAMES_OF(group_ends),
 };
 
 typedef struct reader {
@@ -68,12 +74,15 @@ static gemm_jit_status read_argument(reader *r, json_t *item) {
     if (strcmp(type, "i32") == 0 || strcmp(type, "i64") == 0) {
         argument->kind = strcmp(type, "i32") == 0 ? GJ_ARGUMENT_I32 : GJ_ARGUMENT_I64;
         GJ_TRY(gj_program_add_expression(&r->writer, text, &argument->value));
-    } else if (strcmp(type, "f32") == 0 && (strcmp(text, "alpha") == 0 || strcmp(text, "beta") == 0)) {
-        argument->kind = strcmp(text, "alpha") == 0 ? GJ_ARGUMENT_ALPHA : GJ_ARGUMENT_BETA;
     } else {
-        return MALFORMED("no argument can be the %s '%s'", type, text);
+        static const char *const factors[] = {"alpha", "beta", "lora_scale"};
+        while (argument->value < GJ_COUNT(factors) && strcmp(text, factors[argument->value]) != 0)
+            argument->value++;
+        argument->kind = strcmp(type, "f32") == 0 ? GJ_ARGUMENT_F32 : GJ_ARGUMENT_F64;
+        if (argument->value == GJ_COUNT(factors) || (strcmp(type, "f32") != 0 && strcmp(type, "f64") != 0))
+            return MALFORMED("no argument can be the %s '%s'", type, text);
     }
-    int64_t size = argument->kind == GJ_ARGUMENT_I64 ? 8 : 4;
+    int64_t size = argument->kind == GJ_ARGUMENT_I64 || argument->kind == GJ_ARGUMENT_F64 ? 8 : 4;
     argument->offset = (uint16_t)gj_round_up(r->parameter_bytes, size);
     r->parameter_bytes = argument->offset + size;
     return GEMM_JIT_OK;

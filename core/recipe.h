@@ -34,13 +34,13 @@ enum {
 typedef enum gj_argument_kind {
     GJ_ARGUMENT_I32,
     GJ_ARGUMENT_I64,
-    GJ_ARGUMENT_ALPHA,
-    GJ_ARGUMENT_BETA
+    GJ_ARGUMENT_F32,
+    GJ_ARGUMENT_F64
 } gj_argument_kind;
 
 typedef struct gj_recipe_argument {
     uint8_t kind;
-    gj_slot value;
+    gj_slot value; // for a float, which of the call's factors: alpha, beta or LoRA's scale
     uint16_t offset;
 } gj_recipe_argument;
 

@@ -22,22 +22,21 @@ gemm_jit_status gj_describe_scale(const char *name, const gemm_jit_scale *given,
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status check_segments(const char *name, const gemm_jit_scale *given, int64_t channels) {
-    const int64_t *ends = given->segment_ends;
+gemm_jit_status gj_check_segments(const char *name, int64_t count, const int64_t *ends, int64_t channels) {
     bool rising = ends != NULL;
-    for (int64_t i = 0; rising && i < given->count; i++)
+    for (int64_t i = 0; rising && i < count; i++)
         rising = ends[i] >= (i ? ends[i - 1] : 0);
-    if (rising && ends[given->count - 1] == channels)
+    if (rising && ends[count - 1] == channels)
         return GEMM_JIT_OK;
-    return GJ_INVALID("%s.segment_ends must be %" PRId64 " rising numbers, of which the last is %" PRId64, name,
-                      given->count, channels);
+    return GJ_INVALID("%s.segment_ends must be %" PRId64 " rising numbers, of which the last is %" PRId64, name, count,
+                      channels);
 }
 
 gemm_jit_status gj_check_scale_shape(const char *name, const gemm_jit_scale *given, int scale,
                                      const gj_problem *problem) {
     int64_t channels = gj_channels_of(problem, scale);
     if (given->per == GEMM_JIT_PER_SEGMENT)
-        return check_segments(name, given, channels);
+        return gj_check_segments(name, given->count, given->segment_ends, channels);
     gj_extent extent = gj_stored_extent(problem, scale);
     if (given->count == extent.rows * extent.columns)
         return GEMM_JIT_OK;

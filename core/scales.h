@@ -11,3 +11,6 @@ gemm_jit_status gj_check_scale_shape(const char *name, const gemm_jit_scale *giv
                                      const gj_problem *problem);
 
 gemm_jit_scale gj_scale_of(const gj_problem *problem, const gj_operands *operands, int scale);
+
+// `name` is the struct that has them.
+gemm_jit_status gj_check_segments(const char *name, int64_t count, const int64_t *ends, int64_t channels);

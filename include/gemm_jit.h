@@ -98,6 +98,27 @@ typedef struct gemm_jit_scale {
     uint64_t reserved[2];        /* zero */
 } gemm_jit_scale;
 
+/* Low-rank adapters: A * B becomes A * B + round(scale * A * down^T) * up^T. They are of A's type, which has 16 bits or
+ * is f32, and that is also the type that the first product is rounded to. docs/fused.md has the rest. */
+typedef struct gemm_jit_lora {
+    int64_t rank;         /* 1 to 256; 0: there are none, and nothing else here is read */
+    double scale;         /* unless there are `scales` */
+    gemm_jit_matrix down; /* rank x k, by rows, as PEFT's lora_A; with segments, theirs one below another */
+    gemm_jit_matrix up;   /* n x rank, by rows, as PEFT's lora_B */
+
+    /* Many adapters lie batch_stride apart in `down` and `up`. The arrays are read on the device. */
+    int64_t slots;        /* 0: one adapter serves all rows */
+    const int32_t *ids;   /* the slot of each of the m rows; -1, or any other that there is not, for none */
+    const int32_t *ranks; /* optional: how much of `rank` each slot uses */
+    const float *scales;  /* optional: of each slot */
+
+    int64_t segments;            /* of a fused weight, each with adapters of its own; 0: it is one */
+    const int64_t *segment_ends; /* in host memory: rising numbers, of which the last is n */
+    uint64_t reserved[4];        /* zero */
+} gemm_jit_lora;
+
+#define GEMM_JIT_MAX_RANK 256
+
 /* D = activation(alpha * A * B + beta * C + bias), with A m x k, B k x n, and C and D m x n. */
 typedef struct gemm_jit_args {
     size_t struct_size;
@@ -121,6 +142,13 @@ typedef struct gemm_jit_args {
     /* A 16-bit input with a scale is divided by it, and rounded to the other input's 8-bit type. */
     gemm_jit_scale a_scale, b_scale;
     gemm_jit_scale d_scale; /* per tensor, for an FP8 D: the result is divided by it, and saturates */
+
+    gemm_jit_lora lora;
+
+    /* A grouped product, as for a mixture of experts: the rows of group g are multiplied by the g-th B. B, its scales
+     * and the bias have one for each group, batch_stride apart. Rows beyond the last group's end are not written. */
+    int64_t groups;
+    const int32_t *group_ends; /* on the device: for each group, the row after its last */
 } gemm_jit_args;
 
 /* How a checkpoint holds quantised weights. docs/quantised.md gives each layout. */

@@ -76,7 +76,7 @@ gemm_jit_status gj_recipe_scratch_bound(const gj_recipe *recipe, const gj_proble
     gj_problem largest = gj_problem_key(problem);
     gj_operands nothing_broadcast = {0};
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
-        nothing_broadcast.matrix[matrix].batch_stride = 1;
+        nothing_broadcast.matrix[matrix].batch_stride = gj_planes_of(problem, matrix) > 1;
     int64_t slots[GJ_MAX_SLOTS];
     set_inputs(&recipe->program, &largest, &nothing_broadcast, (gj_memory){0}, slots);
     slots[GJ_INPUT_SMS] = sms;
@@ -118,8 +118,11 @@ static bool write_arguments(const gj_recipe *recipe, const gj_operands *operands
                 return false;
             memcpy(to, &narrow, sizeof narrow);
         } else {
-            float factor = (float)(argument->kind == GJ_ARGUMENT_ALPHA ? operands->alpha : operands->beta);
-            memcpy(to, &factor, sizeof factor);
+            double factor = (double[]){operands->alpha, operands->beta, operands->lora_scale}[argument->value];
+            if (argument->kind == GJ_ARGUMENT_F64)
+                memcpy(to, &factor, sizeof factor);
+            else
+                memcpy(to, &(float){(float)factor}, sizeof(float));
         }
     }
     return true;

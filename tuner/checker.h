@@ -8,7 +8,7 @@
 // These structs, and gj_packed_layout, are also in the template.
 typedef struct gj_view {
     const void *data;
-    int64_t rows, columns, ld, batch_stride, transposed;
+    int64_t planes, rows, columns, ld, batch_stride, transposed;
 } gj_view;
 
 typedef struct gj_sample {
@@ -19,7 +19,7 @@ typedef struct gj_sample {
 typedef struct gj_check_request {
     gj_view matrix[GJ_MATRIX_COUNT];
     int64_t m, n, k, batch;
-    double alpha, beta;
+    double alpha, beta, lora_scale;
     int64_t segment_ends[GEMM_JIT_MAX_SEGMENTS];
     gj_packed_layout packed;
     int64_t small_integers;

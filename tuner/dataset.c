@@ -22,25 +22,35 @@ static int64_t sample_work(const gj_device *device) {
     return device->backend->is_host ? 1 << 21 : 1 << 28;
 }
 
+// A batch shares its packed weights.
+static int64_t planes_of(const gj_dataset *data, int matrix) {
+    const gj_problem *problem = &data->problem;
+    return matrix == GJ_B && gj_is_packed(problem) && !problem->groups ? 1 : gj_planes_of(problem, matrix);
+}
+
 // The layout has exactly the problem's alignment class, so that a kernel that assumes more fails here.
 static gj_placement lay_out(const gj_dataset *data, int matrix) {
     const gj_format *format = &data->problem.format[matrix];
     gj_extent extent = gj_stored_extent(&data->problem, matrix);
     if (matrix == GJ_B && gj_is_packed(&data->problem))
-        return (gj_placement){NULL, extent.columns, 0};
+        return (gj_placement){NULL, extent.columns, planes_of(data, matrix) > 1 ? extent.columns : 0};
     int64_t unit = gj_max(format->alignment / gj_dtype_size(format->dtype), 1);
     int64_t units = gj_max(gj_ceil_div(extent.columns, unit), 1);
     if (data->kind == GJ_INTEGER_DATA)
         units = (units + 1) | 1;
-    return (gj_placement){NULL, units * unit, data->problem.batch > 1 ? extent.rows * units * unit : 0};
+    return (gj_placement){NULL, units * unit, planes_of(data, matrix) > 1 ? extent.rows * units * unit : 0};
 }
 
 static gj_view view_of(const gj_dataset *data, int matrix) {
     const gj_placement *placement = &data->operands.matrix[matrix];
     gj_extent extent = gj_stored_extent(&data->problem, matrix);
-    return (gj_view){placement->data,         extent.rows,
-                     extent.columns,          placement->ld,
-                     placement->batch_stride, data->problem.format[matrix].transposed};
+    return (gj_view){placement->data,
+                     planes_of(data, matrix),
+                     extent.rows,
+                     extent.columns,
+                     placement->ld,
+                     placement->batch_stride,
+                     data->problem.format[matrix].transposed};
 }
 
 static gj_check_request request_for(const gj_dataset *data) {
@@ -49,6 +59,7 @@ static gj_check_request request_for(const gj_dataset *data) {
                                 .n = problem->n,
                                 .k = problem->k,
                                 .batch = problem->batch,
+                                .lora_scale = data->operands.lora_scale,
                                 .small_integers = data->kind == GJ_INTEGER_DATA};
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
         request.matrix[matrix] = view_of(data, matrix);
@@ -67,7 +78,7 @@ static gemm_jit_status create_matrix(gj_dataset *data, int matrix, int64_t b_byt
     int64_t row_bytes = placement->ld * gj_dtype_size(format->dtype);
     bool packed = matrix == GJ_B && gj_is_packed(&data->problem);
     int64_t guard = gj_round_up((packed ? 0 : row_bytes) + GJ_FULL_ALIGNMENT, GUARD_MULTIPLE);
-    double rows = packed ? 1 : (double)gj_stored_extent(&data->problem, matrix).rows * (double)data->problem.batch;
+    double rows = (double)gj_stored_extent(&data->problem, matrix).rows * (double)planes_of(data, matrix);
     if (rows * (double)row_bytes > 0x1p50)
         return GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "%s is larger than any memory", gj_matrix_names[matrix]);
     int64_t bytes = data->bytes[matrix] = gj_round_up((int64_t)rows * row_bytes, GUARD_MULTIPLE) + 2 * guard;
@@ -96,8 +107,10 @@ gemm_jit_status gj_dataset_create(const gj_checker *checker, const gj_problem *p
     data->operands.alpha = 1;
     data->operands.beta = problem->format[GJ_C].dtype ? 1 : 0;
     int scale = gj_scaling_of(problem, GJ_A_SCALE) == GEMM_JIT_PER_SEGMENT ? GJ_A_SCALE : GJ_B_SCALE;
-    for (int i = 0; i < problem->segments; i++)
-        data->operands.segment_ends[i] = gj_channels_of(problem, scale) * (i + 1) / problem->segments;
+    int64_t segments = gj_min(gj_max(problem->segments, problem->lora_segments), GEMM_JIT_MAX_SEGMENTS);
+    for (int i = 0; i < segments; i++)
+        data->operands.segment_ends[i] = gj_channels_of(problem, scale) * (i + 1) / segments;
+    data->operands.lora_scale = kind == GJ_INTEGER_DATA ? 0.5 : 0.3;
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++)
         if (problem->format[matrix].dtype)
             GJ_TRY(create_matrix(data, matrix, b_bytes));
@@ -129,7 +142,8 @@ gemm_jit_status gj_expectation_create(const gj_dataset *data, int64_t m, double 
     request->alpha = expectation->operands.alpha = alpha;
     request->beta = expectation->operands.beta = beta * data->operands.beta;
 
-    int64_t affordable = gj_min(gj_max(sample_work(device) / (request->k + 1), FEWEST_SAMPLES), MOST_SAMPLES);
+    int64_t affordable =
+        gj_min(gj_max(sample_work(device) / (request->k + 1) / (data->problem.rank + 1), FEWEST_SAMPLES), MOST_SAMPLES);
     size_t count = (size_t)(request->sample_count = gj_min(m * request->n * request->batch, affordable));
     expectation->samples = malloc(count * sizeof(gj_sample));
     expectation->values = malloc(count * sizeof(double));

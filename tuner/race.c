@@ -17,7 +17,8 @@ static int64_t launches_in_replay(const gj_dataset *data) {
     double work = gj_multiply_adds(&data->problem);
     if (data->checker->device->backend->is_host)
         return work > 0x1p24 ? 1 : 8;
-    return gj_round_up(work > 0x1p35 ? 4 : 32, data->b_copies);
+    bool is_long = work > 0x1p35 || (data->problem.groups && gj_bytes_moved(&data->problem) > 0x1p29);
+    return gj_round_up(is_long ? 4 : 32, data->b_copies);
 }
 
 static gemm_jit_status enqueue(void *user) {

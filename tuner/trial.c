@@ -15,7 +15,7 @@ typedef struct limits {
 
 static bool exceeds(const gj_problem *problem, limits most) {
     double m = (double)problem->m, n = (double)problem->n, k = (double)problem->k;
-    double largest_matrix = fmax(m * n, fmax(m, n) * k) * (double)problem->batch;
+    double largest_matrix = fmax(m * fmax(n, k) * (double)problem->batch, n * k * (double)gj_planes_of(problem, GJ_B));
     return gj_multiply_adds(problem) > most.multiply_adds || largest_matrix > most.elements;
 }
 

@@ -163,6 +163,8 @@ static gemm_jit_status describe_product(plan *p, const gj_problem *problem, cons
     if (gj_dtype_bits(format[GJ_A].dtype) != gj_dtype_bits(format[GJ_B].dtype) ||
         gj_dtype_size(format[GJ_D].dtype) == 1)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it is not asked to convert inputs or to write FP8");
+    if (problem->rank || problem->groups)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it has no call for LoRA or for groups");
     bool whole = format[GJ_D].dtype == GEMM_JIT_I32;
     GJ_TRY(CALL(cublasLtMatmulDescCreate, &p->description, whole ? GJ_CUBLAS_COMPUTE_32I : spoken->compute_f32,
                 whole ? GJ_CUDA_R_32I : GJ_CUDA_R_32F));

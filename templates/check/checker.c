@@ -5,7 +5,7 @@
 // These three structs are also in tuner/checker.h.
 struct View {
     void *data;
-    int64 rows, columns, ld, batch_stride, transposed;
+    int64 planes, rows, columns, ld, batch_stride, transposed;
 };
 
 struct Sample {
@@ -15,8 +15,9 @@ struct Sample {
 
 struct Request {
     struct View a, b, c, d, bias, a_scale, b_scale, d_scale;
+    struct View lora_down, lora_up, lora_ids, lora_ranks, lora_scales, group_ends;
     int64 m, n, k, batch;
-    double alpha, beta;
+    double alpha, beta, lora_scale;
     int64 segment_ends[8];
     struct PackedLayout packed;
     int64 small_integers; // the data's kind: they make every sum exact
@@ -27,6 +28,7 @@ struct Request {
 };
 
 @ include("check/data.c")
+@ include("check/fusion.c")
 @ local d = job.d.dtype
 
 FUNCTION double round_like_d(double x) {
@@ -48,7 +50,7 @@ FUNCTION void sum_terms(const struct Request *r, const struct Sample *at, double
     const double b_scale = r->k ? channel_scale_b(r, at->batch, at->column) : 1;
     for (int64 place = 0; place < r->k; place++) {
 @ if job.weights and job.weights.sorted then
-        const int64 k = ((const int *)part_of(r, r->packed.order))[place];
+        const int64 k = ((const int *)part_of(r, 0, r->packed.order))[place];
 @ else
         const int64 k = place;
 @ end
@@ -61,9 +63,14 @@ FUNCTION void sum_terms(const struct Request *r, const struct Sample *at, double
 
 // What one element must be, and the interval in which a right answer lies.
 FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
-    const int64 batch = sample->batch, row = sample->row, column = sample->column;
-    double sum = 0, terms = 0;
-    sum_terms(r, sample, &sum, &terms);
+    // Of a grouped product, only what differs by group has a stride.
+    const int64 row = sample->row, column = sample->column, batch = ${job.groups and "group_of(r, row)" or "sample->batch"};
+    const struct Sample at = {batch, row, column, 0, 0, 0};
+    double sum = 0, terms = 0, rounding = 0;
+    sum_terms(r, &at, &sum, &terms);
+@ if job.lora then
+    add_adapter(r, row, column, &sum, &terms, &rounding);
+@ end
     const double c = r->c.data ? r->beta * read_c(r, index_in(&r->c, batch, row, column)) : 0;
     const int64 bias_index = batch * r->bias.batch_stride + (r->bias.transposed ? row : column);
     const double bias = r->bias.data ? read_bias(r, bias_index) : 0;
@@ -72,7 +79,7 @@ FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
     // Sums in f32 lose a last place at each step, in no fixed direction as far as the terms' signs are random.
     terms *= size_of(r->alpha);
     const double magnitude = terms + size_of(c) + size_of(bias);
-    double slack = (4 + sqrt((double)r->k)) * 0x1p-23 * magnitude;
+    double slack = (4 + sqrt((double)r->k)) * 0x1p-23 * magnitude + size_of(r->alpha) * rounding;
 @ if job.sum.name == "i32" then
     // The sum is exact. What remains is the epilogue's rounding, and that of the doubles here.
 @     if d.name == "i32" then

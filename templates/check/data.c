@@ -29,9 +29,10 @@ FUNCTION int64 index_in(const struct View *view, int64 batch, int64 row, int64 c
 @ local given = job.given
 @ -- Bytes are filled to their width, as real ones are, unless an unscaled sum could then overflow D.
 @ local spread = job.d.dtype.name == "f16" and not (given.a.scale or given.b.scale) and 1 or 32
-@ for number, name in ipairs({ "a", "b", "c", "d", "bias", "a_scale", "b_scale", "d_scale" }) do
-@     local scaled = given[name:match("^(.)_scale")]
-@     local type = number > 5 and dtypes.f32 or (given[name] or job[name] or job.d).dtype
+@ local names = { "a", "b", "c", "d", "bias", "a_scale", "b_scale", "d_scale", "lora_down", "lora_up", "lora_scales" }
+@ for number, name in ipairs(names) do
+@     local scaled, is_scale = given[name:match("^(.)_scale")], name:find("_scale")
+@     local type = is_scale and dtypes.f32 or (name:find("^lora") and given.a or given[name] or job[name] or job.d).dtype
 @     local bits = "uint" .. type.bytes * 8
 @     if not (name == "b" and job.weights) then
 
@@ -43,11 +44,11 @@ FUNCTION double read_${name}(const struct Request *r, int64 index) {
 KERNEL(fill_${name}) {
     const struct View *view = &REQUEST->${name};
     const int64 small = REQUEST->small_integers;
-    for (int64 line = BLOCK; line < REQUEST->batch * view->rows; line += BLOCKS) {
+    for (int64 line = BLOCK; line < view->planes * view->rows; line += BLOCKS) {
         ${bits} *row = (${bits} *)view->data + line / view->rows * view->batch_stride + line % view->rows * view->ld;
         for (int64 column = THREAD; column < view->columns; column += THREADS) {
             const uint64 seed = ((uint64)${number} << 56) + line * view->columns + column;
-@             if number > 5 then
+@             if is_scale then
 @                 local whole = scaled and (scaled.converted_to or scaled.dtype).name == "i8"
             row[column] = encode_f32(random_scale(seed, small, ${whole and "1.0 / 32" or 1}));
 @             else

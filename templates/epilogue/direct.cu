@@ -17,7 +17,7 @@ DEVICE uint${2 * d.bits} bits_in_d(Result low, Result high) {
 
 DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Results &values) {
     const Position first = lane_in_d(tile, warp);
-    const int rows = p.m - first.row, columns = p.n - first.column;
+    const int rows = end_row(p, tile) - first.row, columns = p.n - first.column;
     ${d.storage} *corner = p.d + tile.batch * p.d_stride + first.row * p.d_ld + first.column;
 #pragma unroll
     for (int i = 0; i < FRAGMENT_VALUES; i += ${in_pairs and 2 or 1}) {
@@ -34,10 +34,10 @@ struct DirectOutput {
         for (int first = 0; first < FRAGMENTS; first += BATCH) {
             // The branch also keeps the compiler from working out every address at once, which spills.
             const Position at = position_in_d(tile, fragment_origin(warp, first));
-            if (at.row >= p.m || at.column >= p.n)
+            if (at.row >= end_row(p, tile) || at.column >= p.n)
                 continue;
             Results batch[BATCH];
-            finish_batch(p, tile, warp, first, acc, batch);
+            finish_batch(p, tile, warp, first, &acc.fragment[first], batch);
 #pragma unroll
             for (int i = 0; i < BATCH; i++)
                 store_fragment(p, tile, warp, first + i, batch[i]);

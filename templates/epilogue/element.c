@@ -1,11 +1,11 @@
-// One element of D from its sum, before rounding. The row and column must lie inside D.
+// One element of D from its sum and its adapter's term, before rounding. The row and column must lie inside D.
 @ local c_offset = job.c and (job.c.transposed and "column * p->c_ld + row" or "row * p->c_ld + column")
 @ local c = job.c and "p->c[batch * p->c_stride + " .. c_offset .. "]"
 @ local bias = job.bias and "p->bias[batch * p->bias_stride + " .. (job.bias.transposed and "row" or "column") .. "]"
 @ if job.d.dtype.name == "i32" then
 typedef uint32 Result; // which wraps around
 
-DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum) {
+DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum, Sum adapted) {
     Result x = (Result)(int)p->alpha * sum;
 @     if c then
     x += (Result)(int)p->beta * ${c};
@@ -19,7 +19,7 @@ DEVICE uint32 round_to_d(Result x) {
 @ else
 typedef float Result;
 
-DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum) {
+DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum, Sum adapted) {
     float factor = p->alpha;
 @     for _, input in ipairs({ job.a, job.b }) do
 @         if input.scale and not input.scale.block_channels then
@@ -27,6 +27,9 @@ DEVICE Result finish_element(const struct Params *p, int batch, int row, int col
 @         end
 @     end
     float x = factor * sum;
+@     if job.lora then
+    x += p->alpha * adapted;
+@     end
 @     if c then
     x += p->beta * ${job.c.dtype.name}_to_float(${c});
 @     end

@@ -10,29 +10,37 @@ DEVICE Position clamped_element(const Params &p, const Tile &tile, int warp, int
     return {min(first.row + offset.row, p.m - 1), min(first.column + offset.column, p.n - 1)};
 }
 
-DEVICE Results finish(const Params &p, const Tile &tile, int warp, int fragment, const Fragment &sums) {
-    Results results;
-#pragma unroll
-    for (int i = 0; i < FRAGMENT_VALUES; i++) {
-        const Position at = clamped_element(p, tile, warp, fragment, i);
-        results.value[i] = finish_element(&p, tile.batch, at.row, at.column, sums.value[i]);
-    }
-    return results;
-}
+@ if job.lora then
+@     include("fusion/expand.cu")
 
-// Finishes COUNT fragments from `first` on. C may be D, so no load can pass a store: a batch's loads go
-// together, before its stores.
+@ end
+// Finishes COUNT fragments that lie side by side, from `first` on. C may be D, so no load can pass a store: a batch's
+// loads go together, before its stores.
 template <int COUNT>
-DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first, const Accumulator &acc,
+DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first, const Fragment *sums,
                          Results (&batch)[COUNT]) {
+    Fragment adapted[COUNT] = {};
 #pragma unroll
-    for (int i = 0; i < COUNT; i++)
-        batch[i] = finish(p, tile, warp, first + i, acc.fragment[first + i]);
+    for (int f = 0; f < COUNT; f++) {
+@ if job.lora then
+        constexpr int AT_ONCE = COUNT < 4 ? COUNT : 4;
+        if (f % AT_ONCE == 0)
+            expand<AT_ONCE>(p, tile, warp, first + f, &adapted[f]);
+@ end
+#pragma unroll
+        for (int i = 0; i < FRAGMENT_VALUES; i++) {
+            const Position at = clamped_element(p, tile, warp, first + f, i);
+            batch[f].value[i] = finish_element(&p, tile.batch, at.row, at.column, sums[f].value[i], adapted[f].value[i]);
+        }
+    }
 }
 
 // Calls the tile's scales and bias into L1 while it is being multiplied. `thread` is one of THREADS, from 0.
 template <int THREADS> DEVICE void call_for_factors(const Params &p, const Tile &tile, int thread) {
     constexpr int SECTOR_VALUES = 8;
+@ if job.lora then
+    call_for_adapters<THREADS>(p, tile, thread);
+@ end
 #pragma unroll
     for (int i = thread * SECTOR_VALUES; i < (TILE_M > TILE_N ? TILE_M : TILE_N); i += THREADS * SECTOR_VALUES) {
         const int row = min(tile.row + min(i, TILE_M - 1), p.m - 1);

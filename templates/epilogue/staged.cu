@@ -42,31 +42,13 @@ DEVICE void stage_patch(uint32 buffer, const Patch &patch) {
     }
 }
 
-@ if staging.by_copy_engine then
-template <int PENDING> DEVICE void wait_for_patches() {
-    if (lane_index() == 0)
-        wait_for_store_reads<PENDING>();
-    __syncwarp();
-}
-
-DEVICE void flush_patch(const Params &p, int batch, Position at, uint32 buffer) {
-    fence_for_copy_engine();
-    __syncwarp();
-    if (lane_index() == 0)
-        store_box(p.d_map, {at.column, at.row, batch}, buffer);
-}
-@ else
-template <int PENDING> DEVICE void wait_for_patches() {
-    __syncwarp();
-}
-
-// D is not aligned for the copy engine. Adjacent lanes store adjacent elements, which memory merges.
-DEVICE void flush_patch(const Params &p, int batch, Position at, uint32 buffer) {
+// Adjacent lanes store adjacent elements, which memory merges.
+DEVICE void store_patch(const Params &p, const Tile &tile, Position at, uint32 buffer) {
     constexpr int LANE_COLUMNS = PATCH_COLUMNS < WARP_SIZE ? PATCH_COLUMNS : WARP_SIZE;
     constexpr int ACROSS = PATCH_COLUMNS / LANE_COLUMNS, ROW_STEP = WARP_SIZE / LANE_COLUMNS, BATCH = 8;
     const int lane_row = lane_index() / LANE_COLUMNS, lane_column = lane_index() % LANE_COLUMNS;
-    const int rows = p.m - at.row, columns = p.n - at.column;
-    uint16 *corner = p.d + batch * p.d_stride + at.row * p.d_ld + at.column;
+    const int rows = end_row(p, tile) - at.row, columns = p.n - at.column;
+    uint16 *corner = p.d + tile.batch * p.d_stride + at.row * p.d_ld + at.column;
     __syncwarp();
 #pragma unroll 1
     for (int first = lane_row; first < PATCH_ROWS; first += BATCH / ACROSS * ROW_STEP) {
@@ -83,7 +65,30 @@ DEVICE void flush_patch(const Params &p, int batch, Position at, uint32 buffer) 
         }
     }
 }
+
+template <int PENDING> DEVICE void wait_for_patches() {
+    if (${staging.by_copy_engine} && lane_index() == 0)
+        wait_for_store_reads<PENDING>();
+    __syncwarp();
+}
+
+// The copy engine needs an aligned D, and knows where D ends but not where a group does.
+DEVICE void flush_patch(const Params &p, const Tile &tile, Position at, uint32 buffer) {
+@ if staging.by_copy_engine then
+    const bool straddles = ${job.groups and "at.row + PATCH_ROWS > tile.end_row" or false};
+    if (straddles)
+        store_patch(p, tile, at, buffer);
+    fence_for_copy_engine();
+    __syncwarp();
+    if (lane_index() == 0) {
+        if (!straddles)
+            store_box(p.d_map, {at.column, at.row, ${job.groups and 0 or "tile.batch"}}, buffer);
+        commit_stores(); // even if there are none, since buffers are reused by the count of these
+    }
+@ else
+    store_patch(p, tile, at, buffer);
 @ end
+}
 
 // The last HELD_PATCHES of a tile wait in registers, and leave one at a time while the next tile is multiplied.
 struct StagedOutput {
@@ -110,14 +115,14 @@ struct StagedOutput {
             return;
         const int sent = next_held++;
         const Position at = corner_of(held_tile, held_warp, FIRST_HELD + sent);
-        if (at.row >= p.m || at.column >= p.n)
+        if (at.row >= end_row(p, held_tile) || at.column >= p.n)
             return;
         const uint32 buffer = take_buffer();
 #pragma unroll
         for (int i = 0; i < HELD_PATCHES; i++)
             if (i == sent) // registers cannot be indexed
                 stage_patch(buffer, held[i]);
-        flush_patch(p, held_tile.batch, at, buffer);
+        flush_patch(p, held_tile, at, buffer);
     }
 
     DEVICE void send_held(const Params &p) {
@@ -131,10 +136,10 @@ struct StagedOutput {
 #pragma unroll
         for (int index = 0; index < PATCHES; index++) {
             const Position at = corner_of(tile, warp, index);
-            if (at.row >= p.m || at.column >= p.n)
+            if (at.row >= end_row(p, tile) || at.column >= p.n)
                 continue;
             Results results[PATCH_FRAGMENTS];
-            finish_batch(p, tile, warp, index * PATCH_FRAGMENTS, acc, results);
+            finish_batch(p, tile, warp, index * PATCH_FRAGMENTS, &acc.fragment[index * PATCH_FRAGMENTS], results);
             const Patch patch = round_patch(results);
             if (index >= FIRST_HELD) {
                 held[index - FIRST_HELD] = patch;
@@ -142,7 +147,7 @@ struct StagedOutput {
             }
             const uint32 buffer = take_buffer();
             stage_patch(buffer, patch);
-            flush_patch(p, tile.batch, at, buffer);
+            flush_patch(p, tile, at, buffer);
         }
         held_tile = tile;
         held_warp = warp;

@@ -134,17 +134,40 @@ local function check_outputs(fields, target)
     end
 end
 
+---@param fields table<string, any>
+local function check_fusion(fields)
+    local rank, segments = tonumber(fields.rank), tonumber(fields["lora-segments"])
+    if (rank > 0 or fields.groups ~= "0") and fields.batch ~= "1" then
+        refuse.invalid("with LoRA or groups, batch must be 1")
+    elseif fields.groups ~= "0" and (rank > 0 or fields["act-order"] == "yes") then
+        refuse.unsupported("a grouped product can have neither LoRA nor act-order weights")
+    elseif rank == 0 and (fields.adapters ~= "0" or segments > 0) then
+        refuse.invalid("adapters and lora-segments need a rank")
+    elseif rank > 256 or segments == 1 or segments > 8 or (rank > 0 and fields.k == 0) then
+        refuse.invalid("LoRA takes a rank up to 256, from 2 to 8 segments or none, and a k above 0")
+    elseif segments > 0 and fields.segments ~= "0" and tonumber(fields.segments) ~= segments then
+        refuse.invalid("lora-segments must be as many as the scale's segments")
+    elseif rank > 0 and (not has(FLOATS, fields.a) or M.converted_types(fields) == "i8" and not M.is_packed(fields)) then
+        refuse.unsupported(
+            "LoRA needs an A of f16, bf16 or f32, which for FP8 weights the library converts; not a=%s with b=%s",
+            fields.a,
+            fields.b
+        )
+    end
+end
+
 --- Raises an error unless some kernel serves these formats.
 ---@param fields table<string, any> the problem's text form
 ---@param target Target
 function M.check(fields, target)
-    if fields.rank ~= "0" or fields.groups ~= "0" or fields.math == "tf32" then
-        refuse.unsupported("there is no kernel for LoRA, grouped products or TF32")
+    if fields.math == "tf32" then
+        refuse.unsupported("there is no kernel for TF32")
     end
     check_inputs(fields, target)
     check_scales(fields)
     check_packing(fields)
     check_outputs(fields, target)
+    check_fusion(fields)
 end
 
 return M

@@ -3,12 +3,16 @@ local M = {}
 
 --- Gives the kernel the parts of packed weights, as core/packing.c lays them out. It must see the caller's k.
 ---@param recipe Recipe
----@param weights Weights
-function M.add_weights(recipe, weights)
+---@param job Job
+function M.add_weights(recipe, job)
+    local weights = job.weights --[[@as Weights]]
     recipe:value("depth", "ceil_div(k + %d, 256) * 256", weights.padding)
     recipe:value("channels", "ceil_div(n, 64) * 64")
     recipe:value("b_scale", "b + channels * (depth * %d // 8)", weights.dtype.bits)
-    recipe:value("b_scale_stride", "0")
+    recipe:value("b_scale_stride", job.groups and "b_stride // 4" or "0")
+    if job.groups then
+        recipe:argument("int64", "packed_stride", "b_stride // 16")
+    end
     recipe:argument("int", "depth")
     recipe:argument("const Run *", "packed", "b")
     if weights.group then

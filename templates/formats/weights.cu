@@ -18,8 +18,13 @@ DEVICE constexpr int unit_index(int channel, int k) {
     return (block * CHUNK_UNITS + k % CHUNK_K / UNIT_K) * 16 + channel % 16;
 }
 
-DEVICE const Run *panel_units(const Params &p, int panel) {
-    return p.packed + int64(panel) * (p.depth / UNIT_K * PANEL_CHANNELS);
+// In units. Only a grouped product has more than one plane of weights.
+DEVICE int64 plane_offset(const Params &p, int plane) {
+    return ${job.groups and "plane * p.packed_stride" or 0};
+}
+
+DEVICE const Run *panel_units(const Params &p, int plane, int panel) {
+    return p.packed + plane_offset(p, plane) + int64(panel) * (p.depth / UNIT_K * PANEL_CHANNELS);
 }
 
 struct Group {
@@ -32,8 +37,9 @@ template <class Entry> DEVICE Group read_group(Entry entry) {
 }
 @ if weights.group then
 
-DEVICE const uint16 *group_entries(const Params &p, int panel, int k) {
-    return p.groups + (int64(panel) * (p.depth / GROUP_K) + k / GROUP_K) * GROUP_ENTRIES;
+DEVICE const uint16 *group_entries(const Params &p, int plane, int panel, int k) {
+    const uint16 *entries = p.groups + plane_offset(p, plane) * RUN_LENGTH;
+    return entries + (int64(panel) * (p.depth / GROUP_K) + k / GROUP_K) * GROUP_ENTRIES;
 }
 @ end
 

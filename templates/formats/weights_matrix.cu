@@ -10,15 +10,15 @@ struct MatrixB {
     typedef Fetched Loaded;
 
     const Params &p;
-    int rows, columns;
+    int plane, rows, columns;
 
     // Beyond k, A is zeros, so any finite weights will do.
     DEVICE Fetched fetch(int row, int column) const {
         const uint32 channel = min(row, rows - 1), k = min(column, p.depth - UNIT_K);
         const uint32 panel = channel / PANEL_CHANNELS, in_panel = channel % PANEL_CHANNELS;
-        const Run unit = load_global_if(column < columns, panel_units(p, panel) + unit_index(in_panel, k));
+        const Run unit = load_global_if(column < columns, panel_units(p, plane, panel) + unit_index(in_panel, k));
 @ if job.weights.group then
-        return {unit, read_group([&](int i) { return group_entries(p, panel, k)[in_panel + i]; })};
+        return {unit, read_group([&](int i) { return group_entries(p, plane, panel, k)[in_panel + i]; })};
 @ else
         return {unit, {0, 8}};
 @ end
@@ -41,6 +41,6 @@ struct MatrixB {
     }
 };
 
-DEVICE MatrixB matrix_b(const Params &p, int) {
-    return {p, p.n, p.k};
+DEVICE MatrixB matrix_b(const Params &p, int batch) {
+    return {p, batch, p.n, p.k};
 }

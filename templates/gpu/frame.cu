@@ -11,6 +11,13 @@
 @     include("gpu/descriptors.cu")
 @     include("primitives/tma.cu")
 @ end
+@ if job.lora then
+// Adapters are of A's own type, whatever the main loop multiplies.
+namespace adapters {
+@     local type = job.given.a.dtype
+@     include(job.target.warp_instruction.source, { instruction = job.target.warp_instruction, lhs_type = type, rhs_type = type })
+}
+@ end
 @ include(instruction.source)
 @ include("lib/parameters.c")
 @ include("formats/fp8.c")
@@ -24,9 +31,13 @@
 @ if #prepared > 0 then
 @     include("formats/prepare.cu")
 @ end
+@ include("gpu/matrix.cu")
 @ include("gpu/tile.cu")
 @ include("epilogue/finish.cu")
 @ include("epilogue/direct.cu")
-@ include(scheduler.source)
+@ if job.lora then
+@     include("fusion/shrink.cu")
+@ end
+@ include(job.groups and "fusion/grouped.cu" or scheduler.source)
 @ include(reduction.source)
 @ include(loop_source)

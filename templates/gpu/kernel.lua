@@ -1,6 +1,7 @@
 --- What every GPU main loop shares: the plan that joins it to a scheduler and a reduction, its recipe, and the
 --- parameters of its launch.
 local grids = require("gpu.grid")
+local lora = require("fusion.lora")
 local prepare = require("formats.prepare")
 local product = require("lib.product")
 local reductions = require("gpu.reduction")
@@ -116,6 +117,7 @@ function M.plan(variant, job, ...)
         cluster_size = M.cluster_size(variant, job),
         uses_copy_engine = false,
         prepared = prepare.inputs(job),
+        shrinking = job.lora and lora.shrinking(job),
         prepare_threads = prepare.THREADS,
         sum_constraint = job.sum.name == "f32" and "f" or "r",
     }, ...)
@@ -143,6 +145,7 @@ function M.recipe(plan, add_inputs)
     recipe:argument("int", "prefetch", variant.prefetch or 0)
 
     local counts = plan.scheduler.recipe(recipe, plan)
+    local shrink = plan.job.lora and lora.shrink_on_gpu(recipe, plan.job) or nil
     local before = add_inputs(recipe, plan.job)
     local after = plan.reduction.recipe and plan.reduction.recipe(recipe, plan, counts)
     local main = {
@@ -153,7 +156,7 @@ function M.recipe(plan, add_inputs)
         cluster = plan.cluster_size,
         main = true,
     }
-    for _, kernel in ipairs(util.concat({ first }, { before }, { main }, { after })) do
+    for _, kernel in ipairs(util.concat({ shrink }, { first }, { before }, { main }, { after })) do
         kernel.dependent = (variant.overlap or "off") ~= "off"
         recipe:kernel(kernel)
     end

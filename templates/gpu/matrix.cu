@@ -95,20 +95,3 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
         return gather(address(k, outer), ld, outer < columns ? rows - k : 0);
     }
 };
-@ for _, input in ipairs({ job.a, not job.weights and job.b or nil }) do
-@     local aligned = input.alignment == 16
-@     local whole = aligned and input.columns ~= "m" and job[input.columns] % 8 == 0
-@     local type = "Matrix" .. input.name:upper()
-
-typedef Matrix<${input.k_major}, ${aligned}, ${whole}> ${type};
-
-DEVICE ${type} matrix_${input.name}(const Params &p, int batch) {
-    const int64 ld = p.${input.name}_ld;
-    const int rows = p.${input.rows}, columns = p.${input.columns};
-    return {p.${input.name} + batch * p.${input.name}_stride, ld, rows, columns, ld == columns && ld >= 2 * RUN_LENGTH};
-}
-@ end
-@ if job.weights then
-
-@     include("formats/weights_matrix.cu")
-@ end

@@ -3,6 +3,7 @@
 local costs = require("tables.costs")
 local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
+local lora = require("fusion.lora")
 local prepare = require("formats.prepare")
 local reductions = require("gpu.reduction")
 local util = require("lib.util")
@@ -121,7 +122,8 @@ function M.predict(variant, job, pace)
     sm_time = sm_time * (has_room and costs.crowding or 1)
     local team_latency = team_size > 1 and costs.team_latency or 0
     local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + team_latency
-    return fixed + prepare.predict(job) + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
+    fixed = fixed + prepare.predict(job) + lora.predict(job)
+    return fixed + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
 end
 
 return M

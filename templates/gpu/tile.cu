@@ -32,7 +32,15 @@ DEVICE int team_member() {
 struct Tile {
     int index; // of the team's tile
     int batch, row, column;
+@ if job.groups then
+    int end_row; // of its group, whose number is in `batch`
+@ end
 };
+
+// The tile writes no row from this one on.
+DEVICE int end_row(const Params &p, const Tile &tile) {
+    return ${job.groups and "tile.end_row" or "p.m"};
+}
 
 // Steps of k for one tile. A tile whose k is cut up has several pieces, numbered in order of k.
 struct Work {
@@ -43,7 +51,8 @@ struct Work {
 
 // Tiles go down bands of rows, and the bands go to and fro, so that CTAs that run together share inputs in L2.
 DEVICE Tile locate_tile(const Params &p, uint32 index, uint32 member) {
-    const auto [batch, in_batch] = ${job.batch > 1 and "divide(index, p.batch_tiles)" or "Division{0, index}"};
+@ local batched = job.batch > 1 and not job.groups
+    const auto [batch, in_batch] = ${batched and "divide(index, p.batch_tiles)" or "Division{0, index}"};
     const auto [band, in_band] = divide(in_batch, p.band_tiles);
     const uint32 top = band * p.band_rows.value;
     const auto [across, down] = divide(in_band, top + p.band_rows.value > p.tiles_m ? p.last_band_rows : p.band_rows);

@@ -40,12 +40,22 @@ local words = require("formats.words")
 ---@field sorted boolean act-order
 ---@field padding integer steps of k
 
+---@class Lora
+---@field rank integer
+---@field slots integer 0: one adapter serves all rows
+---@field segments integer at least 1
+---@field down_alignment integer
+---@field up_alignment integer
+
 ---@class Job
----@field m integer the m to rank for; a kernel must serve any other too
+---@field m integer the m to rank for, which for groups is that of a large one; a kernel must serve any other too
 ---@field m_high integer the top of its range
 ---@field n integer
 ---@field k integer this, a and b are as the main loop sees them (formats/words.lua)
----@field batch integer
+---@field given_k integer
+---@field batch integer the products to rank for: those of the batch, or the groups that have rows
+---@field groups integer|false
+---@field lora Lora|false
 ---@field a Input
 ---@field b Input
 ---@field c Matrix|false
@@ -146,6 +156,28 @@ local function byte_types(fields)
     return types
 end
 
+---@param fields table<string, any>
+---@return Lora|false
+local function lora_of(fields)
+    return fields.rank ~= "0" and {
+        rank = tonumber(fields.rank),
+        slots = tonumber(fields.adapters),
+        segments = math.max(tonumber(fields["lora-segments"]) or 0, 1),
+        down_alignment = tonumber(fields["align-down"]),
+        up_alignment = tonumber(fields["align-up"]),
+    }
+end
+
+--- Ranks for rows that are spread at random. Which group a tile has is known only once the kernel ahead has ended, so
+--- nothing can be loaded before that.
+---@param job Job
+local function spread_over_groups(job)
+    local mean = job.m / job.groups
+    job.batch = math.max(math.floor(job.groups * (1 - math.exp(-mean)) + 0.5), 1)
+    job.m = math.min(math.ceil(mean + 2 * math.sqrt(mean)), job.m)
+    job.a.constant, job.b.constant = false, false
+end
+
 ---@param fields table<string, any> the problem's text form
 ---@param machine { target: string, sms: integer, memory_bytes_per_second: integer } zero: a typical device's
 ---@return Job
@@ -158,7 +190,10 @@ function M.new(fields, machine)
         m_high = fields.m_high,
         n = fields.n,
         k = fields.k,
+        given_k = fields.k,
         batch = tonumber(fields.batch),
+        groups = fields.groups ~= "0" and tonumber(fields.groups),
+        lora = lora_of(fields),
         a = a,
         b = b,
         given = { a = a, b = b },
@@ -177,6 +212,9 @@ function M.new(fields, machine)
         memory_rate = machine.memory_bytes_per_second > 0 and machine.memory_bytes_per_second / 1e6
             or target.typical.memory_rate,
     }
+    if job.groups then
+        spread_over_groups(job)
+    end
     if target.kind == "gpu" then
         words.apply(job)
     end

@@ -1,5 +1,6 @@
 --- What the recipe of every main loop begins with: the sizes, the tiles, and the epilogue's operands.
 local Recipe = require("lib.recipe")
+local lora = require("fusion.lora")
 local scales = require("formats.scales")
 
 local M = {}
@@ -11,14 +12,23 @@ local M = {}
 ---@return Kernel? preparation
 function M.recipe(job, tile, prepare)
     local recipe = Recipe.new()
+    if job.groups then -- which have a B each, as a batch does
+        recipe:value("batch", "%d", job.groups)
+        recipe:argument("int", "group_count", job.groups)
+        recipe:argument("const int *", "group_ends")
+    end
+    if job.lora then
+        lora.add_operands(recipe, job)
+    end
     if job.weights then
-        scales.add_weights(recipe, job.weights)
+        scales.add_weights(recipe, job)
     end
     local preparation = prepare and prepare(recipe, job)
     scales.add_scales(recipe, job)
-    recipe:value("tiles_m", "ceil_div(m, %d)", tile.m)
+    -- Each group may end in a ragged tile.
+    recipe:value("tiles_m", job.groups and "min(m // %d + batch, m)" or "ceil_div(m, %d)", tile.m)
     recipe:value("tiles_n", "ceil_div(n, %d)", tile.n)
-    recipe:value("tiles", "tiles_m * tiles_n * batch")
+    recipe:value("tiles", job.groups and "tiles_m * tiles_n" or "tiles_m * tiles_n * batch")
     recipe:matrix(job.d.dtype.storage, "d")
     for _, name in ipairs({ "c", "bias" }) do
         if job[name] then

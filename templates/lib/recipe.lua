@@ -23,7 +23,7 @@ local util = require("lib.util")
 ---@class Recipe
 ---@field map_names string[]
 ---@field members { type: string, name: string }[] of the struct, after its tensor maps
----@field counter_count string how many 32-bit counters the kernels find at zero, and leave at zero
+---@field private counter_count string
 ---@field private values string[][]
 ---@field private maps TensorMap[]
 ---@field private arguments string[][]
@@ -51,7 +51,7 @@ function Recipe:value(name, format, ...)
     table.insert(self.values, { name, format:format(...) })
 end
 
---- Adds a member to the struct: an int, a float (alpha or beta), or anything of 64 bits. Two parts may share one.
+--- Adds a member to the struct: an int, a float or double (one of the call's factors), or anything of 64 bits. Two parts may share one.
 ---@param c_type string
 ---@param name string
 ---@param expression? string|integer default: the value or input of that name
@@ -61,7 +61,7 @@ function Recipe:argument(c_type, name, expression)
             return
         end
     end
-    local kind = c_type == "int" and "i32" or c_type == "float" and "f32" or "i64"
+    local kind = ({ int = "i32", float = "f32", double = "f64" })[c_type] or "i64"
     table.insert(self.members, { type = c_type, name = name })
     table.insert(self.arguments, { kind, tostring(expression or name) })
 end
@@ -103,6 +103,13 @@ function Recipe:scratch(name, bytes)
     self.scratch_bytes = name .. "_end"
 end
 
+--- Asks for so many 32-bit counters. Each kernel finds them at zero and leaves them so, and so all can share them.
+---@param count string
+function Recipe:counters(count)
+    self:argument("uint32 *", "counters")
+    self.counter_count = self.counter_count == "0" and count or ("max(%s, %s)"):format(self.counter_count, count)
+end
+
 --- Kernels run in the order in which they are added.
 ---@param kernel Kernel
 function Recipe:kernel(kernel)
@@ -116,7 +123,7 @@ local evaluators = {}
 ---@param job Job
 ---@return integer
 function Recipe:scratch_bound(job)
-    local names = { m = job.m_high, n = job.n, k = job.k, batch = job.batch, sms = job.sms }
+    local names = { m = job.m_high, n = job.n, k = job.k, batch = job.groups and 1 or job.batch, sms = job.sms }
     names.resident, names.min, names.max, names.ceil_div = math.maxinteger, math.min, math.max, util.ceil_div
     local function evaluate(expression)
         evaluators[expression] = evaluators[expression] or load("local _ENV = ...; return " .. expression)
@@ -124,8 +131,8 @@ function Recipe:scratch_bound(job)
     end
     -- Addresses and strides are not known yet. Taking 1 for each makes no input look broadcast.
     setmetatable(names, {
-        __index = function()
-            return 1
+        __index = function(_, name)
+            return job.groups and (name == "a_stride" or name == "a_scale_stride") and 0 or 1
         end,
     })
     for _, value in ipairs(self.values) do

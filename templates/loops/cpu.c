@@ -8,6 +8,14 @@
 
 @ include("epilogue/element.c")
 
+@ if job.lora then
+@     include("loops/cpu/lora.c")
+
+@ end
+@ if job.groups then
+@     include("fusion/groups.c")
+
+@ end
 enum {
     TILE_M = ${tile.m},
     TILE_N = ${tile.n},
@@ -60,9 +68,17 @@ static void clear_margins(Shared *shared, int rows, int columns) {
 void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *shared) {
     struct Params copy = *arguments; // which no store can alias
     const struct Params *p = &copy;
-    const int batch = block / p->tiles_m / p->tiles_n;
-    const int first_row = block % p->tiles_m * TILE_M, first_column = block / p->tiles_m % p->tiles_n * TILE_N;
-    const int rows = min(TILE_M, p->m - first_row), columns = min(TILE_N, p->n - first_column);
+@ if job.groups then
+    struct GroupCursor group = {0};
+    if (!seek_group(p, &group, block % p->tiles_m, TILE_M))
+        return;
+    const int batch = group.next - 1, end_row = group.end;
+    const int first_row = group.begin + (block % p->tiles_m - group.first_tile) * TILE_M;
+@ else
+    const int batch = block / p->tiles_m / p->tiles_n, first_row = block % p->tiles_m * TILE_M, end_row = p->m;
+@ end
+    const int first_column = block / p->tiles_m % p->tiles_n * TILE_N;
+    const int rows = min(TILE_M, end_row - first_row), columns = min(TILE_N, p->n - first_column);
 
 @ for _, input in ipairs({ job.a, job.b }) do
 @     if input.scale and input.scale.dynamic then
@@ -84,8 +100,10 @@ void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *sha
 
     for (int row = 0; row < rows; row++) {
         ${job.d.dtype.storage} *d = p->d + batch * p->d_stride + (first_row + row) * p->d_ld + first_column;
-        for (int column = 0; column < columns; column++)
+        for (int column = 0; column < columns; column++) {
+            const Sum adapted = ${job.lora and "expand(p, first_row + row, first_column + column)" or 0};
             d[column] = round_to_d(
-                finish_element(p, batch, first_row + row, first_column + column, shared->sums[row][column]));
+                finish_element(p, batch, first_row + row, first_column + column, shared->sums[row][column], adapted));
+        }
     }
 }

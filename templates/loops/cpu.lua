@@ -73,6 +73,9 @@ return {
         local recipe = product.recipe(plan.job, plan.tile, count_padding)
         product.add_inputs(recipe, plan.job)
         local floats = m * (k + 16) + k * n + m * (n + 16) + m + n -- as `Shared` in cpu.c
+        if plan.job.lora then
+            recipe:kernel({ name = "shrink", grid = "m", threads = 1 })
+        end
         recipe:kernel({ name = "gemm", grid = "tiles", threads = 1, shared_bytes = 4 * floats, main = true })
         return recipe
     end,

@@ -1,6 +1,6 @@
 // The skinny main loop. B takes the instruction's rows and A its columns. Each warp multiplies the whole tile over
 // its own part of every step, and the warps' sums meet in shared memory.
-@ include("gpu/matrix.cu")
+@ include("gpu/inputs.cu")
 @ include("formats/warp.cu")
 
 constexpr int DEPTH = ${variant.depth};

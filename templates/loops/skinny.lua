@@ -50,7 +50,8 @@ local function registers_of(variant, job, depth)
     local addresses = (tile.m + tile.n) // (job.block_scaled and 1 or 4)
     local converted = job.weights and 16 + tile.n or job.promotes and 24 + tile.m + tile.n or 0
     converted = converted + (job.a.multiplied_as == job.a.dtype and 0 or tile.m + tile.n)
-    return held + addresses + converted + SPARE_REGISTERS
+    local fused = (job.lora and 16 or 0) + (job.groups and 12 or 0)
+    return held + addresses + converted + fused + SPARE_REGISTERS
 end
 
 ---@param variant Variant

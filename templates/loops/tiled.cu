@@ -1,5 +1,5 @@
 // The tiled main loop. All warps copy the next stage while they multiply this one.
-@ include("gpu/matrix.cu")
+@ include("gpu/inputs.cu")
 @ include("formats/warp.cu")
 
 constexpr int STAGES = ${variant.stages};

@@ -68,7 +68,8 @@ local function fits_in_registers(variant, job, ctas)
     local sums = tile.m * tile.n * (job.promotes and 2 or 1)
     local held = (sums + words_in_registers(variant, job)) // (job.target.warp_instruction.lanes * count)
     local addresses = (tile.m + tile.n) * tile.k // (128 * count) -- two registers for each of a thread's copies
-    return held + operands + addresses + SPARE_REGISTERS <= kernel.register_budget(job, ctas * count)
+    local fused = (job.lora and 32 or 0) + (job.groups and 8 or 0)
+    return held + operands + addresses + fused + SPARE_REGISTERS <= kernel.register_budget(job, ctas * count)
 end
 
 ---@param variant Variant

@@ -10,6 +10,14 @@ DEVICE uint32 from_first_lane(uint32 value) {
     return __shfl_sync(~0u, value, 0);
 }
 
+DEVICE uint32 from_lane(uint32 value, int lane) {
+    return __shfl_sync(~0u, value, lane);
+}
+
+DEVICE bool in_all_lanes(bool truth) {
+    return __all_sync(~0u, truth);
+}
+
 DEVICE float bf16_to_float(uint16 bits) {
     return __uint_as_float(uint32(bits) << 16);
 }

@@ -1,5 +1,13 @@
 // Primitives of every AMD target; primitives/cuda.cu says what each is for.
 
+DEVICE uint32 from_lane(uint32 value, int lane) {
+    return __builtin_amdgcn_ds_bpermute(lane * 4, value);
+}
+
+DEVICE bool in_all_lanes(bool truth) {
+    return __builtin_amdgcn_ballot_w${job.target.warp_instruction.lanes}(!truth) == 0;
+}
+
 DEVICE uint32 from_first_lane(uint32 value) {
     return __builtin_amdgcn_readfirstlane(value);
 }

@@ -72,14 +72,17 @@ DEVICE float load_shared_float(uint32 from) {
 }
 
 DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) {
-    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
-                 "cp.async.bulk.commit_group;"
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
                  :
                  : "l"(&map), "r"(at.column), "r"(at.row), "r"(at.batch), "r"(from)
                  : "memory");
 }
 
-// Returns once all but this thread's latest PENDING stores have read their shared memory.
+DEVICE void commit_stores() {
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
+// Returns once all but this thread's latest PENDING commits of stores have read their shared memory.
 template <int PENDING> DEVICE void wait_for_store_reads() {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
 }

@@ -13,8 +13,7 @@ return {
 
     recipe = function(recipe, plan, counts)
         partials.reserve(recipe, plan, counts)
-        recipe:argument("uint32 *", "counters")
-        recipe.counter_count = ("%s * %d"):format(counts.counters, partials.team_warps(plan))
+        recipe:counters(("%s * %d"):format(counts.counters, partials.team_warps(plan)))
         return nil
     end,
 

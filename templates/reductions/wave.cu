@@ -16,11 +16,16 @@ extern "C" __global__ void __launch_bounds__(4 * WARP_SIZE, 1) sum_pieces(const 
     const int member = index / (FRAGMENTS * TILE_WARPS) % TEAM_SIZE;
     const int tile_index = index / (FRAGMENTS * TILE_WARPS * TEAM_SIZE);
     const Pieces pieces(p, tile_index);
-    const Tile tile = locate_tile(p, tile_index, member);
+    Tile tile = locate_tile(p, tile_index, member);
     let_next_kernel_start();
     wait_for_previous_kernel();
     if (tile_index >= p.cut_tiles || pieces.count == 1)
         return;
+@ if job.groups then
+    GroupCursor group = {};
+    if (!place_in_group(p, group, member, tile))
+        return;
+@ end
 
     Fragment sums = {};
     for (int first = 0; first < pieces.count; first += BATCH) {
@@ -33,5 +38,7 @@ extern "C" __global__ void __launch_bounds__(4 * WARP_SIZE, 1) sum_pieces(const 
         for (int i = 0; i < BATCH; i++)
             add(sums, loaded[i]);
     }
-    store_fragment(p, tile, warp, fragment, finish(p, tile, warp, fragment, sums));
+    Results results[1];
+    finish_batch(p, tile, warp, fragment, &sums, results);
+    store_fragment(p, tile, warp, fragment, results[0]);
 }

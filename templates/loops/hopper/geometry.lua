@@ -52,6 +52,16 @@ local ROW_BYTES = 128
 local BARRIER_BYTES = 16 -- a stage
 local REDISTRIBUTED = { [2] = { producer = 40, consumer = 232 }, [3] = { producer = 56, consumer = 152 } }
 
+--- What a consumer needs, beyond its spare ones, for adapters or for finding its group.
+---@param job Job
+---@return integer
+function M.fused_registers(job)
+    if job.lora then
+        return (job.lora.slots > 0 or job.lora.segments > 1) and 64 or 32
+    end
+    return job.groups and 8 or 0
+end
+
 ---@param input Input
 ---@param variant Variant
 ---@param job Job
@@ -111,6 +121,7 @@ local function derive(variant, job)
     local loaded_bytes = lhs.bytes + rhs.bytes + lhs.group_bytes
     local producers = job.block_scaled and 2 or 1
     local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation or job.a.scale or job.b.scale) and 8 or 0)
+    epilogue = epilogue + M.fused_registers(job)
     local patch_width = math.min(rhs.extent & -rhs.extent, M.BOX_WIDTH)
     local patches, patch_registers = row_blocks * rhs.extent // patch_width, patch_width // 4
     local unheld, warps = sum_registers + M.SPARE_REGISTERS + epilogue, 4 * variant.consumers + producers

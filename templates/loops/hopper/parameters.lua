@@ -120,7 +120,7 @@ local consumers = {
         -- One instruction's sums must also fit in what a thread has before registers are redistributed.
         local at_launch = kernel.register_limit(sizes.threads // 32)
         local too_wide = sizes.rhs.extent // 2 + INSTRUCTION_REGISTERS > at_launch
-        if too_wide or sizes.sum_registers + geometry.SPARE_REGISTERS > sizes.register_limit then
+        if too_wide or sizes.sum_registers + geometry.SPARE_REGISTERS + geometry.fused_registers(job) > sizes.register_limit then
             return "the tile's sums do not fit in registers"
         end
         return nil

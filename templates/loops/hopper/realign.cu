@@ -1,4 +1,4 @@
-@ include("gpu/matrix.cu")
+@ include("gpu/inputs.cu")
 
 constexpr int RUNS_EACH = 4;
 

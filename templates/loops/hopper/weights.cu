@@ -12,10 +12,10 @@ struct OperandB {
 #pragma unroll
         for (int i = 0; i < PANELS; i++) {
             const uint32 panel = uint32(min(tile.column + i * PANEL_CHANNELS, p.n - 1)) / PANEL_CHANNELS;
-            load_bytes(cursor.address() + i * PANEL_BYTES, panel_units(p, panel) + k * (PANEL_CHANNELS / UNIT_K),
-                       PANEL_BYTES, full, policy);
+            const Run *units = panel_units(p, tile.batch, panel) + k * (PANEL_CHANNELS / UNIT_K);
+            load_bytes(cursor.address() + i * PANEL_BYTES, units, PANEL_BYTES, full, policy);
 @ if job.weights.group then
-            load_bytes(cursor.address() + GROUPS_OFFSET + i * PANEL_GROUP_BYTES, group_entries(p, panel, k),
+            load_bytes(cursor.address() + GROUPS_OFFSET + i * PANEL_GROUP_BYTES, group_entries(p, tile.batch, panel, k),
                        PANEL_GROUP_BYTES, full, policy);
 @ end
         }

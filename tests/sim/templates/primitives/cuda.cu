@@ -12,6 +12,13 @@ template <class Value> DEVICE Value &in_global(const void *address) {
 }
 
 DEVICE uint32 from_first_lane(uint32 value) { return sim::exchange(value)[0][0]; }
+DEVICE uint32 from_lane(uint32 value, int lane) { return sim::exchange(value)[lane][0]; }
+DEVICE bool in_all_lanes(bool truth) {
+    const sim::WarpWords &all = sim::exchange(truth);
+    for (int lane = 0; lane < WARP_SIZE; lane++)
+        truth &= all[lane][0];
+    return truth;
+}
 DEVICE int warp_index() { return from_first_lane(threadIdx.x / WARP_SIZE); }
 @ for _, type in ipairs({ "f16", "bf16" }) do
 DEVICE float ${type}_to_float(uint16 bits) { return sim::decode(sim::Element::${type}, bits); }

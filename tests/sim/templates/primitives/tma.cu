@@ -25,11 +25,8 @@ DEVICE void arrive_after_floats(uint32 barrier) { sim::arrive_after_copies(barri
 DEVICE void wait_for_floats() {}
 DEVICE float load_shared_float(uint32 from) { return in_shared<float>(from); }
 
-DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) {
-    sim::store_box(&map, &at.column, from);
-    sim::commit(sim::Queue::stores);
-}
-
+DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) { sim::store_box(&map, &at.column, from); }
+DEVICE void commit_stores() { sim::commit(sim::Queue::stores); }
 template <int PENDING> DEVICE void wait_for_store_reads() { sim::wait(sim::Queue::stores, PENDING); }
 DEVICE void fence_for_copy_engine() {}
 DEVICE void store_matrices(uint32 row, const Run &run) { sim::store_matrices(row, false, run.word); }

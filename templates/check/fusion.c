@@ -1,0 +1,73 @@
+
+// Adapters and groups. For exact checks, some ids and ranks are out of range, and some groups are empty.
+
+FUNCTION int *integers_of(const struct View *view) {
+    return (int *)view->data;
+}
+
+// As in serving: a request's rows share an adapter, and a small batch has a row for each request.
+KERNEL(fill_lora_ids) {
+    const struct Request *r = REQUEST;
+    FOR_EACH(row, r->m) {
+        const int64 run = r->small_integers ? (2 * row < r->m ? 1 : 64) : (r->m + 63) / 64;
+        const int64 choices = r->lora_up.planes + (r->small_integers ? 2 : 0);
+        integers_of(&r->lora_ids)[row] = (int)(scramble(row / run + 1) % choices) - (r->small_integers != 0);
+    }
+}
+
+KERNEL(fill_lora_ranks) {
+    const struct Request *r = REQUEST;
+    const int rank = (int)r->lora_up.columns;
+    FOR_EACH(slot, r->lora_up.planes) {
+        const int any = (int)(scramble(slot + 1) % (rank + 3)) - 1, halved = (rank - 1 >> slot % 3) + 1;
+        integers_of(&r->lora_ranks)[slot] = r->small_integers && slot % 2 ? any : halved;
+    }
+}
+
+// Each row goes to a group at random.
+KERNEL(fill_group_ends) {
+    const struct Request *r = REQUEST;
+    const int64 groups = r->group_ends.columns;
+    FOR_EACH(group, groups) {
+        const int64 like = r->small_integers && group % 4 == 1 && group + 1 < groups ? group - 1 : group;
+        int end = 0;
+        for (int64 row = 0; row < r->m; row++)
+            end += (int64)((scramble(row + 1) >> 32) * groups >> 32) <= like;
+        integers_of(&r->group_ends)[group] = end;
+    }
+}
+
+FUNCTION int64 group_of(const struct Request *r, int64 row) {
+    int64 group = 0;
+    while (row >= integers_of(&r->group_ends)[group])
+        group++;
+    return group;
+}
+@ if job.lora then
+@     local type = job.given.a.dtype
+
+// `rounding` gets what may come of an intermediate that is rounded the other way.
+FUNCTION void add_adapter(const struct Request *r, int64 row, int64 column, double *sum, double *terms,
+                          double *rounding) {
+    const int64 slot = r->lora_ids.data ? integers_of(&r->lora_ids)[row] : 0, rank = r->lora_up.columns;
+    if (slot < 0 || slot >= r->lora_up.planes)
+        return;
+    const int64 used = r->lora_ranks.data ? integers_of(&r->lora_ranks)[slot] : rank;
+    const double scale = r->lora_scales.data ? read_lora_scales(r, slot) : (float)r->lora_scale;
+    int64 first = 0;
+    for (int segment = 0; first + rank < r->lora_down.rows && column >= r->segment_ends[segment]; segment++)
+        first += rank;
+    for (int64 j = 0; j < rank && j < used; j++) {
+        double shrunk = 0, sizes = 0;
+        for (int64 k = 0; k < r->k; k++) {
+            const double down = read_lora_down(r, index_in(&r->lora_down, slot, first + j, k));
+            shrunk += scale * stored_a(r, 0, row, k) * down;
+            sizes += size_of(scale * stored_a(r, 0, row, k) * down);
+        }
+        const double up = read_lora_up(r, index_in(&r->lora_up, slot, column, j));
+        *sum += decode_${type.name}(encode_${type.name}(shrunk)) * up;
+        *terms += sizes * size_of(up);
+        *rounding += size_of(shrunk * up) * power_of_two(-${type.fraction_bits});
+    }
+}
+@ end

@@ -1,0 +1,133 @@
+// LoRA's part of the epilogue: the shrunk rows times their adapters' `up`. Fragments that have one adapter and one
+// segment throughout take a matrix instruction. In any other, each lane works out its own elements.
+@ local lora, type = job.lora, job.given.a.dtype
+@ local aligned = lora.up_alignment == 16
+@ include("fusion/adapters.c")
+
+constexpr int RANK_WORDS = ${type.bytes // 2};
+constexpr int ADAPTER_ROWS = adapters::LOADED_ROWS;
+constexpr int ADAPTER_K = WARP_SIZE / ADAPTER_ROWS * RUN_LENGTH; // the words of a row that a warp loads at once
+constexpr int BLOCK_RUNS_OF_ADAPTER = FRAGMENT_ROWS / ADAPTER_ROWS;
+
+template <class Source, int COUNT> DEVICE void load_runs(const Source &source, int first_row, int k, Run (&runs)[COUNT]) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        runs[i] = source.load_along_k(first_row + i * ADAPTER_ROWS + adapters::loaded_row(),
+                                      k + adapters::loaded_run() * RUN_LENGTH);
+}
+
+// One of the two factors. What lies beyond an adapter's own rank may be anything, and reads as zero.
+template <bool ALIGNED, bool WHOLE> struct RankFactor {
+    Matrix<true, ALIGNED, WHOLE> matrix;
+    int words;
+
+    DEVICE Run load_along_k(int row, int k) const {
+        const Run run = matrix.load_along_k(row, k);
+        return ${lora.slots > 0 or lora.rank % 8 ~= 0} ? first_of(run, words - k) : run;
+    }
+};
+
+DEVICE RankFactor<true, true> shrunk_factor(const Params &p, int slot, int segment) {
+    const uint16 *first = reinterpret_cast<const uint16 *>(shrunk_row(&p, 0, segment));
+    const int row_words = p.padded_rank * RANK_WORDS;
+    return {{first, SEGMENTS * row_words, p.m, row_words, false}, rank_of(&p, slot) * RANK_WORDS};
+}
+
+DEVICE RankFactor<${aligned}, ${aligned and lora.rank * type.bytes % 16 == 0}> up_factor(const Params &p, int slot) {
+    const uint16 *first = p.lora_up + up_offset(&p, max(slot, 0));
+    return {{first, p.lora_up_ld, p.n, p.rank * RANK_WORDS, false}, rank_of(&p, slot) * RANK_WORDS};
+}
+
+template <int COUNT> DEVICE void expand_together(const Params &p, Position corner, int slot, Fragment *terms) {
+    const auto shrunk = shrunk_factor(p, slot, segment_of(&p, corner.column));
+    const auto up = up_factor(p, slot);
+#pragma unroll 1
+    for (int k = 0; k < up.words; k += ADAPTER_K) {
+        Run lhs[BLOCK_RUNS_OF_ADAPTER], rhs[COUNT];
+@ if swapped then
+        load_runs(up, corner.column, k, lhs);
+        load_runs(shrunk, corner.row, k, rhs);
+@ else
+        load_runs(shrunk, corner.row, k, lhs);
+        load_runs(up, corner.column, k, rhs);
+@ end
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            adapters::multiply_runs(terms[i], lhs, rhs[i]);
+    }
+}
+
+DEVICE float add_products(float sum, const Run &x, const Run &y) {
+#pragma unroll
+    for (int i = 0; i < RUN_LENGTH / RANK_WORDS; i++)
+@ if type.bits == 16 then
+        sum += ${type.name}_to_float(x.word[i / 2] >> i % 2 * 16) * ${type.name}_to_float(y.word[i / 2] >> i % 2 * 16);
+@ else
+        sum += float_of(x.word[i]) * float_of(y.word[i]);
+@ end
+    return sum;
+}
+
+DEVICE Fragment expand_apart(const Params &p, const Tile &tile, int warp, int fragment) {
+    Fragment terms = {};
+#pragma unroll 1
+    for (int k = 0; k < p.rank * RANK_WORDS; k += RUN_LENGTH) {
+        Run shrunk[FRAGMENT_VALUES], up[FRAGMENT_VALUES];
+#pragma unroll
+        for (int i = 0; i < FRAGMENT_VALUES; i++) {
+            const Position at = clamped_element(p, tile, warp, fragment, i);
+            const int slot = adapter_of(&p, at.row);
+            shrunk[i] = shrunk_factor(p, slot, segment_of(&p, at.column)).load_along_k(at.row, k);
+            up[i] = up_factor(p, slot).load_along_k(at.column, k);
+        }
+#pragma unroll
+        for (int i = 0; i < FRAGMENT_VALUES; i++)
+            terms.value[i] = add_products(terms.value[i], shrunk[i], up[i]);
+    }
+    return terms;
+}
+
+// For COUNT fragments that lie side by side. The whole warp must call it.
+template <int COUNT> DEVICE void expand(const Params &p, const Tile &tile, int warp, int first, Fragment *terms) {
+    constexpr int ROWS = SWAPPED ? COUNT * FRAGMENT_COLUMNS : FRAGMENT_ROWS;
+    constexpr int COLUMNS = SWAPPED ? FRAGMENT_ROWS : COUNT * FRAGMENT_COLUMNS;
+    const Position corner = position_in_d(tile, fragment_origin(warp, first));
+    const int slot = adapter_of(&p, min(corner.row, p.m - 1));
+    bool is_uniform = segment_of(&p, corner.column) == segment_of(&p, corner.column + COLUMNS - 1);
+@ if lora.slots > 0 then
+    for (int i = lane_index(); i < ROWS; i += WARP_SIZE)
+        is_uniform &= adapter_of(&p, min(corner.row + i, p.m - 1)) == slot;
+    is_uniform = in_all_lanes(is_uniform);
+@ end
+    if (is_uniform)
+        return expand_together<COUNT>(p, corner, slot, terms);
+#pragma unroll 1
+    for (int fragment = 0; fragment < COUNT; fragment++) {
+        const Fragment own = expand_apart(p, tile, warp, first + fragment);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            if (i == fragment) // registers cannot be indexed
+                terms[i] = own;
+    }
+}
+
+// Calls both factors of a tile towards L1 while it is being multiplied. `thread` is one of THREADS, from 0.
+template <int THREADS> DEVICE void call_for_adapters(const Params &p, const Tile &tile, int thread) {
+    constexpr int SECTOR_WORDS = 16;
+    const int rows = min(TILE_M, p.m - tile.row), columns = min(TILE_N, p.n - tile.column);
+#pragma unroll 1
+    for (int i = thread * SECTOR_WORDS; i < rows * SEGMENTS * p.padded_rank * RANK_WORDS; i += THREADS * SECTOR_WORDS)
+        prefetch_near(reinterpret_cast<const uint16 *>(shrunk_row(&p, tile.row, 0)) + i);
+    int previous = NO_ADAPTER;
+#pragma unroll 1
+    for (int row = 0; row < ${lora.slots > 0 and "rows" or "min(rows, 1)"}; row++) {
+        const int slot = adapter_of(&p, tile.row + row);
+        const auto up = up_factor(p, slot);
+#pragma unroll 1
+        for (int column = thread; slot != previous && column < columns; column += THREADS)
+#pragma unroll 1
+            for (int k = 0; k < up.words; k += SECTOR_WORDS)
+                prefetch_near(up.matrix.address(tile.column + column, k));
+        previous = slot;
+    }
+}

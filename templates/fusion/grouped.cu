@@ -1,0 +1,38 @@
+// Any scheduler serves a grouped product. It numbers as many tiles as there could be; the groups take them in turn,
+// and those left over are skipped.
+@ include("fusion/groups.c")
+
+// Within a group, tiles go down bands of rows.
+DEVICE bool place_in_group(const Params &p, GroupCursor &group, int member, Tile &tile) {
+    if (!seek_group(&p, &group, uint32(tile.index) / p.tiles_n, TEAM_M * TILE_M))
+        return false;
+    const auto [band, in_band] = divide(tile.index - group.first_tile * p.tiles_n, p.band_tiles);
+    const uint32 top = band * p.band_rows.value, height = min(p.band_rows.value, group.tile_rows - top);
+    tile.batch = group.next - 1;
+    tile.row = group.begin + ((top + in_band % height) * TEAM_M + member % TEAM_M) * TILE_M;
+    tile.column = (in_band / height * TEAM_N + member / TEAM_M) * TILE_N;
+    tile.end_row = group.end;
+    return true;
+}
+
+namespace ungrouped {
+@ include(scheduler.source)
+}
+@ if not scheduler.whole_tiles then
+using ungrouped::Pieces;
+@ end
+
+struct Scheduler : ungrouped::Scheduler {
+    GroupCursor group = {};
+
+    DEVICE explicit Scheduler(const Params &p) : ungrouped::Scheduler(p) {
+        wait_for_previous_kernel(); // which may be writing the groups' ends
+    }
+
+    DEVICE bool next(const Params &p, Work &work) {
+        while (ungrouped::Scheduler::next(p, work))
+            if (place_in_group(p, group, team_member(), work.tile))
+                return true;
+        return false;
+    }
+};

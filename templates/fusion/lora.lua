@@ -1,0 +1,92 @@
+--- The recipe's side of LoRA. A first kernel shrinks A to the adapters' rank, and the epilogue of any main loop
+--- expands that into D.
+local util = require("lib.util")
+
+---@class Shrinking
+---@field rows integer of A, for a CTA
+---@field ranks integer likewise
+---@field warps integer
+---@field pieces integer of k, each with a CTA
+---@field leaders integer the CTAs of a tile of rows, each for the adapter of one row
+
+local M = {}
+
+local WARPS = 8
+local SHORTEST_PIECE = 1024 -- of k: one round of loads for every warp
+local FIRST_KERNEL_TIME = 1.5 -- microseconds
+
+--- It must see the caller's A and k. Strides count 16-bit words on a GPU, and elements on the CPU.
+---@param recipe Recipe
+---@param job Job
+function M.add_operands(recipe, job)
+    local lora, type = job.lora --[[@as Lora]], job.given.a.dtype
+    local on_gpu = job.target.kind == "gpu"
+    local element, words = on_gpu and "uint16" or type.storage, on_gpu and type.bytes // 2 or 1
+    for _, name in ipairs({ "lora_x", "lora_down", "lora_up" }) do
+        local source = name == "lora_x" and "a" or name
+        recipe:value(name .. "_start", "%s", source)
+        recipe:value(name .. "_pitch", "%s_ld * %d", source, words)
+        recipe:argument(("const %s *"):format(element), name, name .. "_start")
+        recipe:argument("int64", name .. "_ld", name .. "_pitch")
+        if name ~= "lora_x" and lora.slots > 0 then
+            recipe:argument("int64", name .. "_stride", ("%s_stride * %d"):format(name, words))
+        end
+    end
+    recipe:value("lora_k", "k * %d", words)
+    recipe:argument("int", "lora_k")
+    recipe:argument("int", "rank", lora.rank)
+    recipe:argument("float", "lora_scale")
+    if lora.slots > 0 then
+        recipe:argument("int", "slots", lora.slots)
+        recipe:argument("const int *", "lora_ids")
+        recipe:argument("const int *", "lora_ranks")
+        recipe:argument("const float *", "lora_scales")
+    end
+    for segment = 1, lora.segments - 1 do
+        recipe:argument("int", "segment_" .. segment)
+    end
+    local padded = util.round_up(lora.rank, 8)
+    recipe:scratch("shrunk", ("m * %d"):format(lora.segments * padded * type.bytes))
+    recipe:argument(type.storage .. " *", "shrunk")
+    recipe:argument("int", "padded_rank", padded)
+end
+
+--- Few rows have too few tiles for the SMs, so their k is cut up.
+---@param job Job
+---@return Shrinking
+function M.shrinking(job)
+    local lora = job.lora --[[@as Lora]]
+    local rows = lora.slots == 0 and job.m_high > 256 and 32 or 16
+    local ranks = lora.rank * lora.segments > 16 and 32 or 16
+    local tiles = util.ceil_div(job.m_high, rows) * util.ceil_div(lora.rank * lora.segments, ranks)
+    local pieces = math.min(util.ceil_div(job.given_k, SHORTEST_PIECE), 2 * job.sms // tiles, 16)
+    return { rows = rows, ranks = ranks, warps = WARPS, pieces = math.max(pieces, 1), leaders = lora.slots > 0 and rows or 1 }
+end
+
+---@param recipe Recipe
+---@param job Job
+---@return Kernel
+function M.shrink_on_gpu(recipe, job)
+    local lora, shape = job.lora --[[@as Lora]], M.shrinking(job)
+    local rank_tiles, tile_bytes = util.ceil_div(lora.rank * lora.segments, shape.ranks), shape.rows * shape.ranks * 4
+    recipe:value("shrink_tiles", "ceil_div(m, %d) * %d", shape.rows, rank_tiles * shape.leaders)
+    recipe:argument("int", "rank_tiles", rank_tiles)
+    recipe:argument("int", "shrink_pieces", shape.pieces)
+    recipe:scratch("shrink_partials", ("shrink_tiles * %d"):format(shape.pieces > 1 and shape.pieces * tile_bytes or 0))
+    recipe:argument("Fragment *", "shrink_partials")
+    recipe:counters(("shrink_tiles * %d"):format(shape.pieces > 1 and WARPS or 0))
+    return {
+        name = "shrink",
+        grid = ("shrink_tiles * %d"):format(shape.pieces),
+        threads = WARPS * job.target.warp_instruction.lanes,
+        shared_bytes = WARPS * tile_bytes,
+    }
+end
+
+---@param job Job
+---@return number microseconds
+function M.predict(job)
+    return job.lora and FIRST_KERNEL_TIME + job.m * job.given_k * job.given.a.dtype.bytes / job.memory_rate or 0
+end
+
+return M

@@ -1,0 +1,118 @@
+// The first kernel of LoRA. A CTA multiplies some rows of A by some of one adapter's `down`, over one piece of k, which
+// its warps share out. Where rows have adapters of their own, each row that is the first in its tile with one leads a
+// CTA for it.
+@ local given, bytes = job.given.a, job.given.a.dtype.bytes
+@ local whole = job.given_k * bytes % 16 == 0
+
+constexpr int SHRINK_ROWS = ${shrinking.rows};
+constexpr int SHRINK_RANKS = ${shrinking.ranks};
+constexpr int SHRINK_WARPS = ${shrinking.warps};
+constexpr int SHRINK_LEADERS = ${shrinking.leaders};
+constexpr int SHRINK_COLUMN_BLOCKS = SHRINK_ROWS / FRAGMENT_COLUMNS;
+constexpr int SHRINK_FRAGMENTS = SHRINK_RANKS / FRAGMENT_ROWS * SHRINK_COLUMN_BLOCKS;
+
+typedef Matrix<${given.k_major}, ${given.alignment == 16}, ${given.alignment == 16 and given.k_major and whole}> MatrixX;
+typedef Matrix<true, ${job.lora.down_alignment == 16}, ${job.lora.down_alignment == 16 and whole}> MatrixDown;
+
+DEVICE void multiply_piece(const MatrixX &x, const MatrixDown &down, Position corner, int first_k, int end_k,
+                           Fragment (&sums)[SHRINK_FRAGMENTS]) {
+    constexpr int BATCH = MatrixX::WHOLE && MatrixDown::WHOLE ? 64 / SHRINK_RANKS : 1; // of loads in flight, in each row
+    constexpr int X_RUNS = SHRINK_ROWS / ADAPTER_ROWS, DOWN_RUNS = SHRINK_RANKS / ADAPTER_ROWS;
+#pragma unroll 1
+    for (int k = first_k + warp_index() * BATCH * ADAPTER_K; k < end_k; k += SHRINK_WARPS * BATCH * ADAPTER_K) {
+        Run x_runs[BATCH][X_RUNS], down_runs[BATCH][DOWN_RUNS];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            load_runs(x, corner.row, k + i * ADAPTER_K, x_runs[i]);
+            load_runs(down, corner.column, k + i * ADAPTER_K, down_runs[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+#pragma unroll
+            for (int f = 0; f < SHRINK_FRAGMENTS; f++)
+                adapters::multiply_runs(sums[f], &down_runs[i][f / SHRINK_COLUMN_BLOCKS * BLOCK_RUNS_OF_ADAPTER],
+                                        x_runs[i][f % SHRINK_COLUMN_BLOCKS]);
+    }
+}
+
+// Warp w ends with the CTA's total of fragment w.
+DEVICE Fragment sum_over_shrink_warps(int warp, const Fragment (&sums)[SHRINK_FRAGMENTS]) {
+    const auto place = [](int of_warp, int fragment) {
+        return uint32(shared_base() + ((of_warp * SHRINK_FRAGMENTS + fragment) * WARP_SIZE + lane_index()) * sizeof(Fragment));
+    };
+#pragma unroll
+    for (int f = 0; f < SHRINK_FRAGMENTS; f++)
+        store_shared(place(warp, f), sums[f]);
+    __syncthreads();
+    Fragment total = {};
+#pragma unroll
+    for (int other = 0; other < SHRINK_WARPS && warp < SHRINK_FRAGMENTS; other++)
+        add(total, load_shared_fragment(place(other, warp)));
+    return total;
+}
+
+// True in the warp that arrives last, which then has the sum of all the pieces, taken in their order.
+DEVICE bool sum_over_pieces(const Params &p, int tile, int piece, int warp, Fragment &total) {
+    constexpr int BATCH = 32 / FRAGMENT_VALUES;
+    Fragment *partials = p.shrink_partials + (int64(tile) * SHRINK_FRAGMENTS + warp) * p.shrink_pieces * WARP_SIZE;
+    uint32 *counter = p.counters + tile * SHRINK_WARPS + warp;
+    store_partial(partials + piece * WARP_SIZE + lane_index(), total);
+    __syncwarp();
+    if (from_first_lane(lane_index() == 0 ? increment_acquire_release(counter) : 0) != p.shrink_pieces - 1)
+        return false;
+    __syncwarp();
+    if (lane_index() == 0)
+        *counter = 0;
+    total = {};
+#pragma unroll 1
+    for (int first = 0; first < p.shrink_pieces; first += BATCH) {
+        Fragment loaded[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            loaded[i] = load_partial(partials + min(first + i, p.shrink_pieces - 1) * WARP_SIZE + lane_index());
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            if (first + i < p.shrink_pieces)
+                add(total, loaded[i]);
+    }
+    return true;
+}
+
+DEVICE bool leads(const Params &p, int first_row, int row) {
+    if (row >= p.m)
+        return false;
+    bool is_first = adapter_of(&p, row) != NO_ADAPTER;
+#pragma unroll
+    for (int i = 0; i < SHRINK_LEADERS - 1; i++)
+        is_first &= first_row + i >= row || adapter_of(&p, min(first_row + i, row)) != adapter_of(&p, row);
+    return is_first;
+}
+
+extern "C" __global__ void __launch_bounds__(SHRINK_WARPS * WARP_SIZE, 1) shrink(const __grid_constant__ Params p) {
+    const int warp = warp_index(), piece = blockIdx.x % p.shrink_pieces, tile = blockIdx.x / p.shrink_pieces;
+    const int leader = tile / p.rank_tiles % SHRINK_LEADERS;
+    const Position corner = {tile / p.rank_tiles / SHRINK_LEADERS * SHRINK_ROWS, tile % p.rank_tiles * SHRINK_RANKS};
+    constexpr int ROUND_K = SHRINK_WARPS * 4 * ADAPTER_K;
+    const int piece_k = (p.lora_k + p.shrink_pieces * ROUND_K - 1) / (p.shrink_pieces * ROUND_K) * ROUND_K;
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+    if (!leads(p, corner.row, corner.row + leader))
+        return;
+
+    const int slot = adapter_of(&p, corner.row + leader);
+    const MatrixX x = {p.lora_x, p.lora_x_ld, ${given.k_major and "p.m, p.lora_k" or "p.lora_k, p.m"}, false};
+    const MatrixDown down = {p.lora_down + down_offset(&p, slot), p.lora_down_ld, SEGMENTS * p.rank, p.lora_k, false};
+    Fragment sums[SHRINK_FRAGMENTS] = {};
+    multiply_piece(x, down, corner, piece * piece_k, min(int64(piece + 1) * piece_k, int64(p.lora_k)), sums);
+    Fragment total = sum_over_shrink_warps(warp, sums);
+    if (warp >= SHRINK_FRAGMENTS || (p.shrink_pieces > 1 && !sum_over_pieces(p, tile, piece, warp, total)))
+        return;
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_VALUES; i++) {
+        const int row = corner.row + warp % SHRINK_COLUMN_BLOCKS * FRAGMENT_COLUMNS + fragment_column(lane_index(), i);
+        const int j = corner.column + warp / SHRINK_COLUMN_BLOCKS * FRAGMENT_ROWS + fragment_row(lane_index(), i);
+        if (row < p.m && j < down.rows && adapter_of(&p, row) == slot)
+            shrunk_row(&p, row, j / p.rank)[j % p.rank] =
+                float_to_${given.dtype.name}(adapter_scale(&p, slot) * total.value[i]);
+    }
+}
