@@ -46,7 +46,7 @@ gemm_jit_status gj_write_sized(const char *name, void *theirs, size_t oldest, co
 }
 
 gemm_jit_status gj_read_args(const gemm_jit_args *theirs, gemm_jit_args *ours) {
-    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, group_ends), ours, sizeof *ours);
+    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, batch_invariant), ours, sizeof *ours);
 }
 
 bool gj_args_exchanged(const gemm_jit_args *args) {
@@ -232,7 +232,7 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
     GJ_TRY(gj_check_size("n", args->n));
     GJ_TRY(gj_check_size("k", args->k));
     GJ_TRY(gj_check_size("batch", args->batch));
-    if (args->math != GEMM_JIT_MATH_DEFAULT && args->math != GEMM_JIT_MATH_FAST_FP8)
+    if ((unsigned)args->math > GEMM_JIT_MATH_3XTF32)
         return GJ_INVALID("math is %d, which is no gemm_jit_math", (int)args->math);
     if (args->reserved)
         return GJ_INVALID("args.reserved is not zero");
@@ -243,7 +243,8 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
                     .n = exchanged ? args->m : args->n,
                     .k = args->alpha == 0 ? 0 : args->k,
                     .batch = args->batch,
-                    .math = (uint8_t)args->math},
+                    .math = (uint8_t)args->math,
+                    .batch_invariant = args->batch_invariant != 0},
         .operands = {.alpha = args->alpha, .beta = args->beta},
         .exchanged = exchanged,
         .args = args,
@@ -251,6 +252,7 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
     if (gj_call_is_empty(call))
         return GEMM_JIT_OK;
     GJ_TRY(gj_describe_groups(call));
+    GJ_TRY(gj_describe_gating(call));
     GJ_TRY(describe_matrices(call));
     GJ_TRY(gj_describe_lora(call));
     if (args->d.dtype == GEMM_JIT_I32) {
@@ -277,7 +279,7 @@ static bool c_is_d(const gj_call *call) {
     const gj_format *format = call->problem.format;
     const gj_placement *c = &call->operands.matrix[GJ_C], *d = &call->operands.matrix[GJ_D];
     return c->data == d->data && c->ld == d->ld && c->batch_stride == d->batch_stride && !format[GJ_C].transposed &&
-           gj_dtype_size(format[GJ_C].dtype) == gj_dtype_size(format[GJ_D].dtype);
+           !call->problem.gating && gj_dtype_size(format[GJ_C].dtype) == gj_dtype_size(format[GJ_D].dtype);
 }
 
 gemm_jit_status gj_call_check_data(const gj_call *call) {
@@ -332,6 +334,8 @@ gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands)
     args.lora = gj_lora_of(problem, operands);
     args.groups = problem->groups;
     args.group_ends = operands->matrix[GJ_GROUP_ENDS].data;
+    args.gating = problem->gating;
+    args.batch_invariant = problem->batch_invariant;
     args.math = problem->math;
     args.m = problem->m;
     args.n = problem->n;

@@ -28,6 +28,20 @@ gemm_jit_status gj_describe_groups(gj_call *call) {
     return place_array(call, GJ_GROUP_ENDS, args->group_ends);
 }
 
+gemm_jit_status gj_describe_gating(gj_call *call) {
+    const gemm_jit_args *args = call->args;
+    if (args->gating == GEMM_JIT_UNGATED)
+        return GEMM_JIT_OK;
+    if (args->gating != GEMM_JIT_GATED_PAIRS)
+        return GJ_INVALID("gating is %d, which is no gemm_jit_gating", (int)args->gating);
+    if (call->exchanged)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "a gated product needs D stored by rows");
+    if (args->n % 2)
+        return GJ_INVALID("n is %" PRId64 ": a gated product needs an even number of columns", args->n);
+    call->problem.gating = (uint8_t)args->gating;
+    return GEMM_JIT_OK;
+}
+
 static gemm_jit_status describe_factor(gj_call *call, int matrix, const gemm_jit_matrix *given) {
     const char *name = gj_call_matrix_name(call, matrix);
     GJ_TRY(gj_check_matrix(name, given));

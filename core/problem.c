@@ -6,7 +6,7 @@
 #include "core/integers.h"
 #include "core/packing.h"
 
-_Static_assert(sizeof(gj_problem) == 11 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format),
+_Static_assert(sizeof(gj_problem) == 12 * sizeof(int64_t) + GJ_ACTIVATION_SIZE + GJ_MATRIX_COUNT * sizeof(gj_format),
                "a problem is compared as bytes");
 
 const char *const gj_matrix_names[GJ_MATRIX_COUNT] = {"a",        "b",          "c",           "d",         "bias",
@@ -78,6 +78,8 @@ gj_extent gj_stored_extent(const gj_problem *problem, int matrix) {
         return (gj_extent){1, transposed ? problem->m : problem->n};
     int64_t rows = matrix == GJ_B ? problem->k : problem->m;
     int64_t columns = matrix == GJ_A ? problem->k : problem->n;
+    if (matrix == GJ_D && problem->gating)
+        columns /= 2;
     return transposed ? (gj_extent){columns, rows} : (gj_extent){rows, columns};
 }
 

@@ -40,11 +40,6 @@ enum {
     GJ_PER_GROUP_128
 };
 
-// A math mode is a gemm_jit_math, or this one, which workloads name but no kernel has.
-enum {
-    GJ_MATH_TF32 = GEMM_JIT_MATH_FAST_FP8 + 1
-};
-
 enum {
     GJ_SCALES = GJ_D_SCALE + 1 - GJ_A_SCALE,
     GJ_SCALE_BLOCK = 128
@@ -75,6 +70,7 @@ typedef struct gj_problem {
     int64_t adapters;            // their slots; 0: one serves all rows
     int64_t lora_segments;
     int64_t groups;
+    uint8_t gating, batch_invariant, unused[6];
 } gj_problem;
 
 typedef struct gj_placement {

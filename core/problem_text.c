@@ -76,7 +76,9 @@ static const field fields[] = {
     {"adapters", COUNT, BYTE(adapters), "0", {0}},
     {"lora-segments", COUNT, BYTE(lora_segments), "0", {0}},
     {"groups", COUNT, BYTE(groups), "0", {0}},
-    {"math", WORD, BYTE(math), "default", {"default", "fast-fp8", "tf32"}},
+    {"gating", WORD, BYTE(gating), "none", {"none", "pairs"}},
+    {"batch-invariant", WORD, BYTE(batch_invariant), "no", {"no", "yes"}},
+    {"math", WORD, BYTE(math), "default", {"default", "fast-fp8", "tf32", "3xtf32"}},
     {"align-a", ALIGNMENT, GJ_A, NULL, {"1", "2", "4", "8", "16"}},
     {"align-b", ALIGNMENT, GJ_B, NULL, {"1", "2", "4", "8", "16"}},
     {"align-d", ALIGNMENT, GJ_D, NULL, {"1", "2", "4", "8", "16"}},
@@ -203,7 +205,7 @@ static gemm_jit_status set_field(gj_problem *problem, const field *f, const char
     case REQUIRED_TYPE:
     case OPTIONAL_TYPE:
         if (strcasecmp(text, "tf32") == 0) {
-            problem->math = GJ_MATH_TF32;
+            problem->math = GEMM_JIT_MATH_TF32;
             text = "f32";
         }
         return parse_type(f, text, &format[f->place].dtype);

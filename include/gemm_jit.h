@@ -53,9 +53,17 @@ typedef enum gemm_jit_backend {
 } gemm_jit_backend;
 
 typedef enum gemm_jit_math {
-    GEMM_JIT_MATH_DEFAULT = 0, /* inputs as they are, sums in f32 (i32 for i8), one rounding to D's type */
-    GEMM_JIT_MATH_FAST_FP8 = 1 /* FP8 sums may stay in the tensor cores, which keep only about 14 bits */
+    GEMM_JIT_MATH_DEFAULT = 0, /* inputs as they are, sums in f32 (i32 for i8, f64 for f64), one rounding to D's type */
+    GEMM_JIT_MATH_FAST_FP8 = 1, /* FP8 sums may stay in the tensor cores, which keep only about 14 bits */
+    GEMM_JIT_MATH_TF32 = 2,     /* f32 inputs may be cut off after 11 bits */
+    GEMM_JIT_MATH_3XTF32 = 3    /* a product of f32 may be made of three of TF32, which is about as accurate */
 } gemm_jit_math;
+
+/* How a gated product pairs its n columns. D has n / 2, each activation(gate) * up. */
+typedef enum gemm_jit_gating {
+    GEMM_JIT_UNGATED = 0,
+    GEMM_JIT_GATED_PAIRS = 1 /* column 2j is a gate, and column 2j + 1 its up */
+} gemm_jit_gating;
 
 /* A promise that no unfinished work writes the matrix, as holds for a model's weights. Only then may a kernel
  * start to load it before the kernel ahead of it in the stream has ended. */
@@ -149,6 +157,9 @@ typedef struct gemm_jit_args {
      * and the bias have one for each group, batch_stride apart. Rows beyond the last group's end are not written. */
     int64_t groups;
     const int32_t *group_ends; /* on the device: for each group, the row after its last */
+
+    gemm_jit_gating gating;
+    int32_t batch_invariant; /* a row's result has the same bits whatever m is, at some cost in speed */
 } gemm_jit_args;
 
 /* How a checkpoint holds quantised weights. docs/quantised.md gives each layout. */

@@ -33,9 +33,9 @@ end
 
 ---@return { multiply_adds_per_second: number, bytes_per_second: number }
 function M.limits()
-    local in_bytes = job.a.multiplied_as and job.a.multiplied_as.bits == 8
+    local words = job.in_words and job.a.multiplied_as.bits / 16 * (job.tf32_products or 1) or 1
     return {
-        multiply_adds_per_second = job.target.multiply_rate * (in_bytes and 2 or 1) * job.sms * 1e6,
+        multiply_adds_per_second = job.target.multiply_rate / words * job.sms * 1e6,
         bytes_per_second = job.memory_rate * 1e6,
     }
 end

@@ -139,12 +139,15 @@ gemm_jit_status gj_expectation_create(const gj_dataset *data, int64_t m, double 
         alpha = copysign(ceil(fabs(alpha)), alpha);
         beta = copysign(ceil(fabs(beta)), beta);
     }
+    if (data->problem.gating) // the product of two sums would overflow f16
+        alpha = ldexp(alpha, -ilogb((double)request->k + 1) / 2);
     request->alpha = expectation->operands.alpha = alpha;
     request->beta = expectation->operands.beta = beta * data->operands.beta;
 
     int64_t affordable =
         gj_min(gj_max(sample_work(device) / (request->k + 1) / (data->problem.rank + 1), FEWEST_SAMPLES), MOST_SAMPLES);
-    size_t count = (size_t)(request->sample_count = gj_min(m * request->n * request->batch, affordable));
+    int64_t elements = m * request->matrix[GJ_D].columns * request->batch;
+    size_t count = (size_t)(request->sample_count = gj_min(elements, affordable));
     expectation->samples = malloc(count * sizeof(gj_sample));
     expectation->values = malloc(count * sizeof(double));
     if (!expectation->samples || !expectation->values)

@@ -115,7 +115,7 @@ static gemm_jit_status read_computation(const char *line, gj_blas_call *call) {
     if (says(compute, "fastAccumulationFlag=", "1"))
         call->math = GEMM_JIT_MATH_FAST_FP8;
     if (says(compute, "computeType=", "COMPUTE_32F_FAST_TF32") && matrix[GJ_A].dtype == GEMM_JIT_F32)
-        call->math = GJ_MATH_TF32;
+        call->math = GEMM_JIT_MATH_TF32;
     GJ_TRY(read_scaling(compute, "aScalePointer=", "aScaleMode=", &matrix[GJ_A].scaling));
     GJ_TRY(read_scaling(compute, "bScalePointer=", "bScaleMode=", &matrix[GJ_B].scaling));
     GJ_TRY(read_scaling(compute, "dScalePointer=", "dScaleMode=", &matrix[GJ_D].scaling));

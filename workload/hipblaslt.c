@@ -120,7 +120,7 @@ static gemm_jit_status read_line(char *line, gj_problem *problem) {
     GJ_TRY(read_matrices(&c, problem, call.matrix));
     GJ_TRY(read_epilogue(&c, problem, &call));
     if (call.matrix[GJ_A].dtype == GEMM_JIT_F32 && strstr(flag(&c, "compute_type", ""), "xf32"))
-        call.math = GJ_MATH_TF32;
+        call.math = GEMM_JIT_MATH_TF32;
     return gj_blas_problem(&call, problem);
 }
 

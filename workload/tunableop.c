@@ -30,7 +30,7 @@ static gemm_jit_status next_type(char **rest, gemm_jit_dtype *dtype, uint8_t *ma
         next_word(rest);
     }
     bool is_tf32 = strcmp(name, "tf32") == 0;
-    *math = is_tf32 ? GJ_MATH_TF32 : *math;
+    *math = is_tf32 ? GEMM_JIT_MATH_TF32 : *math;
     return gj_foreign_dtype(is_tf32 ? "f32" : name, dtype);
 }
 

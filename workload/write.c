@@ -23,7 +23,7 @@ static gj_field_text usual_cell(const gj_problem *problem, const char *name) {
     bool is_input = field <= GJ_B;
     if (strcmp(name, "scaling") == 0)
         snprintf(cell.text, sizeof cell.text, "%s", gj_problem_shorthand(problem));
-    else if (is_input && problem->math == GJ_MATH_TF32 && strcmp(cell.text, "f32") == 0)
+    else if (is_input && problem->math == GEMM_JIT_MATH_TF32 && strcmp(cell.text, "f32") == 0)
         snprintf(cell.text, sizeof cell.text, "tf32");
     return cell;
 }

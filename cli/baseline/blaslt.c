@@ -128,7 +128,7 @@ static int type_of(gemm_jit_dtype dtype) {
         int theirs;
     } types[] = {{GEMM_JIT_F32, GJ_CUDA_R_32F},      {GEMM_JIT_F16, GJ_CUDA_R_16F}, {GEMM_JIT_BF16, GJ_CUDA_R_16BF},
                  {GEMM_JIT_E4M3, GJ_CUDA_R_8F_E4M3}, {GEMM_JIT_I8, GJ_CUDA_R_8I},   {GEMM_JIT_E5M2, GJ_CUDA_R_8F_E5M2},
-                 {GEMM_JIT_I32, GJ_CUDA_R_32I}};
+                 {GEMM_JIT_I32, GJ_CUDA_R_32I},      {GEMM_JIT_F64, GJ_CUDA_R_64F}};
     for (size_t i = 0; i < GJ_COUNT(types); i++)
         if (types[i].ours == dtype && (spoken == &cuda_dialect || gj_dtype_size(dtype) > 1))
             return types[i].theirs;
@@ -158,16 +158,28 @@ static gemm_jit_status describe_scale(plan *p, const gj_problem *problem, const 
                pointer);
 }
 
+// Three products of TF32 are measured against plain f32, which they stand for.
+static gemm_jit_status create_description(plan *p, const gj_problem *problem) {
+    gemm_jit_dtype d = problem->format[GJ_D].dtype;
+    bool is_tf32 = problem->math == GEMM_JIT_MATH_TF32 && problem->format[GJ_A].dtype == GEMM_JIT_F32;
+    if (d != GEMM_JIT_I32 && d != GEMM_JIT_F64 && !is_tf32)
+        return CALL(cublasLtMatmulDescCreate, &p->description, spoken->compute_f32, GJ_CUDA_R_32F);
+    if (spoken != &cuda_dialect)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it is asked only for sums in f32");
+    if (is_tf32)
+        return CALL(cublasLtMatmulDescCreate, &p->description, GJ_CUBLAS_COMPUTE_32F_FAST_TF32, GJ_CUDA_R_32F);
+    return CALL(cublasLtMatmulDescCreate, &p->description,
+                d == GEMM_JIT_F64 ? GJ_CUBLAS_COMPUTE_64F : GJ_CUBLAS_COMPUTE_32I, type_of(d));
+}
+
 static gemm_jit_status describe_product(plan *p, const gj_problem *problem, const gj_operands *operands) {
     const gj_format *format = problem->format;
     if (gj_dtype_bits(format[GJ_A].dtype) != gj_dtype_bits(format[GJ_B].dtype) ||
         gj_dtype_size(format[GJ_D].dtype) == 1)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it is not asked to convert inputs or to write FP8");
-    if (problem->rank || problem->groups)
-        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it has no call for LoRA or for groups");
-    bool whole = format[GJ_D].dtype == GEMM_JIT_I32;
-    GJ_TRY(CALL(cublasLtMatmulDescCreate, &p->description, whole ? GJ_CUBLAS_COMPUTE_32I : spoken->compute_f32,
-                whole ? GJ_CUDA_R_32I : GJ_CUDA_R_32F));
+    if (problem->rank || problem->groups || problem->gating)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it has no call for LoRA, groups or gating");
+    GJ_TRY(create_description(p, problem));
     int8_t fast = problem->math == GEMM_JIT_MATH_FAST_FP8;
     if (fast)
         GJ_TRY(SET(cublasLtMatmulDescSetAttribute, p->description, GJ_CUBLASLT_MATMUL_DESC_FAST_ACCUM, fast));
@@ -245,10 +257,14 @@ static gemm_jit_status multiply(void *user, const gj_problem *problem, const gj_
     union {
         float real;
         int32_t whole;
+        double wide;
     } alpha = {(float)operands->alpha}, beta = {(float)operands->beta};
     if (problem->format[GJ_D].dtype == GEMM_JIT_I32) {
         alpha.whole = (int32_t)operands->alpha;
         beta.whole = (int32_t)operands->beta;
+    } else if (problem->format[GJ_D].dtype == GEMM_JIT_F64) {
+        alpha.wide = operands->alpha;
+        beta.wide = operands->beta;
     }
     const void *c = matrix[problem->format[GJ_C].dtype ? GJ_C : GJ_D].data;
     return CALL(cublasLtMatmul, handle, p->description, &alpha, matrix[GJ_B].data, p->layouts[GJ_A], matrix[GJ_A].data,

@@ -41,7 +41,7 @@ static gemm_jit_status make_plan(const gj_problem *problem, const gj_operands *o
     (void)operands;
     const gj_format *format = problem->format;
     if (format[GJ_A].dtype != GEMM_JIT_F32 || format[GJ_D].dtype != GEMM_JIT_F32 || format[GJ_C].dtype ||
-        format[GJ_BIAS].dtype || problem->activation[0] || problem->rank || problem->groups)
+        format[GJ_BIAS].dtype || problem->activation[0] || problem->rank || problem->groups || problem->gating)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it does only plain f32 products");
     *plan = NULL;
     *algorithms = 1;

@@ -36,7 +36,7 @@ FUNCTION double round_like_d(double x) {
 }
 
 FUNCTION int is_poison(const struct Request *r, int64 index) {
-    return ((const uint${d.bits} *)r->d.data)[index] == (uint${d.bits})~0u;
+    return ((const uint${d.bits} *)r->d.data)[index] == (uint${d.bits})~0ull;
 }
 
 // Where the poison is a number too, only the samples can show that D was written.
@@ -61,10 +61,8 @@ FUNCTION void sum_terms(const struct Request *r, const struct Sample *at, double
     }
 }
 
-// What one element must be, and the interval in which a right answer lies.
-FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
-    // Of a grouped product, only what differs by group has a stride.
-    const int64 row = sample->row, column = sample->column, batch = ${job.groups and "group_of(r, row)" or "sample->batch"};
+// An element before the activation. A right answer is within `allowed` of it.
+FUNCTION double linear_part(const struct Request *r, int64 batch, int64 row, int64 column, double *allowed) {
     const struct Sample at = {batch, row, column, 0, 0, 0};
     double sum = 0, terms = 0, rounding = 0;
     sum_terms(r, &at, &sum, &terms);
@@ -74,7 +72,6 @@ FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
     const double c = r->c.data ? r->beta * read_c(r, index_in(&r->c, batch, row, column)) : 0;
     const int64 bias_index = batch * r->bias.batch_stride + (r->bias.transposed ? row : column);
     const double bias = r->bias.data ? read_bias(r, bias_index) : 0;
-    const double x = r->alpha * sum + c + bias;
 
     // Sums in f32 lose a last place at each step, in no fixed direction as far as the terms' signs are random.
     terms *= size_of(r->alpha);
@@ -87,6 +84,13 @@ FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
 @     else
     slack = 0x1p-21 * (size_of(r->alpha * sum) + size_of(c) + size_of(bias)) + 0x1p-45 * terms;
 @     end
+@ elseif job.sum.name == "f64" then
+    slack *= 0x1p-28; // for 29 more bits, and for the sum here, which is no better
+@ elseif job.tf32_products == 1 then
+    // Each factor is cut off after 11 bits. The terms' random signs cancel most of that.
+    slack += 0x1p-9 * terms / sqrt(r->k > 64 ? r->k / 64.0 : 1);
+@ elseif job.tf32_products == 3 then
+    slack += 0x1p-20 * terms; // for the bits beyond the 22 of a factor's two parts, and the product that is left out
 @ elseif job.a.dtype.bits == 8 and job.target.fp8 then
     // An FP8 instruction cuts its terms off 14 bits below the largest, or below the sum, which promotion keeps small.
     slack += 0x1p-10 * terms / sqrt(${job.fast and not job.block_scaled and "1.0" or "r->k > 128 ? r->k / 128.0 : 1"});
@@ -95,11 +99,27 @@ FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
 @ if not (job.a.scale and job.a.scale.dynamic or job.b.scale and job.b.scale.dynamic) then
     slack = r->small_integers ? 0 : slack;
 @ end
+    *allowed = slack;
+    return r->alpha * sum + c + bias;
+}
+
+// What one element must be, and the interval in which a right answer lies.
+FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
+    // Of a grouped product, only what differs by group has a stride.
+    const int64 row = sample->row, batch = ${job.groups and "group_of(r, row)" or "sample->batch"};
+    double slack;
+    const double x = linear_part(r, batch, row, ${job.gated and 2 or 1} * sample->column, &slack);
 @ if job.activation then
     sample->expected = ${job.activation.reference};
     slack = slack * ${job.activation.slope} + size_of(x) * ${job.activation.error};
 @ else
     sample->expected = x;
+@ end
+@ if job.gated then
+    double up_slack;
+    const double up = linear_part(r, batch, row, 2 * sample->column + 1, &up_slack);
+    slack = slack * (size_of(up) + up_slack) + size_of(sample->expected) * (up_slack + 0x1p-23 * size_of(up));
+    sample->expected *= up;
 @ end
 @ if job.d.scaled then
     const double d_scale = read_d_scale(r, batch * r->d_scale.batch_stride);
@@ -116,11 +136,12 @@ FUNCTION void work_out(const struct Request *r, struct Sample *sample) {
 // One sample from each of sample_count equal stretches of D, the first and last elements among them.
 KERNEL(choose_samples) {
     const struct Request *r = REQUEST;
-    const int64 total = r->batch * r->m * r->n, stretch = total / r->sample_count, longer = total % r->sample_count;
+    const int64 width = r->d.columns, total = r->batch * r->m * width;
+    const int64 stretch = total / r->sample_count, longer = total % r->sample_count;
     FOR_EACH(i, r->sample_count) {
         const int64 first = i * stretch + (i < longer ? i : longer), length = stretch + (i < longer);
         const int64 index = i == r->sample_count - 1 ? total - 1 : first + (int64)(scramble(i) % length);
-        struct Sample sample = {index / r->n / r->m, index / r->n % r->m, index % r->n, 0, 0, 0};
+        struct Sample sample = {index / width / r->m, index / width % r->m, index % width, 0, 0, 0};
         work_out(r, &sample);
         r->samples[i] = sample;
     }
@@ -136,7 +157,7 @@ KERNEL(inspect) {
     }
     const int64 lines = r->batch * r->d.rows;
     for (int64 line = BLOCK - 1; line <= lines; line += BLOCKS) {
-        const int64 written = line >= 0 && line < lines && line % r->d.rows < r->m ? r->n : 0;
+        const int64 written = line >= 0 && line < lines && line % r->d.rows < r->m ? r->d.columns : 0;
         for (int64 column = THREAD; column < r->d.ld; column += THREADS) {
             const int64 index = line * r->d.ld + column;
             if (column < written ? !may_be_result(r, index) : !is_poison(r, index))

@@ -1,20 +1,33 @@
 // Writes D straight from registers. It suits any type and alignment.
 @ local d = job.d.dtype
 @ local adjacent = job.target.warp_instruction.adjacent_pairs and not swapped
-@ local in_pairs = adjacent and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0
+@ local in_pairs = adjacent and not job.gated and d.bits < 64 and job.d.alignment >= 2 * d.bytes and job.n % 2 == 0
 
 DEVICE uint${d.bits} bits_in_d(Result x) {
-    return ${d.name == "f32" and "bits_of(x)" or "round_to_d(x)"};
-}
-
-DEVICE uint${2 * d.bits} bits_in_d(Result low, Result high) {
-@ if in_pairs and d.bits == 16 then
-    return pack_${d.name}(low, high);
+@ if d.name == "f64" then
+    union {
+        double value;
+        uint64 bits;
+    } both = {x};
+    return both.bits;
 @ else
-    return bits_in_d(low) | uint${2 * d.bits}(bits_in_d(high)) << ${d.bits};
+    return ${d.name == "f32" and "bits_of(x)" or "round_to_d(x)"};
 @ end
 }
+@ if in_pairs then
 
+DEVICE uint${2 * d.bits} bits_in_d(Result low, Result high) {
+@     if d.bits == 16 then
+    return pack_${d.name}(low, high);
+@     else
+    return bits_in_d(low) | uint${2 * d.bits}(bits_in_d(high)) << ${d.bits};
+@     end
+}
+@ end
+
+@ if job.gated then
+@     include("epilogue/gated.cu")
+@ else
 DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Results &values) {
     const Position first = lane_in_d(tile, warp);
     const int rows = end_row(p, tile) - first.row, columns = p.n - first.column;
@@ -26,6 +39,7 @@ DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int frag
         store_global_if(at.row < rows && at.column < columns, corner + at.row * p.d_ld + at.column, packed);
     }
 }
+@ end
 
 struct DirectOutput {
     DEVICE void write(const Params &p, const Tile &tile, int warp, Accumulator &acc) {

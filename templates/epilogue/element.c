@@ -16,8 +16,31 @@ DEVICE Result finish_element(const struct Params *p, int batch, int row, int col
 DEVICE uint32 round_to_d(Result x) {
     return x;
 }
+@ elseif job.d.dtype.name == "f64" then
+typedef double Result;
+
+DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum, Sum adapted) {
+    return p->alpha * sum${c and " + p->beta * " .. c or ""}${bias and " + " .. bias or ""};
+}
+
+DEVICE double round_to_d(Result x) {
+    return x;
+}
 @ else
 typedef float Result;
+
+DEVICE float activate(float x) {
+    return ${job.activation and job.activation.kernel or "x"};
+}
+
+DEVICE float in_units_of_d(const struct Params *p, int batch, float x) {
+    return ${job.d.scaled and "x * (1.0f / p->d_scale[batch * p->d_scale_stride])" or "x"};
+}
+
+// Of a gated product, finish_element() stops short of the activation, and this makes one element of two.
+DEVICE Result finish_pair(const struct Params *p, int batch, float gate, float up) {
+    return in_units_of_d(p, batch, activate(gate) * up);
+}
 
 DEVICE Result finish_element(const struct Params *p, int batch, int row, int column, Sum sum, Sum adapted) {
     float factor = p->alpha;
@@ -36,10 +59,7 @@ DEVICE Result finish_element(const struct Params *p, int batch, int row, int col
 @     if bias then
     x += ${job.bias.dtype.name}_to_float(${bias});
 @     end
-@     if job.activation then
-    x = ${job.activation.kernel};
-@     end
-    return ${job.d.scaled and "x * (1.0f / p->d_scale[batch * p->d_scale_stride])" or "x"};
+    return ${job.gated and "x" or "in_units_of_d(p, batch, activate(x))"};
 }
 
 DEVICE ${job.d.dtype.storage} round_to_d(Result x) {

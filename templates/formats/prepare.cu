@@ -1,5 +1,5 @@
 // Makes the copy of an input that the main loop reads, with its rows along k and padded with zeros: converted to 8
-// bits, or in the order of sorted weights, or else just moved. A CTA makes one row.
+// bits, or in the order of sorted weights, or split for TF32, or else just moved. A CTA makes one row.
 constexpr int PREPARE_THREADS = ${prepare_threads};
 
 // Eight steps of a row, each in 16 bits.
@@ -28,6 +28,10 @@ DEVICE uint32 largest_in_cta(uint32 own) {
     }
     return own;
 }
+@ if job.tf32_products == 3 then
+
+@     include("formats/tf32.cu")
+@ end
 @ for _, input in ipairs(prepared) do
 @     local name, given = input.name, job.given[input.name]
 @     local from, to = given.dtype.name, input.dtype.name
@@ -43,6 +47,22 @@ DEVICE void prepare_${name}(const Params &p, int line) {
 
     for (int k = threadIdx.x; k < p.k; k += PREPARE_THREADS)
         copy[k] = p.order[k] >= 0 ? row[p.order[k] * step] : 0;
+@     elseif given.dtype.bits > 16 then
+
+    Sum *elements = reinterpret_cast<Sum *>(copy);
+    const int length = p.k / ${given.dtype.bits // 16 * (job.tf32_products or 1)};
+#pragma unroll 4
+    for (int k = threadIdx.x; k < length; k += PREPARE_THREADS) {
+        const Sum x = k < p.given_k ? row[k * step] : 0;
+@         if job.tf32_products == 3 then
+        const Split parts = split(x);
+        elements[k] = parts.${name == "a" and "low" or "finite_high"};
+        elements[length + k] = parts.${name == "a" and "finite_high" or "low"};
+        elements[2 * length + k] = parts.high;
+@         else
+        elements[k] = x;
+@         end
+    }
 @     else
 @         if given.scale and given.scale.dynamic then
 

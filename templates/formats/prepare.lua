@@ -50,8 +50,8 @@ function M.recipe(recipe, job)
         recipe:value("given_k", "k")
         recipe:argument("int", "given_k")
     end
-    if job.in_pairs then
-        recipe:value("k", "ceil_div(k, 16) * 8")
+    if job.in_words then
+        recipe:value("k", "ceil_div(k, %d) * %d", 16 // job.a.dtype.bytes, 8 * (job.tf32_products or 1))
     elseif job.a.prepared then
         recipe:value("k", "ceil_div(k + %d, 8) * 8", job.weights.padding)
     end
@@ -59,9 +59,10 @@ function M.recipe(recipe, job)
         if input.prepared then
             redirect(recipe, input, job.given[input.name])
             lines[#lines + 1] = input.name .. "_lines"
-        elseif job.in_pairs then
-            recipe:value(input.name .. "_ld", "%s_ld // 2", input.name)
-            recipe:value(input.name .. "_stride", "%s_stride // 2", input.name)
+        elseif job.in_words then
+            for _, name in ipairs({ input.name .. "_ld", input.name .. "_stride" }) do
+                recipe:value(name, job.a.dtype.bits == 8 and "%s // 2" or "%s * " .. job.a.dtype.bits // 16, name)
+            end
         end
     end
     local kernel = { name = "prepare", grid = table.concat(lines, " + "), threads = M.THREADS }

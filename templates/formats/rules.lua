@@ -118,13 +118,16 @@ local function check_outputs(fields, target)
     local unscaled = fields["scale-a"] == "none" and fields["scale-b"] == "none"
     local addends = exact and { "none", "i32" } or util.concat({ "none" }, FLOATS)
     local suits = has(FLOATS, fields.d) or (is_fp8(fields.d) and has(target.inputs, fields.d))
-    if exact then
+    if fields.a == "f64" then
+        addends, suits = { "none", "f64" }, fields.d == "f64" and fields.activation == "none"
+    elseif exact then
         suits = fields.a == "i8" and fields.b == "i8" and unscaled and fields.activation == "none"
     end
     if not (suits and has(addends, fields.c) and has(addends, fields.bias)) then
         refuse.unsupported(
             "%s has no kernel for c=%s, d=%s, bias=%s. Each may be f16, bf16 or f32, and d also %s; "
-            .. "or all may be i32, for i8 inputs with no scale and no activation",
+            .. "or all may be i32, for i8 inputs with no scale and no activation; "
+            .. "for f64 inputs, all are f64 and there is no activation",
             target.name,
             fields.c,
             fields.d,
@@ -137,6 +140,7 @@ end
 ---@param fields table<string, any>
 local function check_fusion(fields)
     local rank, segments = tonumber(fields.rank), tonumber(fields["lora-segments"])
+    local converts_to_i8 = M.converted_types(fields) == "i8" and not M.is_packed(fields)
     if (rank > 0 or fields.groups ~= "0") and fields.batch ~= "1" then
         refuse.invalid("with LoRA or groups, batch must be 1")
     elseif fields.groups ~= "0" and (rank > 0 or fields["act-order"] == "yes") then
@@ -147,12 +151,21 @@ local function check_fusion(fields)
         refuse.invalid("LoRA takes a rank up to 256, from 2 to 8 segments or none, and a k above 0")
     elseif segments > 0 and fields.segments ~= "0" and tonumber(fields.segments) ~= segments then
         refuse.invalid("lora-segments must be as many as the scale's segments")
-    elseif rank > 0 and (not has(FLOATS, fields.a) or M.converted_types(fields) == "i8" and not M.is_packed(fields)) then
+    elseif rank > 0 and (converts_to_i8 or not has(FLOATS, fields.a)) then
         refuse.unsupported(
             "LoRA needs an A of f16, bf16 or f32, which for FP8 weights the library converts; not a=%s with b=%s",
             fields.a,
             fields.b
         )
+    elseif rank > 0 and fields.a == "f32" and fields.layout:sub(1, 1) == "t" then
+        refuse.unsupported("LoRA in f32 needs an A that is stored by rows")
+    end
+end
+
+---@param fields table<string, any>
+local function check_gating(fields)
+    if fields.gating ~= "none" and (fields.n % 2 ~= 0 or fields.d == "i32" or fields.d == "f64") then
+        refuse.invalid("a gated product needs an even n, and a d other than i32 and f64")
     end
 end
 
@@ -160,14 +173,12 @@ end
 ---@param fields table<string, any> the problem's text form
 ---@param target Target
 function M.check(fields, target)
-    if fields.math == "tf32" then
-        refuse.unsupported("there is no kernel for TF32")
-    end
     check_inputs(fields, target)
     check_scales(fields)
     check_packing(fields)
     check_outputs(fields, target)
     check_fusion(fields)
+    check_gating(fields)
 end
 
 return M

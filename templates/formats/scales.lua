@@ -36,7 +36,7 @@ function M.add_scales(recipe, job)
         end
     end
     if job.block_scaled then
-        recipe:argument("int", "k_blocks", ("ceil_div(k, %d)"):format(job.in_pairs and 64 or 128))
+        recipe:argument("int", "k_blocks", ("ceil_div(k, %d)"):format(job.in_words and 64 or 128))
     end
     if job.d.scaled then
         recipe:matrix("const float", "d_scale")

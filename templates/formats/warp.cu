@@ -1,11 +1,11 @@
 // What lies between a warp's loads and its sums, for formats that the matrix instruction does not take as they are.
 
 // FP8 that the instruction lacks is widened, and takes two instructions: one for the even steps and one for the odd.
-constexpr int WIDENED_PARTS = ${job.a.multiplied_as == job.a.dtype and 1 or 2};
+constexpr int WIDENED_PARTS = ${job.widens and 2 or 1};
 @ for _, input in ipairs({ job.a, job.b }) do
 
-DEVICE Run part_of_${input.name}(Run run, int part) {
-@     if input.multiplied_as ~= input.dtype then
+template <class Words> DEVICE Words part_of_${input.name}(Words run, int part) {
+@     if job.widens then
 #pragma unroll
     for (int i = 0; i < 4; i++)
         run.word[i] = widen_${input.dtype.name}<PairsF16>(run.word[i] >> 8 * part);

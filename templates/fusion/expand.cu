@@ -99,7 +99,8 @@ template <int COUNT> DEVICE void expand(const Params &p, const Tile &tile, int w
         is_uniform &= adapter_of(&p, min(corner.row + i, p.m - 1)) == slot;
     is_uniform = in_all_lanes(is_uniform);
 @ end
-    if (is_uniform)
+    // The two ways round differently, and which a row takes would depend on its neighbours.
+    if (is_uniform && ${not (job.batch_invariant and (lora.slots > 0 or lora.segments > 1))})
         return expand_together<COUNT>(p, corner, slot, terms);
 #pragma unroll 1
     for (int fragment = 0; fragment < COUNT; fragment++) {

@@ -1,8 +1,10 @@
 --- The recipe's side of LoRA. A first kernel shrinks A to the adapters' rank, and the epilogue of any main loop
 --- expands that into D.
+local instructions = require("tables.instructions")
 local util = require("lib.util")
 
 ---@class Shrinking
+---@field instruction Instruction that multiplies adapters, which TF32 would cut off
 ---@field rows integer of A, for a CTA
 ---@field ranks integer likewise
 ---@field warps integer
@@ -60,7 +62,14 @@ function M.shrinking(job)
     local ranks = lora.rank * lora.segments > 16 and 32 or 16
     local tiles = util.ceil_div(job.m_high, rows) * util.ceil_div(lora.rank * lora.segments, ranks)
     local pieces = math.min(util.ceil_div(job.given_k, SHORTEST_PIECE), 2 * job.sms // tiles, 16)
-    return { rows = rows, ranks = ranks, warps = WARPS, pieces = math.max(pieces, 1), leaders = lora.slots > 0 and rows or 1 }
+    return {
+        instruction = job.tf32_products and instructions.fma_32_lanes or job.target.warp_instruction,
+        rows = rows,
+        ranks = ranks,
+        warps = WARPS,
+        pieces = job.batch_invariant and 1 or math.max(pieces, 1),
+        leaders = lora.slots > 0 and rows or 1,
+    }
 end
 
 ---@param recipe Recipe

@@ -26,6 +26,15 @@ struct alignas(16) Fragment {
     Sum value[FRAGMENT_VALUES];
 };
 
+// One of the elements of a run of f32 or f64.
+DEVICE Sum sum_in(const Run &run, int index) {
+    union {
+        Run run;
+        Sum element[sizeof(Run) / sizeof(Sum)];
+    } both = {run};
+    return both.element[index];
+}
+
 DEVICE int lane_index() {
     return threadIdx.x % WARP_SIZE;
 }

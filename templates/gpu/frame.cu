@@ -15,7 +15,8 @@
 // Adapters are of A's own type, whatever the main loop multiplies.
 namespace adapters {
 @     local type = job.given.a.dtype
-@     include(job.target.warp_instruction.source, { instruction = job.target.warp_instruction, lhs_type = type, rhs_type = type })
+@     local own = shrinking.instruction
+@     include(own.source, { instruction = own, lhs_type = type, rhs_type = type })
 }
 @ end
 @ include(instruction.source)

@@ -84,12 +84,13 @@ end
 
 --- The main loop's buffers, or the reduction's inbox that later takes their place, whichever is larger.
 ---@param variant Variant
+---@param job Job
 ---@param sums Sums
 ---@param buffer_bytes integer
 ---@return integer
-function M.with_inbox(variant, sums, buffer_bytes)
+function M.with_inbox(variant, job, sums, buffer_bytes)
     local inbox_bytes = reductions.of(variant).inbox_bytes
-    return math.max(buffer_bytes, inbox_bytes and inbox_bytes(variant, sums) or 0)
+    return math.max(buffer_bytes, inbox_bytes and inbox_bytes(variant, sums, job) or 0)
 end
 
 ---@param variant Variant
@@ -119,7 +120,7 @@ function M.plan(variant, job, ...)
         prepared = prepare.inputs(job),
         shrinking = job.lora and lora.shrinking(job),
         prepare_threads = prepare.THREADS,
-        sum_constraint = job.sum.name == "f32" and "f" or "r",
+        sum_constraint = ({ f64 = "d", f32 = "f", i32 = "r" })[job.sum.name],
     }, ...)
     plan.lhs_type = (plan.swapped and job.b or job.a).multiplied_as
     plan.rhs_type = (plan.swapped and job.a or job.b).multiplied_as

@@ -113,7 +113,7 @@ function M.predict(variant, job, pace)
     -- Large products run into the power limit, where all work costs time, on whichever SM it is done.
     local energy_time = steps * pace.step / job.sms * costs.energy_of_math + l2_time * costs.energy_of_l2
 
-    local tile_bytes = tile.m * tile.n * 4
+    local tile_bytes = tile.m * tile.n * job.sum.bytes
     load.partials = load.partials and load.partials * team_size
     local reduction = reductions.of(variant).predict(load, tile_bytes, costs)
     -- With room on the SM, the next kernel starts to load while this one ends, but two of its CTAs may land together.

@@ -50,7 +50,9 @@ DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
     }
 }
 
-template <bool K_MAJOR, int PITCH> DEVICE Run load_block(uint32 panel, int first, int k) {
+typedef Run Block;
+
+template <bool K_MAJOR, int PITCH, bool IS_LHS> DEVICE Block load_block(uint32 panel, int first, int k) {
     const int outer = first + loaded_row(), depth = k + loaded_run() * RUN_LENGTH;
     if (K_MAJOR)
         return load_shared_run(panel + outer * PITCH + depth * 2);

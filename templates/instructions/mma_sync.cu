@@ -23,7 +23,9 @@ DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
 }
 
 // Words 0 and 2 hold the block's first eight along m or n, and words 1 and 3 the others.
-template <bool K_MAJOR, int PITCH> DEVICE Run load_block(uint32 panel, int first, int k) {
+typedef Run Block;
+
+template <bool K_MAJOR, int PITCH, bool IS_LHS> DEVICE Block load_block(uint32 panel, int first, int k) {
     const int lane = lane_index();
     if (K_MAJOR)
         return load_matrices(panel + (first + lane % 16) * PITCH + (k + lane / 16 * 8) * 2);

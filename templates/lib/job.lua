@@ -56,6 +56,8 @@ local words = require("formats.words")
 ---@field batch integer the products to rank for: those of the batch, or the groups that have rows
 ---@field groups integer|false
 ---@field lora Lora|false
+---@field gated boolean D has a column for each pair of the n
+---@field batch_invariant boolean every variant must add each sum's terms in the same order
 ---@field a Input
 ---@field b Input
 ---@field c Matrix|false
@@ -66,7 +68,9 @@ local words = require("formats.words")
 ---@field byte_types DataType[] those of 8 bits that are converted to or from floats
 ---@field block_scaled boolean
 ---@field fast boolean FP8 sums may stay in the tensor cores
----@field in_pairs? boolean on a GPU: a step of k is two 8-bit elements
+---@field tf32_products 1|3|false that stand for each product of f32
+---@field in_words? boolean on a GPU: a step of k is 16 bits of elements that have another width
+---@field widens? boolean on a GPU: FP8 is multiplied as f16
 ---@field promotes? boolean on a GPU: partial sums join the total every 128 bytes of k
 ---@field bias Matrix|false transposed: one value for each row
 ---@field activation Activation|false
@@ -76,6 +80,8 @@ local words = require("formats.words")
 ---@field memory_rate number bytes a microsecond
 
 local M = {}
+
+local TF32_PRODUCTS = { tf32 = 1, ["3xtf32"] = 3 }
 
 ---@param rows table<string, any>
 ---@param name string
@@ -194,14 +200,17 @@ function M.new(fields, machine)
         batch = tonumber(fields.batch),
         groups = fields.groups ~= "0" and tonumber(fields.groups),
         lora = lora_of(fields),
+        gated = fields.gating ~= "none",
+        batch_invariant = fields["batch-invariant"] == "yes",
         a = a,
         b = b,
         given = { a = a, b = b },
         weights = weights_of(fields),
-        sum = (a.converted_to or a.dtype).name == "i8" and dtypes.i32 or dtypes.f32,
+        sum = (a.converted_to or a.dtype).name == "i8" and dtypes.i32 or dtypes[fields.a == "f64" and "f64" or "f32"],
         byte_types = byte_types(fields),
         block_scaled = (a.scale and a.scale.block_channels or b.scale and b.scale.block_channels) ~= false,
         fast = fields.math == "fast-fp8",
+        tf32_products = target.tf32 and fields.a == "f32" and TF32_PRODUCTS[fields.math] or false,
         c = addend(fields, "c", fields["c-layout"] == "t"),
         d = { dtype = dtypes[fields.d], alignment = tonumber(fields["align-d"]), scaled = fields["scale-d"] ~= "none" },
         bias = addend(fields, "bias", fields["bias-per"] == "row"),
@@ -217,6 +226,9 @@ function M.new(fields, machine)
     end
     if target.kind == "gpu" then
         words.apply(job)
+    elseif job.sum.name == "f64" then
+        job.target = util.merge(target, { vector_lanes = target.vector_lanes // 2 })
+        job.target.multiply_rate = target.multiply_rate / 2
     end
     return job
 end

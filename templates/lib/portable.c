@@ -58,7 +58,18 @@ FUNCTION double nearest_whole(double x) {
     return x + 0x1.8p52 - 0x1.8p52;
 }
 @ for _, type in ipairs(types) do
-@     if type.specials then
+@     if type.name == "f64" then
+
+FUNCTION double decode_f64(uint64 bits) {
+    return from_bits(bits);
+}
+
+FUNCTION uint64 encode_f64(double x) {
+    union Double number;
+    number.value = x;
+    return number.bits;
+}
+@     elseif type.specials then
 @         local sign, fraction = type.bits - 1, type.fraction_bits
 @         local infinity = ((1 << type.exponent_bits) - 1) << fraction
 

@@ -35,8 +35,9 @@ function M.recipe(job, tile, prepare)
             recipe:matrix("const " .. job[name].dtype.storage, name)
         end
     end
-    recipe:argument("float", "alpha")
-    recipe:argument("float", "beta")
+    for _, name in ipairs({ "alpha", "beta" }) do
+        recipe:argument(job.sum.name == "f64" and "double" or "float", name)
+    end
     for _, name in ipairs({ "m", "n", "k", "tiles_m", "tiles_n", "tiles" }) do
         recipe:argument("int", name)
     end
@@ -48,7 +49,7 @@ end
 ---@param job Job
 function M.add_inputs(recipe, job)
     for _, input in ipairs({ job.a, not job.weights and job.b or nil }) do
-        recipe:matrix("const " .. (job.in_pairs and "uint16" or input.dtype.storage), input.name)
+        recipe:matrix("const " .. (job.in_words and "uint16" or input.dtype.storage), input.name)
     end
 end
 

@@ -1,4 +1,5 @@
 --- The search space. It follows from the parameters that the parts declare, and is walked depth first.
+local invariance = require("lib.invariance")
 local parts = require("lib.parts")
 local refuse = require("lib.refuse")
 local util = require("lib.util")
@@ -85,7 +86,7 @@ end
 ---@param schedulers Scheduler[]
 local function explore(walk, loop, schedulers)
     for _, scheduler in ipairs(schedulers) do
-        local reason = loop.refuse(walk.job, scheduler)
+        local reason = loop.refuse(walk.job, scheduler) or invariance.refuse_loop(walk.job, loop, scheduler)
         if reason then
             note_refusal(walk, 0, reason)
         elseif descend(walk, { loop = loop, scheduler = scheduler }, variants.parameters(loop, scheduler), 1) then

@@ -27,8 +27,8 @@ enum {
 };
 
 typedef struct {
-    float a[TILE_M][TILE_K + PADDING];
-    float b[TILE_N / MICRO_COLUMNS][TILE_K][MICRO_COLUMNS];
+    Real a[TILE_M][TILE_K + PADDING];
+    Real b[TILE_N / MICRO_COLUMNS][TILE_K][MICRO_COLUMNS];
     Sum sums[TILE_M][TILE_N + PADDING];
     float a_scales[TILE_M], b_scales[TILE_N]; // dynamic ones
 } Shared;
@@ -65,6 +65,10 @@ static void clear_margins(Shared *shared, int rows, int columns) {
         __builtin_memset(shared->b[columns / MICRO_COLUMNS], 0, sizeof shared->b[0]);
 }
 
+DEVICE Result finish(const struct Params *p, int batch, int row, int column, Sum sum) {
+    return finish_element(p, batch, row, column, sum, ${job.lora and "expand(p, row, column)" or 0});
+}
+
 void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *shared) {
     struct Params copy = *arguments; // which no store can alias
     const struct Params *p = &copy;
@@ -99,11 +103,17 @@ void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *sha
     }
 
     for (int row = 0; row < rows; row++) {
-        ${job.d.dtype.storage} *d = p->d + batch * p->d_stride + (first_row + row) * p->d_ld + first_column;
-        for (int column = 0; column < columns; column++) {
-            const Sum adapted = ${job.lora and "expand(p, first_row + row, first_column + column)" or 0};
-            d[column] = round_to_d(
-                finish_element(p, batch, first_row + row, first_column + column, shared->sums[row][column], adapted));
+        ${job.d.dtype.storage} *d = p->d + batch * p->d_stride + (first_row + row) * p->d_ld;
+        const Sum *sums = shared->sums[row];
+@ if job.gated then
+        for (int i = 0; i < columns; i += 2) {
+            const float gate = finish(p, batch, first_row + row, first_column + i, sums[i]);
+            const float up = finish(p, batch, first_row + row, first_column + i + 1, sums[i + 1]);
+            d[(first_column + i) / 2] = round_to_d(finish_pair(p, batch, gate, up));
         }
+@ else
+        for (int i = 0; i < columns; i++)
+            d[first_column + i] = round_to_d(finish(p, batch, first_row + row, first_column + i, sums[i]));
+@ end
     }
 }

@@ -1,4 +1,5 @@
 --- The `cpu` main loop: each task packs panels of a tile's inputs as floats and runs one micro-kernel over them.
+local invariance = require("lib.invariance")
 local product = require("lib.product")
 local shape = require("lib.shape")
 local util = require("lib.util")
@@ -47,6 +48,9 @@ local tile = {
     choices = function(_, job)
         return shape.all(up_to(TILE_MS, job.m), up_to(TILE_NS, job.n), up_to(TILE_KS, math.max(job.k, 1)))
     end,
+    refuse = function(variant, job)
+        return invariance.refuse_depth(job, variant.tile, TILE_KS[1])
+    end,
 }
 
 ---@type Loop
@@ -76,7 +80,8 @@ return {
         if plan.job.lora then
             recipe:kernel({ name = "shrink", grid = "m", threads = 1 })
         end
-        recipe:kernel({ name = "gemm", grid = "tiles", threads = 1, shared_bytes = 4 * floats, main = true })
+        local shared_bytes = floats * plan.job.sum.bytes
+        recipe:kernel({ name = "gemm", grid = "tiles", threads = 1, shared_bytes = shared_bytes, main = true })
         return recipe
     end,
 

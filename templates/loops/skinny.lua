@@ -46,10 +46,11 @@ local function registers_of(variant, job, depth)
     local tile = variant.tile
     local copies = loads_are_wide(job) and 1 or 2
     local buffer = math.ceil(tile.m * copies + tile.n * (job.weights and job.b.density + 0.125 or copies))
-    local held = (depth * buffer * warp_depth(job) // 2 + tile.m * tile.n) // job.target.warp_instruction.lanes
+    local sums = tile.m * tile.n * job.sum.bytes // 4
+    local held = (depth * buffer * warp_depth(job) // 2 + sums) // job.target.warp_instruction.lanes
     local addresses = (tile.m + tile.n) // (job.block_scaled and 1 or 4)
     local converted = job.weights and 16 + tile.n or job.promotes and 24 + tile.m + tile.n or 0
-    converted = converted + (job.a.multiplied_as == job.a.dtype and 0 or tile.m + tile.n)
+    converted = converted + (job.widens and tile.m + tile.n or 0)
     local fused = (job.lora and 16 or 0) + (job.groups and 12 or 0)
     return held + addresses + converted + fused + SPARE_REGISTERS
 end
@@ -58,8 +59,8 @@ end
 ---@param job Job
 ---@return integer
 local function shared_bytes_of(variant, job)
-    local meeting = warps_of(variant, job) * variant.tile.m * variant.tile.n * 4
-    return kernel.with_inbox(variant, sums_of(variant, job), meeting) + kernel.REDUCTION_BARRIER_BYTES
+    local meeting = warps_of(variant, job) * variant.tile.m * variant.tile.n * job.sum.bytes
+    return kernel.with_inbox(variant, job, sums_of(variant, job), meeting) + kernel.REDUCTION_BARRIER_BYTES
 end
 
 ---@param variant Variant
@@ -127,7 +128,10 @@ local M = {
 }
 
 function M.refuse(job)
-    return not job.target.warp_instruction and "skinny needs a GPU" or nil
+    if not job.target.warp_instruction then
+        return "skinny needs a GPU"
+    end
+    return job.target.warp_instruction.by_lanes and "skinny needs a matrix instruction" or nil
 end
 
 ---@param variant Variant

@@ -64,8 +64,8 @@ template <class Source, int EXTENT> struct Panel {
             });
     }
 
-    static DEVICE Run block(uint32 panel, int first, int k) {
-        return load_block<Source::K_MAJOR, PITCH>(panel, first, k);
+    template <bool IS_LHS> static DEVICE Block block(uint32 panel, int first, int k) {
+        return load_block<Source::K_MAJOR, PITCH, IS_LHS>(panel, first, k);
     }
 };
 
@@ -77,15 +77,16 @@ DEVICE uint32 stage_address(int stage) {
 }
 
 DEVICE void multiply_stage(uint32 stage, int warp, Accumulator &acc) {
-#pragma unroll
+@ -- Lanes' own multiply-adds make long code, of which only about a thousand instructions stay in the cache.
+#pragma unroll ${instruction.by_lanes and math.max(64 // (row_blocks * column_blocks), 1) or ""}
     for (int k = 0; k < TILE_K; k += BLOCK_K) {
-        Run a[ROW_BLOCKS];
+        Block a[ROW_BLOCKS];
 #pragma unroll
         for (int i = 0; i < ROW_BLOCKS; i++)
-            a[i] = PanelA::block(stage, fragment_origin(warp, i * COLUMN_BLOCKS).row, k);
+            a[i] = PanelA::block<true>(stage, fragment_origin(warp, i * COLUMN_BLOCKS).row, k);
 #pragma unroll
         for (int j = 0; j < COLUMN_BLOCKS; j += 16 / FRAGMENT_COLUMNS) {
-            const Run b = PanelB::block(stage + PanelA::BYTES, fragment_origin(warp, j).column, k);
+            const Block b = PanelB::block<false>(stage + PanelA::BYTES, fragment_origin(warp, j).column, k);
 #pragma unroll
             for (int i = 0; i < ROW_BLOCKS; i++)
 #pragma unroll

@@ -2,6 +2,7 @@
 --- It takes any layout and alignment, and needs no scratch.
 local costs = require("tables.costs")
 local grids = require("gpu.grid")
+local invariance = require("lib.invariance")
 local kernel = require("gpu.kernel")
 local model = require("gpu.model")
 local product = require("lib.product")
@@ -39,7 +40,7 @@ end
 ---@return integer
 local function shared_bytes_of(variant, job, stages)
     local ring = stages * stage_bytes_of(variant, job)
-    return kernel.with_inbox(variant, sums_of(variant, job), ring) + kernel.REDUCTION_BARRIER_BYTES
+    return kernel.with_inbox(variant, job, sums_of(variant, job), ring) + kernel.REDUCTION_BARRIER_BYTES
 end
 
 --- The words of a stage that pass through registers. An unaligned input takes twice its size there.
@@ -64,8 +65,8 @@ local function fits_in_registers(variant, job, ctas)
     local tile, warps = variant.tile, variant.warps
     local count = warps.m * warps.n
     local operands = (tile.m // warps.m + tile.n // warps.n) // 4
-    operands = operands * (job.a.multiplied_as == job.a.dtype and 1 or 2) + (job.block_scaled and operands or 0)
-    local sums = tile.m * tile.n * (job.promotes and 2 or 1)
+    operands = operands * (job.widens and 2 or 1) + (job.block_scaled and operands or 0)
+    local sums = tile.m * tile.n * (job.promotes and 2 or 1) * job.sum.bytes // 4
     local held = (sums + words_in_registers(variant, job)) // (job.target.warp_instruction.lanes * count)
     local addresses = (tile.m + tile.n) * tile.k // (128 * count) -- two registers for each of a thread's copies
     local fused = (job.lora and 32 or 0) + (job.groups and 8 or 0)
@@ -96,6 +97,12 @@ local tile = {
             return not lopsided and (each.k == 64 or each.m * each.n >= 128 * 128)
         end)
     end,
+    refuse = function(variant, job)
+        if variant.tile.k < 64 and job.target.warp_instruction.rows_at_once then
+            return "the f64 instruction needs a tile 64 deep"
+        end
+        return (job.promotes or job.weights) and invariance.refuse_depth(job, variant.tile, 64) or nil
+    end,
 }
 
 --- `warps`: along m and along n.
@@ -107,7 +114,8 @@ local warps = {
         local m, n = variant.tile.m, variant.tile.n
         local eight = m > n and shape.of(4, 2) or shape.of(2, 4)
         if m * n < 128 * 128 then
-            return { shape.of(2, 2) }
+            local squarer = job.a.dtype.bits > 16 and (n > m and shape.of(1, 4) or m > n and shape.of(4, 1))
+            return util.concat({ shape.of(2, 2) }, { squarer or nil })
         end
         local four = m == n and shape.of(2, 2) or m > n and shape.of(4, 1) or shape.of(1, 4)
         return (m * n > 128 * 128 or job.target.warpgroup_instruction) and { eight } or { four, eight }

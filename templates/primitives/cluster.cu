@@ -49,8 +49,13 @@ DEVICE void wait_for_phase(uint32 barrier, uint32 parity) {
 
 // The peer's barrier counts the bytes as they land.
 DEVICE void send_to_peer(uint32 peer_address, const Fragment &fragment, uint32 peer_barrier) {
-    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];"
-                 :
-                 : "r"(peer_address), "r"(peer_barrier), ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
-                 : "memory");
+@ local count = 16 // job.sum.bytes
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_VALUES; i += ${count}, peer_address += 16)
+        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v${count}.b${job.sum.bits} "
+                     "[%${count}], {${repeated('%#', count)}}, [%${count + 1}];"
+                     :
+                     : ${repeated('"' .. sum_constraint .. '"(fragment.value[i + #])', count)}, "r"(peer_address),
+                       "r"(peer_barrier)
+                     : "memory");
 }

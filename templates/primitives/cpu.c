@@ -11,7 +11,8 @@ typedef struct {
 } Run;
 
 enum { LANES = ${job.target.vector_lanes} };
-typedef float Vector __attribute__((vector_size(LANES * sizeof(float)), may_alias));
+typedef ${job.sum.name == "f64" and "double" or "float"} Real; // what inputs are widened to
+typedef Real Vector __attribute__((vector_size(LANES * sizeof(Real)), may_alias));
 typedef ${job.sum.storage} Sum;
 typedef Sum Sums __attribute__((vector_size(LANES * sizeof(Sum)), may_alias));
 
@@ -19,7 +20,7 @@ typedef Sum Sums __attribute__((vector_size(LANES * sizeof(Sum)), may_alias));
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-typedef int Lanes __attribute__((vector_size(LANES * sizeof(int))));
+typedef ${job.sum.name == "f64" and "int64" or "int"} Lanes __attribute__((vector_size(sizeof(Vector))));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (Lanes){__VA_ARGS__})
 #endif
 

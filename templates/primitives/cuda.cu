@@ -99,20 +99,38 @@ DEVICE void prefetch_near(const void *from) {
     asm volatile("prefetch.global.L1 [%0];" ::"l"(from));
 }
 
-// These two go past L1, which does not see what other SMs write.
+@ local count = 16 // job.sum.bytes
+@ local vector, registers = ("v%d.b%d"):format(count, job.sum.bits), "{" .. repeated("%#", count) .. "}"
+@ local loaded = repeated('"=' .. sum_constraint .. '"(fragment.value[i + #])', count)
+@ local stored = repeated('"' .. sum_constraint .. '"(fragment.value[i + #])', count)
+// A fragment moves 16 bytes at a time. The first two go past L1, which does not see what other SMs write.
 DEVICE Fragment load_partial(const Fragment *from) {
     Fragment fragment;
-    asm volatile("ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];"
-                 : ${repeated('"=' .. sum_constraint .. '"(fragment.value[#])', 4)}
-                 : "l"(from)
-                 : "memory");
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_VALUES; i += ${count})
+        asm volatile("ld.global.cg.${vector} ${registers}, [%${count}];"
+                     : ${loaded} : "l"(&from->value[i]) : "memory");
     return fragment;
 }
 
 DEVICE void store_partial(Fragment *to, const Fragment &fragment) {
-    asm volatile("st.global.cg.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to),
-                 ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
-                 : "memory");
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_VALUES; i += ${count})
+        asm volatile("st.global.cg.${vector} [%${count}], ${registers};" ::${stored}, "l"(&to->value[i]) : "memory");
+}
+
+DEVICE Fragment load_shared_fragment(uint32 from) {
+    Fragment fragment;
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_VALUES; i += ${count}, from += 16)
+        asm volatile("ld.shared.${vector} ${registers}, [%${count}];" : ${loaded} : "r"(from) : "memory");
+    return fragment;
+}
+
+DEVICE void store_shared(uint32 to, const Fragment &fragment) {
+#pragma unroll
+    for (int i = 0; i < FRAGMENT_VALUES; i += ${count}, to += 16)
+        asm volatile("st.shared.${vector} [%${count}], ${registers};" ::${stored}, "r"(to) : "memory");
 }
 
 DEVICE uint32 load_acquire(const uint32 *counter) {
@@ -128,19 +146,13 @@ DEVICE uint32 increment_acquire_release(uint32 *counter) {
     return before;
 }
 
-DEVICE Fragment load_shared_fragment(uint32 from) {
-    Fragment fragment;
+DEVICE Run load_shared_run(uint32 from) {
+    Run run;
     asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
-                 : ${repeated('"=' .. sum_constraint .. '"(fragment.value[#])', 4)}
+                 : ${repeated('"=r"(run.word[#])', 4)}
                  : "r"(from)
                  : "memory");
-    return fragment;
-}
-
-DEVICE void store_shared(uint32 to, const Fragment &fragment) {
-    asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to),
-                 ${repeated('"' .. sum_constraint .. '"(fragment.value[#])', 4)}
-                 : "memory");
+    return run;
 }
 
 DEVICE void store_shared(uint32 to, const Run &run) {
@@ -164,6 +176,19 @@ DEVICE Run load_matrices${form.name}(uint32 row) {
     return run;
 }
 @ end
+
+// Writes 16 bytes: `bytes` of them from memory, then zeros.
+DEVICE void copy_async(uint32 to, const void *from, int bytes) {
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+}
+
+DEVICE void commit_copies() {
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+template <int PENDING> DEVICE void wait_for_copies() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
 
 // Dependent launch: a kernel may start before the one ahead has ended, and must then wait before it touches
 // memory that the other may use. Both do nothing for a kernel that was launched the ordinary way.

@@ -1,4 +1,4 @@
-// The warp-wide matrix instruction, and the copies that feed it.
+// The warp-wide matrix instruction.
 
 // sums += lhs (16 x 16) * rhs (16 x 8), in words
 DEVICE void multiply_add(Fragment &sums, const Run &lhs, uint32 rhs_low, uint32 rhs_high) {
@@ -7,17 +7,4 @@ DEVICE void multiply_add(Fragment &sums, const Run &lhs, uint32 rhs_low, uint32 
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : ${repeated('"+' .. sum_constraint .. '"(sums.value[#])', 4)}
         : ${repeated('"r"(lhs.word[#])', 4)}, "r"(rhs_low), "r"(rhs_high));
-}
-
-// Writes 16 bytes: `bytes` of them from memory, then zeros.
-DEVICE void copy_async(uint32 to, const void *from, int bytes) {
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
-}
-
-DEVICE void commit_copies() {
-    asm volatile("cp.async.commit_group;" ::: "memory");
-}
-
-template <int PENDING> DEVICE void wait_for_copies() {
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }

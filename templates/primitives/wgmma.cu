@@ -7,7 +7,7 @@
 @ local lhs_operand = job.weights and lhs_registers or "%" .. count
 @ local signs = job.sum.name == "f32" and ", 1, 1" or ""
 @ local lhs_transposed = job.weights and "" or lhs.k_major and ", 0" or ", 1"
-@ local transposed = job.in_pairs and "" or lhs_transposed .. (rhs.k_major and ", 0" or ", 1")
+@ local transposed = job.in_words and "" or lhs_transposed .. (rhs.k_major and ", 0" or ", 1")
 DEVICE void multiply_async(Fragment *sums, ${job.weights and "const Run &" or "uint64 "}lhs, uint64 rhs,
                            bool accumulate) {
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %${count + lhs_words + 1}, 0;\n"

@@ -24,9 +24,9 @@ return {
         return variant.split
     end,
 
-    inbox_bytes = function(variant, sums)
+    inbox_bytes = function(variant, sums, job)
         local owned_warps = util.ceil_div(sums.row_warps * sums.column_warps, variant.split)
-        return owned_warps * (variant.split - 1) * sums.row_blocks * sums.column_blocks * 512
+        return owned_warps * (variant.split - 1) * sums.row_blocks * sums.column_blocks * 128 * job.sum.bytes
     end,
 
     predict = function(load, tile_bytes, costs)

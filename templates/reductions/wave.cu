@@ -10,7 +10,7 @@ DEVICE bool reduce(const Params &p, const Work &work, int warp, Accumulator &acc
 
 // A warp for each fragment of each tile that may have been cut.
 extern "C" __global__ void __launch_bounds__(4 * WARP_SIZE, 1) sum_pieces(const __grid_constant__ Params p) {
-    constexpr int BATCH = ${reduction.floats_in_flight(variant)} / FRAGMENT_VALUES;
+    constexpr int BATCH = ${reduction.floats_in_flight(variant, job)} / FRAGMENT_VALUES;
     const int64 index = int64(blockIdx.x) * (blockDim.x / WARP_SIZE) + warp_index();
     const int fragment = index % FRAGMENTS, warp = index / FRAGMENTS % TILE_WARPS;
     const int member = index / (FRAGMENTS * TILE_WARPS) % TEAM_SIZE;

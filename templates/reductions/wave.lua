@@ -13,8 +13,8 @@ return {
     end,
 
     -- Each batch of loads costs a round trip to L2, so deep splits get the registers for one large batch.
-    floats_in_flight = function(variant)
-        return (variant.split or 0) > 16 and 144 or 64
+    floats_in_flight = function(variant, job)
+        return ((variant.split or 0) > 16 and 144 or 64) * 4 // job.sum.bytes
     end,
 
     recipe = function(recipe, plan, counts)

@@ -13,7 +13,7 @@
 ---@field bias? integer
 ---@field specials? "ieee"|"top"|"sign" infinities and NaNs; one NaN, with all bits set; one NaN, in place of -0
 
-local STORAGE = { [4] = "uint8", [8] = "uint8", [16] = "uint16", [32] = "float" }
+local STORAGE = { [4] = "uint8", [8] = "uint8", [16] = "uint16", [32] = "float", [64] = "double" }
 
 ---@type table<string, DataType>
 local dtypes = {}
@@ -27,6 +27,8 @@ local function add(name, bits, facts)
     dtypes[name] = facts
 end
 
+add("f64", 64, { exponent_bits = 11, fraction_bits = 52, bias = 1023, specials = "ieee" })
+add("tf32", 32, { exponent_bits = 8, fraction_bits = 10, bias = 127, specials = "ieee" }) -- no matrix has it
 add("f32", 32, { exponent_bits = 8, fraction_bits = 23, bias = 127, specials = "ieee" })
 add("f16", 16, { exponent_bits = 5, fraction_bits = 10, bias = 15, specials = "ieee" })
 add("bf16", 16, { exponent_bits = 8, fraction_bits = 7, bias = 127, specials = "ieee" })

@@ -12,6 +12,8 @@ local util = require("lib.util")
 ---@field adjacent_pairs? boolean elements 2i and 2i + 1 are neighbours in a row
 ---@field builtins? table<string, Builtin> AMD's, by the types of its two inputs
 ---@field whole_rows? boolean both halves of the wave must hold all of k
+---@field by_lanes? boolean it is no one instruction: each lane multiplies and adds for its own sums
+---@field rows_at_once? integer of the 16, that the hardware takes
 
 ---@class Builtin
 ---@field name string
@@ -57,19 +59,36 @@ local cdna3_builtins = util.merge(cdna2_builtins, {
 
 local mfma = util.merge(amd, { k = 32, lanes = 64, row = "lane / 16 * 4 + element" })
 
+local mma_sync = {
+    source = "instructions/mma_sync.cu",
+    m = 16,
+    n = 8,
+    k = 16,
+    lanes = 32,
+    row = "lane / 4 + element / 2 * 8",
+    column = "lane % 4 * 2 + element % 2",
+    adjacent_pairs = true,
+}
+
+-- Neighbouring lanes share a row, and lanes two apart a column, which lets shared memory serve them together.
+local fma = {
+    source = "instructions/fma.cu",
+    m = 16,
+    k = 8,
+    row = "lane / 2 % 8 + element / 2 * 8",
+    column = "lane / 16 * 4 + lane % 2 * 2 + element % 2",
+    adjacent_pairs = true,
+    by_lanes = true,
+}
+
 ---@type table<string, Instruction>
 return {
     wgmma = { source = "primitives/wgmma.cu", m = 64, k = 16 },
-    mma_sync = {
-        source = "instructions/mma_sync.cu",
-        m = 16,
-        n = 8,
-        k = 16,
-        lanes = 32,
-        row = "lane / 4 + element / 2 * 8",
-        column = "lane % 4 * 2 + element % 2",
-        adjacent_pairs = true,
-    },
+    mma_sync = mma_sync,
+    mma_f64_by_8 = util.merge(mma_sync, { source = "instructions/mma_f64.cu", k = 32, rows_at_once = 8 }),
+    mma_f64_by_16 = util.merge(mma_sync, { source = "instructions/mma_f64.cu", k = 32, rows_at_once = 16 }),
+    fma_32_lanes = util.merge(fma, { n = 8, lanes = 32 }),
+    fma_64_lanes = util.merge(fma, { n = 16, lanes = 64 }),
     mfma_cdna2 = util.merge(mfma, { builtins = cdna2_builtins }),
     mfma_cdna3 = util.merge(mfma, { builtins = cdna3_builtins }),
     wmma_rdna3 = util.merge(amd, {

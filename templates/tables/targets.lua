@@ -12,6 +12,9 @@ local util = require("lib.util")
 ---@field rounds_to_fp8? boolean it has an instruction for that
 ---@field typical { sms: integer, memory_rate: number } for ranking with no device; the rate is in bytes a microsecond
 ---@field multiply_rate number multiply-adds a microsecond of one SM or core, sustained
+---@field wide_rates? { f32: number, f64: number } the same, for those types
+---@field tf32? boolean its matrix instructions take that
+---@field f64_instruction? Instruction
 ---@field primitives? string the template with its inline assembly and builtins
 ---@field language? string a template that teaches its compiler what of CUDA's language the others use
 ---@field dies? integer that take CTAs in turn, each with an L2 of its own
@@ -26,7 +29,7 @@ local util = require("lib.util")
 ---@field vector_registers? integer
 
 local OCP, FNUZ = { "e4m3", "e5m2" }, { "e4m3_fnuz", "e5m2_fnuz" }
-local GPU_INPUTS = util.concat({ "f16", "bf16", "i8" }, OCP)
+local GPU_INPUTS = util.concat({ "f64", "f32", "f16", "bf16", "i8" }, OCP)
 
 ---@type table<string, Target>
 local targets = {}
@@ -42,6 +45,8 @@ local function nvidia(name, facts)
         inputs = GPU_INPUTS,
         primitives = "primitives/cuda.cu",
         warp_instruction = instructions.mma_sync,
+        tf32 = true,
+        wide_rates = { f32 = 0.22e6, f64 = 3.5e3 },
         async_copies = true,
         clusters = false,
         dependent_launch = false,
@@ -62,6 +67,7 @@ local function amd(name, instruction, facts)
         primitives = "primitives/hip.cu",
         language = "primitives/hip_language.cu",
         warp_instruction = instruction,
+        wide_rates = { f32 = 0.12e6, f64 = instruction.lanes == 64 and 0.12e6 or 0.01e6 },
         shared_bytes = 64 * 1024,
     }, facts)
 end
@@ -76,7 +82,7 @@ local function cpu(name, flags, lanes, registers)
         kind = "cpu",
         compiler = "cc",
         flags = "-std=gnu11 -O3 -ffp-contract=fast -fno-math-errno -fno-trapping-math -lm " .. flags,
-        inputs = util.concat({ "f32" }, GPU_INPUTS, FNUZ),
+        inputs = util.concat(GPU_INPUTS, FNUZ),
         typical = { sms = 8, memory_rate = 3e4 },
         multiply_rate = 5e3 * lanes,
         vector_lanes = lanes,
@@ -90,12 +96,15 @@ local since_hopper = { clusters = true, dependent_launch = true }
 local data_centre = util.merge(since_hopper, { shared_bytes = 227 * KIB, multiply_rate = 2.9e6 })
 local desktop = { shared_bytes = 99 * KIB, multiply_rate = 0.5e6 }
 
-nvidia("sm_80", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 108, memory_rate = 2.0e6 } })
+local ampere = { shared_bytes = 163 * KIB, multiply_rate = 1.3e6 }
+local a100 = { wide_rates = { f32 = 0.09e6, f64 = 0.18e6 }, f64_instruction = instructions.mma_f64_by_8 }
+nvidia("sm_80", util.merge(ampere, a100, { typical = { sms = 108, memory_rate = 2.0e6 } }))
 nvidia("sm_86", util.merge(desktop, { typical = { sms = 82, memory_rate = 0.9e6 } }))
-nvidia("sm_87", { shared_bytes = 163 * KIB, multiply_rate = 1.3e6, typical = { sms = 16, memory_rate = 0.2e6 } })
+nvidia("sm_87", util.merge(ampere, { typical = { sms = 16, memory_rate = 0.2e6 } }))
 nvidia("sm_89", util.merge(desktop, fp8, { typical = { sms = 128, memory_rate = 1.0e6 } }))
 local hopper = { warpgroup_instruction = instructions.wgmma, typical = { sms = 132, memory_rate = 3.35e6 } }
-nvidia("sm_90a", util.merge(data_centre, fp8, hopper))
+local h100 = { wide_rates = { f32 = 0.22e6, f64 = 0.22e6 }, f64_instruction = instructions.mma_f64_by_16 }
+nvidia("sm_90a", util.merge(data_centre, fp8, hopper, h100))
 for _, name in ipairs({ "sm_100", "sm_103" }) do -- their mma.sync would only widen FP8, in registers not planned for
     nvidia(name, util.merge(data_centre, { typical = { sms = 148, memory_rate = 8e6 } }))
 end

@@ -63,7 +63,8 @@ enum class Element {
     e5m2,
     e4m3_fnuz,
     e5m2_fnuz,
-    i8
+    i8,
+    tf32
 };
 float decode(Element type, u32 bits);
 u32 encode(Element type, double value); // FP8 saturates

@@ -61,6 +61,16 @@ float sum_coarsely(float *terms, int count) {
     return sum;
 }
 
+// The instructions ignore the last 13 bits of an f32.
+float tf32_at(const unsigned char *bytes) {
+    u32 bits;
+    float value;
+    std::memcpy(&bits, bytes, sizeof bits);
+    bits &= ~u32(0x1FFF);
+    std::memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 } // namespace
 
 float decode(Element type, u32 bits) {
@@ -94,6 +104,13 @@ void add_products(Types types, const Line &lhs, const Line &rhs, void *total, bo
         for (size_t i = 0; i < sizeof left; i++)
             sum += u32(static_cast<signed char>(left[i]) * static_cast<signed char>(right[i]));
         *static_cast<u32 *>(total) = sum;
+        return;
+    }
+    if (types.lhs == Element::tf32) {
+        float sum = 0;
+        for (size_t i = 0; i < sizeof left; i += sizeof(float))
+            sum += tf32_at(left + i) * tf32_at(right + i);
+        *static_cast<float *>(total) = sum + (accumulate ? *static_cast<float *>(total) : 0);
         return;
     }
     const float *left_values = table_of(types.lhs), *right_values = table_of(types.rhs);

@@ -1,22 +1,22 @@
 // Packs panels of inputs that are floats of one type.
 typedef ${job.a.dtype.storage} Input;
 
-DEVICE float widen(Input element) {
-    return ${job.a.dtype.name}_to_float(element);
+DEVICE Real widen(Input element) {
+    return ${job.a.dtype.bits == 16 and job.a.dtype.name .. "_to_float(element)" or "element"};
 }
 
 // to[row][column] = from[row][column]
-DEVICE void pack(float *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows, int columns) {
+DEVICE void pack(Real *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows, int columns) {
     for (int row = 0; row < rows; row++)
         for (int column = 0; column < columns; column++)
             to[row * to_ld + column] = widen(from[row * ld + column]);
 }
 
 // Interleaving the two halves of a square's rows log2(LANES) times transposes it.
-DEVICE void transpose_square(float *restrict to, int to_ld, const Input *restrict from, int64 ld) {
+DEVICE void transpose_square(Real *restrict to, int to_ld, const Input *restrict from, int64 ld) {
     Vector rows[LANES], mixed[LANES];
     for (int row = 0; row < LANES; row++)
-        pack((float *)&rows[row], 0, from + row * ld, 0, 1, LANES);
+        pack((Real *)&rows[row], 0, from + row * ld, 0, 1, LANES);
 #pragma GCC unroll 4
     for (int round = 1; round < LANES; round *= 2) {
 #pragma GCC unroll 8
@@ -35,7 +35,7 @@ DEVICE void transpose_square(float *restrict to, int to_ld, const Input *restric
 }
 
 // to[row][column] = from[column][row]
-DEVICE void pack_transposed(float *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows,
+DEVICE void pack_transposed(Real *restrict to, int to_ld, const Input *restrict from, int64 ld, int rows,
                             int columns) {
     const int square_rows = rows / LANES * LANES, square_columns = columns / LANES * LANES;
     for (int column = 0; column < square_columns; column += LANES)
@@ -49,7 +49,7 @@ DEVICE void pack_transposed(float *restrict to, int to_ld, const Input *restrict
 @     local name = input.name
 
 // The block of ${name:upper()} at (row, column).
-static void pack_${name}(const struct Params *p, int batch, int row, int column, int rows, int columns, float *to,
+static void pack_${name}(const struct Params *p, int batch, int row, int column, int rows, int columns, Real *to,
                    int to_ld) {
     const Input *from = p->${name} + batch * p->${name}_stride;
 @     if input.transposed then

@@ -178,7 +178,8 @@ function M.shared_memory(variant, job, stages)
     local shape = M.of(variant, job)
     -- wgmma reads 64 rows even of a shorter tile. The sums of the extra rows are never used.
     local overread = math.max((64 - shape.lhs.extent) * ROW_BYTES - shape.rhs.bytes, 0)
-    local ring_bytes = util.round_up(kernel.with_inbox(variant, shape, stages * shape.stage_bytes + overread), 1024)
+    local ring_bytes = kernel.with_inbox(variant, job, shape, stages * shape.stage_bytes + overread)
+    ring_bytes = util.round_up(ring_bytes, 1024)
     local chunks = variant.tile.k // M.BOX_WIDTH
     local scale_bytes = 2 * stages * chunks * shape.scale_pitch
     local tail_bytes = scale_bytes + stages * BARRIER_BYTES + kernel.REDUCTION_BARRIER_BYTES

@@ -120,7 +120,8 @@ local consumers = {
         -- One instruction's sums must also fit in what a thread has before registers are redistributed.
         local at_launch = kernel.register_limit(sizes.threads // 32)
         local too_wide = sizes.rhs.extent // 2 + INSTRUCTION_REGISTERS > at_launch
-        if too_wide or sizes.sum_registers + geometry.SPARE_REGISTERS + geometry.fused_registers(job) > sizes.register_limit then
+        local needed = sizes.sum_registers + geometry.SPARE_REGISTERS + geometry.fused_registers(job)
+        if too_wide or needed > sizes.register_limit then
             return "the tile's sums do not fit in registers"
         end
         return nil
@@ -160,7 +161,7 @@ local cluster = {
 ---@return boolean
 local function can_stage(variant, job)
     local _, rhs = extents(variant)
-    return job.d.dtype.bytes == 2 and rhs % 16 == 0
+    return job.d.dtype.bytes == 2 and not job.gated and rhs % 16 == 0
 end
 
 --- `store`: D goes through shared memory, or straight from registers.
@@ -178,7 +179,7 @@ local store = {
     end,
     refuse = function(variant, job)
         if variant.store == "staged" and not can_stage(variant, job) then
-            return "store=staged needs a 16-bit D and a multiple of 16 columns"
+            return "store=staged needs a 16-bit D, no gating and a multiple of 16 columns"
         end
         return nil
     end,

@@ -49,6 +49,7 @@ DEVICE uint32 load_acquire(const uint32 *counter) { return *counter; }
 DEVICE uint32 increment_acquire_release(uint32 *counter) { return (*counter)++; }
 
 DEVICE Fragment load_shared_fragment(uint32 from) { return in_shared<Fragment>(from); }
+DEVICE Run load_shared_run(uint32 from) { return in_shared<Run>(from); }
 DEVICE uint16 load_shared_element(uint32 from) { return in_shared<uint16>(from); }
 template <class Value> DEVICE void store_shared(uint32 to, const Value &value) { in_shared<Value>(to) = value; }
 
@@ -63,3 +64,7 @@ DEVICE Run load_matrices_transposed(uint32 row) { return load_matrices(row, true
 // Kernels run one after another.
 DEVICE void wait_for_previous_kernel() {}
 DEVICE void let_next_kernel_start() {}
+
+using sim::copy_async;
+DEVICE void commit_copies() { sim::commit(sim::Queue::copies); }
+template <int PENDING> DEVICE void wait_for_copies() { sim::wait(sim::Queue::copies, PENDING); }

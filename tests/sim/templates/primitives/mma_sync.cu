@@ -1,7 +1,3 @@
 DEVICE void multiply_add(Fragment &sums, const Run &lhs, uint32 rhs_low, uint32 rhs_high) {
     sim::mma({sim::Element::${lhs_type.name}, sim::Element::${rhs_type.name}}, sums.value, lhs.word, rhs_low, rhs_high);
 }
-
-using sim::copy_async;
-DEVICE void commit_copies() { sim::commit(sim::Queue::copies); }
-template <int PENDING> DEVICE void wait_for_copies() { sim::wait(sim::Queue::copies, PENDING); }

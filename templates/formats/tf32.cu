@@ -1,0 +1,25 @@
+// An f32 as the sum of two TF32 numbers. Of the four products of two such sums, the smallest is below f32's last
+// place. The other three lie one after another along k, the small ones first.
+struct Split {
+    float high, low;
+    float finite_high; // zero in place of an infinity or a NaN, which the product of the high parts alone must carry
+};
+
+constexpr uint32 TF32_BITS = 0xFFFFE000, INFINITY_BITS = 0x7F800000;
+
+DEVICE bool is_finite(uint32 bits) {
+    return (bits & INFINITY_BITS) != INFINITY_BITS;
+}
+
+// To nearest, unless that overflows.
+DEVICE float round_to_tf32(float x) {
+    const uint32 rounded = bits_of(x) + 0x1000;
+    return float_of((is_finite(rounded) ? rounded : bits_of(x)) & TF32_BITS);
+}
+
+DEVICE Split split(float x) {
+    if (!is_finite(bits_of(x)))
+        return {x == x ? x : float_of(~0u), 0, 0};
+    const float high = round_to_tf32(x);
+    return {high, round_to_tf32(x - high), high};
+}

@@ -1,0 +1,63 @@
+// f32 or f64 by each lane's own multiply-adds, with the functions that instructions/mma_sync.cu describes.
+constexpr int BLOCK_K = ${instruction.k};
+constexpr int LOADED_ROWS = FRAGMENT_COLUMNS;
+constexpr int ROW_RUNS = WARP_SIZE / LOADED_ROWS;
+constexpr int RUN_ELEMENTS = sizeof(Run) / sizeof(Sum);
+
+DEVICE int loaded_row() {
+    return lane_index() / ROW_RUNS;
+}
+
+DEVICE int loaded_run() {
+    return lane_index() % ROW_RUNS;
+}
+
+// A lane's two rows of a block, or its two columns of each fragment.
+struct Block {
+    Run run[2 * 16 / FRAGMENT_COLUMNS];
+};
+
+template <bool K_MAJOR, int PITCH, bool IS_LHS> DEVICE Block load_block(uint32 panel, int first, int k) {
+    static_assert(K_MAJOR, "other layouts are copied first");
+    Block block = {};
+#pragma unroll
+    for (int i = 0; i < (IS_LHS ? 2 : int(sizeof(Block) / sizeof(Run))); i++) {
+        const int outer = IS_LHS ? fragment_row(lane_index(), 2 * i)
+                                 : i / 2 * FRAGMENT_COLUMNS + fragment_column(lane_index(), i % 2);
+        block.run[i] = load_shared_run(panel + (first + outer) * PITCH + k * 2);
+    }
+    return block;
+}
+
+DEVICE void multiply_own(Fragment &sums, const Run *rows, const Run *columns) {
+#pragma unroll
+    for (int k = 0; k < RUN_ELEMENTS; k++)
+#pragma unroll
+        for (int i = 0; i < FRAGMENT_VALUES; i++)
+            sums.value[i] += sum_in(rows[i / 2], k) * sum_in(columns[i % 2], k);
+}
+
+DEVICE void multiply_blocks(Fragment *sums, const Block &lhs, const Block &rhs) {
+#pragma unroll
+    for (int f = 0; f < 16 / FRAGMENT_COLUMNS; f++)
+        multiply_own(sums[f], lhs.run, &rhs.run[2 * f]);
+}
+
+DEVICE Run run_of_lane(const Run &run, int lane) {
+    return {{${repeated("from_lane(run.word[#], lane)", 4)}}};
+}
+
+// Each lane fetches its rows and columns from those that loaded them. That is slow, and serves only adapters.
+DEVICE void multiply_runs(Fragment &sums, const Run *lhs, const Run &rhs) {
+#pragma unroll 1
+    for (int run = 0; run < ROW_RUNS; run++) {
+        Run rows[2], columns[2];
+#pragma unroll
+        for (int i = 0; i < 2; i++) {
+            const int row = fragment_row(lane_index(), 2 * i);
+            rows[i] = run_of_lane(lhs[i * 8 / LOADED_ROWS], row % LOADED_ROWS * ROW_RUNS + run);
+            columns[i] = run_of_lane(rhs, fragment_column(lane_index(), i) * ROW_RUNS + run);
+        }
+        multiply_own(sums, rows, columns);
+    }
+}

@@ -1,0 +1,29 @@
+--- Batch invariance: which variants add a sum's terms in one order, the same for every m.
+local M = {}
+
+--- Pieces of k would regroup the terms, and so would another main loop.
+---@param job Job
+---@param loop Loop
+---@param scheduler Scheduler
+---@return string? reason
+function M.refuse_loop(job, loop, scheduler)
+    if not job.batch_invariant then
+        return nil
+    elseif not scheduler.whole_tiles then
+        return "batch invariance needs a scheduler that does not cut up k"
+    end
+    local has_hopper = job.target.warpgroup_instruction and job.k > 0
+    local only = job.target.kind == "cpu" and "cpu" or has_hopper and "hopper" or "tiled"
+    return loop.name ~= only and ("batch invariance needs the %s main loop here"):format(only) or nil
+end
+
+--- For a main loop that sums each step of k by itself, and then adds that to the total.
+---@param job Job
+---@param tile Shape
+---@param depth integer
+---@return string? reason
+function M.refuse_depth(job, tile, depth)
+    return job.batch_invariant and tile.k ~= depth and ("batch invariance needs a tile %d deep"):format(depth) or nil
+end
+
+return M
