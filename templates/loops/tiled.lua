@@ -65,7 +65,7 @@ local function fits_in_registers(variant, job, ctas)
     local tile, warps = variant.tile, variant.warps
     local count = warps.m * warps.n
     local operands = (tile.m // warps.m + tile.n // warps.n) // 4
-    operands = operands * (job.widens and 2 or 1) + (job.block_scaled and operands or 0)
+    operands = operands * ((job.widens or job.sum.bytes == 8) and 2 or 1) + (job.block_scaled and operands or 0)
     local sums = tile.m * tile.n * (job.promotes and 2 or 1) * job.sum.bytes // 4
     local held = (sums + words_in_registers(variant, job)) // (job.target.warp_instruction.lanes * count)
     local addresses = (tile.m + tile.n) * tile.k // (128 * count) -- two registers for each of a thread's copies
