@@ -120,3 +120,7 @@ void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value
 double element_rounding_error(gemm_jit_dtype dtype, double magnitude) {
     return dtype == GEMM_JIT_I32 ? 0 : gap_at(dtype, magnitude) / 2;
 }
+
+double element_sum_error(int64_t terms, double sizes) {
+    return F32_STEP * (2 * sqrt((double)terms) + 4) * sizes;
+}

@@ -5,6 +5,8 @@
 
 #include "include/gemm_jit.h"
 
+#define F32_STEP 0x1p-23 // a whole step, since tensor cores truncate their sums
+
 int64_t element_size(gemm_jit_dtype dtype);
 bool element_is_fp8(gemm_jit_dtype dtype);
 
@@ -21,3 +23,6 @@ double element_round(gemm_jit_dtype dtype, double value);
 
 // Half the gap between neighbouring values of that magnitude.
 double element_rounding_error(gemm_jit_dtype dtype, double magnitude);
+
+// Of an f32 sum of so many terms of random sign, whose sizes add up to no more than `sizes`.
+double element_sum_error(int64_t terms, double sizes);

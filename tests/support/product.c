@@ -8,9 +8,9 @@
 #include "core/integers.h"
 #include "core/text.h"
 #include "tests/support/elements.h"
+#include "tests/support/fusion.h"
 
 enum {
-    INPUT_FILLER = 0xFF,  // NaN in every type
     OUTPUT_FILLER = 0xFD, // NaN or huge, and not what a stray copy of an input's filler would write
     OUTPUT_TAIL = 512,    // elements after D that must stay as they are
     ALIGNED_ELEMENTS = 8
@@ -91,6 +91,12 @@ test_description spec_describe(const test_spec *spec) {
     if (w->dtype)
         gj_append(out.text, sizeof out.text, " weights(%s layout=%d group=%d zero_points=%d order=%d)",
                   gj_dtype_name(w->dtype), w->layout, w->group_size, w->zero_points, w->order);
+    const test_lora *lora = &spec->lora;
+    if (lora->rank)
+        gj_append(out.text, sizeof out.text, " lora(rank=%d slots=%d segments=%d)", lora->rank, lora->slots,
+                  lora->segments);
+    if (spec->groups.count)
+        gj_append(out.text, sizeof out.text, " groups=%d", spec->groups.count);
     return out;
 }
 
@@ -107,7 +113,11 @@ gemm_jit_scale *args_scale(gemm_jit_args *args, int scale) {
 const void **args_data(gemm_jit_args *args, int buffer) {
     if (buffer < TEST_MATRICES)
         return &args_matrix(args, buffer)->data;
-    return (const void **)&args_scale(args, buffer - TEST_MATRICES)->data;
+    if (buffer < TEST_LORA_DOWN)
+        return (const void **)&args_scale(args, buffer - TEST_MATRICES)->data;
+    gemm_jit_lora *lora = &args->lora;
+    void *fused[] = {&lora->down.data, &lora->up.data, &lora->ids, &lora->ranks, &lora->scales, &args->group_ends};
+    return fused[buffer - TEST_LORA_DOWN];
 }
 
 static const gemm_jit_matrix *matrix_of(const test_product *product, int matrix) {
@@ -154,9 +164,13 @@ typedef struct runs {
     int64_t planes, count, length;
 } runs;
 
+static int64_t planes_of(const test_spec *spec, int matrix) {
+    return spec->groups.count && (matrix == TEST_B || matrix == TEST_BIAS) ? spec->groups.count : spec->batch;
+}
+
 static runs runs_of(const test_spec *spec, int matrix) {
     const test_storage *storage = &spec->matrix[matrix];
-    int64_t planes = storage->broadcast ? 1 : spec->batch;
+    int64_t planes = storage->broadcast ? 1 : planes_of(spec, matrix);
     int64_t rows = matrix == TEST_B ? spec->k : spec->m;
     int64_t columns = matrix == TEST_A ? spec->k : spec->n;
     if (matrix == TEST_BIAS)
@@ -175,15 +189,21 @@ static void fill(const gemm_jit_matrix *given, runs shape, test_random *random) 
     }
 }
 
-static void create_buffer(const test_spec *spec, test_buffer *buffer, size_t size, int filler) {
-    buffer->size = size;
-    buffer->bytes = spec->fenced ? allocate_fenced(size) : test_allocate(size);
-    memset(buffer->bytes, filler, size);
+unsigned char *product_allocate(test_product *product, int buffer, size_t size) {
+    product->buffer[buffer] = (test_buffer){product->spec.fenced ? allocate_fenced(size) : test_allocate(size), size};
+    return memset(product->buffer[buffer].bytes, buffer == TEST_D ? OUTPUT_FILLER : INPUT_FILLER, size);
+}
+
+int64_t *segment_ends_create(int64_t channels, int count) {
+    int64_t *ends = test_allocate((size_t)count * sizeof *ends);
+    for (int i = 0; i < count; i++)
+        ends[i] = channels * (i + 3) / (count + 2);
+    return ends;
 }
 
 static runs runs_of_scale(const test_spec *spec, int scale) {
     const test_scale *given = &spec->scale[scale];
-    int64_t planes = given->broadcast ? 1 : spec->batch, channels = scale == TEST_A ? spec->m : spec->n;
+    int64_t planes = given->broadcast ? 1 : planes_of(spec, scale), channels = scale == TEST_A ? spec->m : spec->n;
     int64_t rows = given->per == GEMM_JIT_PER_1X128 ? channels : gj_ceil_div(channels, 128);
     int64_t blocks = gj_ceil_div(spec->k, 128);
     if (given->per == GEMM_JIT_PER_1X128 || given->per == GEMM_JIT_PER_128X128)
@@ -205,21 +225,36 @@ static void create_scale(test_product *product, int scale, test_random *random) 
     given->ld = shape.length + spec->scale[scale].padding;
     given->batch_stride = shape.planes > 1 ? shape.count * given->ld : 0;
     int64_t span = (shape.planes * shape.count - 1) * given->ld + shape.length;
-    test_buffer *buffer = &product->buffer[TEST_MATRICES + scale];
-    create_buffer(spec, buffer, (size_t)span * sizeof(float), INPUT_FILLER);
-    given->data = (const float *)buffer->bytes;
+    float *scales = (float *)product_allocate(product, TEST_MATRICES + scale, (size_t)span * sizeof(float));
+    given->data = scales;
 
     bool of_i8 =
         scale < TEST_C && (spec->matrix[TEST_A].dtype == GEMM_JIT_I8 || spec->matrix[TEST_B].dtype == GEMM_JIT_I8);
     for (int64_t i = 0; i < shape.planes * given->count; i++)
-        ((float *)buffer->bytes)[i / shape.length * given->ld + i % shape.length] =
+        scales[i / shape.length * given->ld + i % shape.length] =
             (float)((1 + random_real(random) / 2) / (of_i8 ? 100 : 1));
-    if (given->per == GEMM_JIT_PER_SEGMENT) {
-        int64_t channels = scale == TEST_A ? spec->m : spec->n, *ends = test_allocate(3 * sizeof *ends);
-        for (int i = 0; i < 3; i++)
-            ends[i] = channels * (i + 3) / 5;
-        given->segment_ends = ends;
+    if (given->per == GEMM_JIT_PER_SEGMENT)
+        given->segment_ends = segment_ends_create(scale == TEST_A ? spec->m : spec->n, 3);
+}
+
+// Packs each further group's weights by themselves, `stride` bytes after the last.
+static gemm_jit_status pack_other_groups(test_product *product, size_t size, size_t stride, test_random *random) {
+    const test_spec *spec = &product->spec;
+    size_t count = (size_t)(spec->n * spec->k), groups = (size_t)spec->groups.count;
+    double *values = test_allocate(groups * count * sizeof *values);
+    memcpy(values, product->checkpoint.values, count * sizeof *values);
+    free(product->checkpoint.values);
+    product->checkpoint.values = values;
+    product->args.b.batch_stride = (int64_t)stride;
+    gemm_jit_status status = GEMM_JIT_OK;
+    for (size_t group = 1; group < groups && !status; group++) {
+        test_checkpoint own = checkpoint_create(spec->weights, spec->n, spec->k, spec->matrix[TEST_A].dtype, random);
+        gemm_jit_matrix packed;
+        status = checkpoint_pack(&own, product->buffer[TEST_B].bytes + group * stride, size, &packed);
+        memcpy(values + group * count, own.values, count * sizeof *values);
+        checkpoint_destroy(&own);
     }
+    return status;
 }
 
 // In a column-major product the weights are A.
@@ -229,10 +264,11 @@ static void create_weights(test_product *product, test_random *random) {
     size_t size;
     product->checkpoint = checkpoint_create(spec->weights, spec->column_major ? spec->m : spec->n, spec->k,
                                             spec->matrix[TEST_A + TEST_B - matrix].dtype, random);
-    test_buffer *buffer = &product->buffer[matrix];
     if (gemm_jit_packed_size(&product->checkpoint.weights, &size) == GEMM_JIT_OK) {
-        create_buffer(spec, buffer, size, INPUT_FILLER);
-        if (!checkpoint_pack(&product->checkpoint, buffer->bytes, size, args_matrix(&product->args, matrix)))
+        size_t stride = size + 16 * (size_t)spec->matrix[matrix].padding;
+        void *memory = product_allocate(product, matrix, (size_t)gj_max(spec->groups.count - 1, 0) * stride + size);
+        if (!checkpoint_pack(&product->checkpoint, memory, size, args_matrix(&product->args, matrix)) &&
+            !(spec->groups.count && pack_other_groups(product, size, stride, random)))
             return;
     }
     fprintf(stderr, "cannot pack %s: %s\n", spec_describe(spec).text, gemm_jit_last_error());
@@ -253,10 +289,9 @@ static void create_matrix(test_product *product, int matrix, test_random *random
 
     int64_t span = (shape.planes - 1) * given->batch_stride + (shape.count - 1) * given->ld + shape.length;
     int64_t tail = matrix == TEST_D && !spec->fenced ? OUTPUT_TAIL : 0;
-    test_buffer *buffer = &product->buffer[matrix];
-    create_buffer(spec, buffer, (size_t)((storage->offset + span + tail) * element_size(storage->dtype)),
-                  matrix == TEST_D ? OUTPUT_FILLER : INPUT_FILLER);
-    given->data = buffer->bytes + storage->offset * element_size(storage->dtype);
+    int64_t size = element_size(storage->dtype);
+    given->data =
+        product_allocate(product, matrix, (size_t)((storage->offset + span + tail) * size)) + storage->offset * size;
     if (matrix != TEST_D || spec->c_is_d)
         fill(given, shape, random);
 }
@@ -281,6 +316,7 @@ test_product product_create(test_spec spec) {
             create_scale(&product, scale, &random);
     if (spec.weights.dtype)
         create_weights(&product, &random);
+    fusion_create(&product, &random);
     if (spec.c_is_d)
         product.args.c = product.args.d;
     test_buffer d = product.buffer[TEST_D];
@@ -300,6 +336,7 @@ void product_destroy(test_product *product) {
     free(product->initial_d);
     free((void *)product->args.a_scale.segment_ends);
     free((void *)product->args.b_scale.segment_ends);
+    free((void *)product->args.lora.segment_ends);
     checkpoint_destroy(&product->checkpoint);
 }
 

@@ -16,7 +16,17 @@ enum {
     TEST_BIAS,
     TEST_MATRICES,
     TEST_SCALES = 3, // of A, B and D
-    TEST_BUFFERS = TEST_MATRICES + TEST_SCALES
+    TEST_LORA_DOWN = TEST_MATRICES + TEST_SCALES,
+    TEST_LORA_UP,
+    TEST_LORA_IDS,
+    TEST_LORA_RANKS,
+    TEST_LORA_SCALES,
+    TEST_GROUP_ENDS,
+    TEST_BUFFERS
+};
+
+enum {
+    INPUT_FILLER = 0xFF // NaN in every type
 };
 
 // Sizes are in elements.
@@ -34,11 +44,29 @@ typedef struct test_scale {
     int padding;
 } test_scale;
 
+// What lies beyond a slot's own rank is NaN.
+typedef struct test_lora {
+    int rank, slots, segments;
+    int request_rows; // adjacent ones, which share an id
+    bool own_ranks, own_scales;
+    bool out_of_range;     // some ids and ranks are
+    test_storage down, up; // only their placement
+} test_lora;
+
+// One group in three is empty.
+typedef struct test_groups {
+    int count;
+    int excess_percent; // by which the groups have more rows than m, or fewer
+    bool out_of_order;  // empty groups may end before the one ahead of them
+} test_groups;
+
 typedef struct test_spec {
     int64_t m, n, k, batch;
     test_storage matrix[TEST_MATRICES];
     test_scale scale[TEST_SCALES];
     checkpoint_spec weights; // with a dtype, they are packed and take B's place
+    test_lora lora;
+    test_groups groups;
     gemm_jit_math math;
     double alpha, beta;
     const char *activation;
@@ -58,12 +86,12 @@ typedef struct test_product {
     test_spec spec;
     gemm_jit_args args;
     test_buffer buffer[TEST_BUFFERS];
-    test_checkpoint checkpoint;
-    unsigned char *initial_d; // a copy of D's buffer before any call
+    test_checkpoint checkpoint; // the first group's, but with the `values` of all
+    unsigned char *initial_d;   // a copy of D's buffer before any call
 } test_product;
 
 typedef struct test_description {
-    char text[640];
+    char text[800];
 } test_description;
 
 // Dense, with one type throughout, in a linear layer's layout.
@@ -82,6 +110,12 @@ test_description spec_describe(const test_spec *spec);
 
 test_product product_create(test_spec spec);
 void product_destroy(test_product *product);
+
+// Gives the product that buffer, fenced if the product is, and full of its filler.
+unsigned char *product_allocate(test_product *product, int buffer, size_t size);
+
+// Of unequal segments. The caller frees them.
+int64_t *segment_ends_create(int64_t channels, int count);
 
 gemm_jit_matrix *args_matrix(gemm_jit_args *args, int matrix);
 

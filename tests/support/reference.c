@@ -5,20 +5,22 @@
 
 #include "core/integers.h"
 #include "tests/support/elements.h"
+#include "tests/support/fusion.h"
 
 enum {
     BLOCK_ROWS = 8 // that share one pass over B
 };
 
-static const double F32_STEP = 0x1p-23;  // a whole step, since tensor cores truncate their sums
 static const double FP8_STEPS = 0x1p-10; // a few last places of an FP8 instruction's 14 bits, for each 128 terms
 static const double STEEPEST_ACTIVATION = 1.13;
 static const double ACTIVATION_STEPS = 8;
 
-// One matrix of the batch, in doubles.
+// One matrix of the batch, or one group, in doubles.
 typedef struct workbench {
     const test_product *product;
-    int64_t batch;
+    int64_t batch, group;
+    int64_t first_row, end_row;
+    shrunk_row shrunk;          // of the row being judged
     double *a, *b, *sums;       // by rows; `sums` has one block of rows
     double *a_norms, *b_norms;  // of A's rows and B's columns
     unsigned char *remainder;   // a copy of D's buffer, in which each judged element gets its first value back
@@ -38,10 +40,15 @@ static double activate(const char *name, double x) {
     return strcmp(name, "silu") == 0 ? x / (1 + exp(-x)) : NAN;
 }
 
+// Which one of that matrix, or of its scales, is in use.
+static int64_t plane_of(const workbench *w, int matrix) {
+    return w->product->args.groups && (matrix == TEST_B || matrix == TEST_BIAS) ? w->group : w->batch;
+}
+
 static double input(const workbench *w, int matrix, int64_t row, int64_t column) {
     const gemm_jit_matrix *given = args_matrix((gemm_jit_args *)&w->product->args, matrix);
     const void *data = matrix == TEST_C ? w->old_c : given->data;
-    return element_read(given->dtype, data, product_index(w->product, matrix, w->batch, row, column));
+    return element_read(given->dtype, data, product_index(w->product, matrix, plane_of(w, matrix), row, column));
 }
 
 static double scale_at(const workbench *w, int scale, int64_t channel, int64_t k) {
@@ -55,7 +62,7 @@ static double scale_at(const workbench *w, int scale, int64_t channel, int64_t k
         int64_t row = given->per == GEMM_JIT_PER_1X128 ? channel : channel / 128;
         index = given->transposed ? k / 128 * given->ld + row : row * given->ld + k / 128;
     }
-    return given->data[w->batch * given->batch_stride + index];
+    return given->data[plane_of(w, scale) * given->batch_stride + index];
 }
 
 // What a row of A, or a column of B, stands for. Returns its norm.
@@ -66,7 +73,7 @@ static double widen_channel(const workbench *w, int matrix, int64_t channel, int
     bool packed = w->product->checkpoint.values && element_size(own) == 1;
     double largest = 0, squares = 0;
     for (int64_t i = 0; i < k; i++) {
-        values[i * step] = packed             ? w->product->checkpoint.values[channel * k + i]
+        values[i * step] = packed             ? w->product->checkpoint.values[(w->group * args->n + channel) * k + i]
                            : matrix == TEST_A ? input(w, matrix, channel, i)
                                               : input(w, matrix, i, channel);
         largest = fmax(largest, fabs(values[i * step]));
@@ -85,7 +92,7 @@ static double widen_channel(const workbench *w, int matrix, int64_t channel, int
 
 static void widen_inputs(workbench *w, int64_t k) {
     const gemm_jit_args *args = &w->product->args;
-    for (int64_t row = 0; row < args->m; row++)
+    for (int64_t row = w->first_row; row < w->end_row; row++)
         w->a_norms[row] = widen_channel(w, TEST_A, row, k, &w->a[row * k], 1);
     for (int64_t column = 0; column < args->n; column++)
         w->b_norms[column] = widen_channel(w, TEST_B, column, k, &w->b[column], args->n);
@@ -102,11 +109,13 @@ static void judge(workbench *w, int64_t row, int64_t column, double sum) {
     const gemm_jit_args *args = &product->args;
     double scaled_c = args->beta != 0 ? args->beta * input(w, TEST_C, row, column) : 0;
     double bias = args->bias.data ? input(w, TEST_BIAS, row, column) : 0;
-    double linear = args->alpha * sum + scaled_c + bias;
+    adapter_term adapted = args->lora.rank ? fusion_expand(product, &w->shrunk, column) : (adapter_term){0};
+    double linear = args->alpha * (sum + adapted.value) + scaled_c + bias;
     double expected = activate(args->activation, linear);
 
     double terms = fabs(args->alpha) * w->a_norms[row] * w->b_norms[column];
-    double bound = F32_STEP * ((2 * sqrt((double)args->k) + 4) * terms + 2 * (fabs(scaled_c) + fabs(bias)));
+    double bound = element_sum_error(args->k, terms) + 2 * F32_STEP * (fabs(scaled_c) + fabs(bias));
+    bound += fabs(args->alpha) * adapted.bound;
     if (product->spec.coarse_fp8_sums)
         bound += FP8_STEPS * terms / (args->math == GEMM_JIT_MATH_FAST_FP8 ? 1 : sqrt(fmax((double)args->k / 128, 1)));
     if (args->activation)
@@ -133,15 +142,27 @@ static void judge_matrix(workbench *w) {
     const gemm_jit_args *args = &w->product->args;
     int64_t n = args->n, k = args->alpha != 0 ? args->k : 0;
     widen_inputs(w, k);
-    for (int64_t first = 0; first < args->m; first += BLOCK_ROWS) {
-        int64_t rows = gj_min(BLOCK_ROWS, args->m - first);
+    for (int64_t first = w->first_row; first < w->end_row; first += BLOCK_ROWS) {
+        int64_t rows = gj_min(BLOCK_ROWS, w->end_row - first);
         memset(w->sums, 0, (size_t)(rows * n) * sizeof(double));
         for (int64_t i = 0; i < k; i++)
             for (int64_t row = 0; row < rows; row++)
                 add_multiple(&w->sums[row * n], w->a[(first + row) * k + i], &w->b[i * n], n);
-        for (int64_t row = 0; row < rows; row++)
+        for (int64_t row = 0; row < rows; row++) {
+            if (args->lora.rank)
+                fusion_shrink(w->product, first + row, &w->shrunk);
             for (int64_t column = 0; column < n; column++)
                 judge(w, first + row, column, w->sums[row * n + column]);
+        }
+    }
+}
+
+// Rows that no group has are not judged, and so must be as they were.
+static void judge_groups(workbench *w) {
+    for (; w->group < w->product->args.groups; w->group++, w->first_row = w->end_row) {
+        w->end_row = fusion_group_end(&w->product->args, w->group, w->first_row);
+        if (w->end_row > w->first_row)
+            judge_matrix(w);
     }
 }
 
@@ -151,6 +172,7 @@ gemm_jit_status product_check(const test_product *product) {
     const unsigned char *initial_data = product->initial_d + ((const unsigned char *)args->d.data - d.bytes);
     int64_t doubles = (args->m + args->n) * (args->k + 1) + BLOCK_ROWS * args->n;
     workbench w = {.product = product,
+                   .end_row = args->m,
                    .a = test_allocate((size_t)doubles * sizeof(double)),
                    .remainder = memcpy(test_allocate(d.size), d.bytes, d.size),
                    .old_c = product->spec.c_is_d ? initial_data : args->c.data};
@@ -158,7 +180,8 @@ gemm_jit_status product_check(const test_product *product) {
     w.a_norms = w.b + args->k * args->n;
     w.b_norms = w.a_norms + args->m;
     w.sums = w.b_norms + args->n;
-    for (; w.batch < args->batch; w.batch++)
+    judge_groups(&w);
+    for (; !args->groups && w.batch < args->batch; w.batch++)
         judge_matrix(&w);
     bool strayed = memcmp(w.remainder, product->initial_d, d.size) != 0;
     free(w.remainder);

@@ -1,0 +1,78 @@
+#include "tests/support/fusion_kinds.h"
+
+#include "core/integers.h"
+#include "tests/support/formats.h"
+
+enum {
+    MOST_WEIGHTS = 2 << 20, // of all groups together, which the host draws and widens one by one
+    LEAST_K = 130
+};
+
+typedef struct kind {
+    const char *format;
+    test_lora lora;
+    test_groups groups;
+    bool unaligned; // down and up
+    bool decodes;   // few rows and a long k, which the first kernel of LoRA cuts up
+} kind;
+
+#define MIXED .own_ranks = true, .own_scales = true, .out_of_range = true
+
+static const kind kinds[] = {
+    {.lora = {.rank = 16}},
+    {.lora = {.rank = 1}, .unaligned = true},
+    {.lora = {.rank = 12, .slots = 7, .request_rows = 1, MIXED}, .unaligned = true},
+    {.lora = {.rank = 64, .slots = 5, .request_rows = 70, .segments = 3, MIXED}},
+    {.lora = {.rank = 256}, .decodes = true},
+    {.lora = {.rank = 8, .segments = GEMM_JIT_MAX_SEGMENTS}},
+    {"u4 groups", .lora = {.rank = 8, .slots = 3, .request_rows = 40, .out_of_range = true}},
+    {"gptq act-order", .lora = {.rank = 16, .slots = 32, .request_rows = 1, .segments = 2, MIXED}, .decodes = true},
+    {"e4m3 weights", .lora = {.rank = 12, .segments = 2}, .unaligned = true},
+    {"dynamic fp8", .lora = {.rank = 16, .slots = 4, .request_rows = 24, .own_scales = true}},
+    {"static fp8", .lora = {.rank = 64}},
+    {.groups = {.count = 4}},
+    {.groups = {.count = 40, .excess_percent = 30, .out_of_order = true}},
+    {"fp8 blocks", .groups = {.count = 6, .excess_percent = -20, .out_of_order = true}},
+    {"dynamic fp8", .groups = {.count = 3}},
+    {"scaled i8", .groups = {.count = 1, .excess_percent = -40}},
+    {"u4 zero points", .groups = {.count = 5, .excess_percent = 30, .out_of_order = true}},
+    {"u4 per channel", .groups = {.count = 4, .excess_percent = -20}},
+};
+
+int fusion_kind_count(void) {
+    return (int)GJ_COUNT(kinds);
+}
+
+int fusion_kind_format(int number) {
+    if (!kinds[number].format)
+        return -1;
+    for (int format = 0; format < format_count(); format++)
+        if (strcmp(format_name(format), kinds[number].format) == 0)
+            return format;
+    abort();
+}
+
+static test_storage draw_storage(bool unaligned, test_random *random) {
+    if (unaligned)
+        return (test_storage){.padding = random_between(random, 0, 3), .offset = random_between(random, 1, 3)};
+    return (test_storage){.padding = random_between(random, 0, 1), .ld_multiple = 8};
+}
+
+void fusion_kind_apply(int number, test_random *random, test_spec *spec) {
+    const kind *chosen = &kinds[number];
+    spec->batch = 1;
+    spec->groups = chosen->groups;
+    spec->lora = chosen->lora;
+    spec->lora.down = draw_storage(chosen->unaligned, random);
+    spec->lora.up = draw_storage(chosen->unaligned, random);
+    if (chosen->decodes) {
+        spec->m = random_between(random, 5, 16);
+        spec->n = random_between(random, 40, 200);
+        spec->k = random_between(random, 2100, 3000);
+    }
+    if (chosen->groups.count)
+        spec->k = gj_min(spec->k, gj_max(MOST_WEIGHTS / (spec->n * chosen->groups.count), LEAST_K));
+    if (chosen->format)
+        format_apply(fusion_kind_format(number), random, spec);
+    spec->matrix[TEST_B].broadcast = spec->scale[TEST_B].broadcast = false;
+}
