@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "tests/support/elements.h"
 #include "tests/support/formats.h"
+#include "tests/support/fusion_kinds.h"
 
 enum {
     LAYOUTS = 4,
@@ -74,6 +75,28 @@ static const main_loop quantised_loops[] = {
     {.text = "tiled", .tiles = {{32, 64, 32}, {64, 64, 64}, {64, 64, 32}, {64, 128, 32}, {128, 32, 64}}, .most_m = 600},
 };
 
+// With tiles that also leave registers for adapters. The last two are those that every target has.
+static const main_loop fused_loops[] = {
+    {.text = "hopper,swap=0,schedule=cooperative,cluster=1x1",
+     .tiles = {{64, 64, 64}, {128, 48, 64}, {128, 96, 64}, {64, 80, 64}, {64, 96, 128}},
+     .most_m = 400},
+    {.text = "hopper,swap=1,schedule=cooperative,cluster=1x1",
+     .tiles = {{16, 64, 128}, {48, 128, 64}, {8, 64, 256}, {64, 128, 64}, {24, 64, 128}},
+     .most_m = 300},
+    {.text = "hopper,swap=0,schedule=ping-pong,cluster=2x1",
+     .tiles = {{64, 64, 64}, {64, 32, 64}, {64, 96, 64}, {64, 48, 128}, {64, 80, 64}},
+     .most_m = 400,
+     .needs_many_tiles = true,
+     .multicasts = true},
+    {.text = "hopper,swap=1,schedule=ping-pong,cluster=1x2",
+     .tiles = {{32, 64, 64}, {64, 64, 64}, {96, 64, 64}, {64, 64, 128}, {16, 128, 128}},
+     .most_m = 300,
+     .needs_many_tiles = true,
+     .multicasts = true},
+    {.text = "skinny", .tiles = {{8, 16, 512}, {16, 16, 512}, {16, 32, 512}, {8, 32, 512}, {8, 16, 512}}, .most_m = 64},
+    {.text = "tiled", .tiles = {{32, 64, 32}, {64, 64, 64}, {64, 64, 32}, {32, 64, 64}, {128, 32, 64}}, .most_m = 400},
+};
+
 typedef struct scheduler {
     const char *name, *reduce;
     bool one_tile_each;
@@ -94,8 +117,16 @@ int gpu_round_case_count(void) {
     return (int)GJ_COUNT(quantised_loops) * format_count();
 }
 
-int gpu_case_count(void) {
+int gpu_first_fused_case(void) {
     return gpu_plain_case_count() + ROUNDS * gpu_round_case_count();
+}
+
+int gpu_fused_loop_count(void) {
+    return (int)GJ_COUNT(fused_loops);
+}
+
+int gpu_case_count(void) {
+    return gpu_first_fused_case() + fusion_kind_count() * gpu_fused_loop_count();
 }
 
 static void draw_scheduler(const main_loop *loop, const scheduler *s, test_random *random, gpu_case *drawn) {
@@ -179,7 +210,7 @@ static void draw_case(draw d, test_random *random, gpu_case *drawn) {
     if (d.crowded || loop->multicasts || !random_one_in(random, 3))
         gj_append(drawn->variant, sizeof drawn->variant, ",tile=%dx%dx%d", t.m, t.n, t.k);
 
-    if (random_one_in(random, 4))
+    if (drawn->fusion < 0 && random_one_in(random, 4))
         spec->batch = random_between(random, 2, 5);
     if (d.crowded)
         draw_crowded_shape(loop, t, d.sms, random, spec);
@@ -187,16 +218,18 @@ static void draw_case(draw d, test_random *random, gpu_case *drawn) {
         draw_shape(loop, random, spec);
     draw_depth(random, spec);
     draw_operands(d.layout, random, spec);
+    if (drawn->fusion >= 0) {
+        fusion_kind_apply(drawn->fusion, random, spec);
+        return;
+    }
     if (drawn->format >= 0)
         format_apply(drawn->format, random, spec);
     if (random_one_in(random, 4))
         *spec = spec_mirrored(*spec);
 }
 
-static bool draw_quantised(int number, int sms, test_random *random, gpu_case *drawn) {
-    const main_loop *loop = &quantised_loops[(size_t)number % GJ_COUNT(quantised_loops)];
-    drawn->format = number / (int)GJ_COUNT(quantised_loops) % format_count();
-    if (format_is_packed(drawn->format) && strstr(loop->text, "swap=0"))
+static bool draw_with_any_scheduler(const main_loop *loop, int sms, test_random *random, gpu_case *drawn) {
+    if (drawn->format >= 0 && format_is_packed(drawn->format) && strstr(loop->text, "swap=0"))
         return false;
     const scheduler *s;
     do
@@ -207,9 +240,22 @@ static bool draw_quantised(int number, int sms, test_random *random, gpu_case *d
     return true;
 }
 
+static bool draw_quantised(int number, int sms, test_random *random, gpu_case *drawn) {
+    drawn->format = number / (int)GJ_COUNT(quantised_loops) % format_count();
+    return draw_with_any_scheduler(&quantised_loops[(size_t)number % GJ_COUNT(quantised_loops)], sms, random, drawn);
+}
+
+static bool draw_fused(int number, int sms, test_random *random, gpu_case *drawn) {
+    drawn->fusion = number / gpu_fused_loop_count();
+    drawn->format = fusion_kind_format(drawn->fusion);
+    return draw_with_any_scheduler(&fused_loops[number % gpu_fused_loop_count()], sms, random, drawn);
+}
+
 bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {
     test_random random = {seed << 32 | (uint64_t)number};
-    *drawn = (gpu_case){.format = -1};
+    *drawn = (gpu_case){.format = -1, .fusion = -1};
+    if (number >= gpu_first_fused_case())
+        return draw_fused(number - gpu_first_fused_case(), sms, &random, drawn);
     if (number >= gpu_plain_case_count())
         return draw_quantised(number - gpu_plain_case_count(), sms, &random, drawn);
     int layout = number % LAYOUTS, pair = number / LAYOUTS;

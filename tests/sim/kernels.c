@@ -1,6 +1,6 @@
 // Runs the GPU tests' cases in the simulator, on smaller problems, and shows that it catches planted faults.
-// One layout of each main loop and scheduler runs, and some main loops of each quantised format;
-// GEMM_JIT_TEST_EVERY=1 runs all.
+// One layout of each main loop and scheduler runs, and some main loops of each quantised format and of each kind of
+// LoRA and groups; GEMM_JIT_TEST_EVERY=1 runs all.
 #include "core/integers.h"
 #include "tests/gpu/cases.h"
 #include "tests/sim/simulator.h"
@@ -54,22 +54,42 @@ static bool draw_for(const char *target, int number, gpu_case *drawn) {
     return false;
 }
 
-static bool is_chosen(int number, int turn, bool quantised) {
+typedef enum family {
+    PLAIN,
+    QUANTISED,
+    FUSED
+} family;
+
+static char **targets;
+static int target_count;
+
+// Each kind runs once on sm_90a, and once on some other target, in one of the two main loops that those have.
+static bool is_chosen_fused(int number, int turn) {
+    int loops = gpu_fused_loop_count(), kind = number / loops, loop = number % loops;
+    if (strcmp(targets[turn], "sm_90a") == 0)
+        return loop == (kind + 1) % loops;
+    return kind % target_count == turn && loop == loops - 1 - kind / target_count % 2;
+}
+
+static bool is_chosen(int number, int turn, family wanted) {
     const char *every = getenv("GEMM_JIT_TEST_EVERY");
     int beyond = number - gpu_plain_case_count();
-    if (quantised != (beyond >= 0) || (every && strcmp(every, "1") == 0))
-        return quantised == (beyond >= 0);
+    family own = number >= gpu_first_fused_case() ? FUSED : beyond >= 0 ? QUANTISED : PLAIN;
+    if (own != wanted || (every && strcmp(every, "1") == 0))
+        return own == wanted;
+    if (own == FUSED)
+        return is_chosen_fused(number - gpu_first_fused_case(), turn);
     // A format has an odd number of main loops, of which the last two are those that every target has.
-    if (quantised)
+    if (own == QUANTISED)
         return beyond < gpu_round_case_count() && (beyond + turn) % 2 == 0;
     return number % LAYOUTS == (turn + number / LAYOUTS / 2) % LAYOUTS;
 }
 
-static void simulate_cases(const char *target, int turn, bool quantised, int fewest) {
+static void simulate_cases(const char *target, int turn, family wanted, int fewest) {
     int simulated = 0, failed = 0;
     for (int number = 0; number < gpu_case_count(); number++) {
         gpu_case drawn;
-        if (!is_chosen(number, turn, quantised) || !draw_for(target, number, &drawn))
+        if (!is_chosen(number, turn, wanted) || !draw_for(target, number, &drawn))
             continue;
         shorten(&drawn.spec);
         drawn.spec.fenced = number % 3 == 0;
@@ -85,16 +105,19 @@ static void simulate_cases(const char *target, int turn, bool quantised, int few
     assert_true(simulated >= fewest);
 }
 
-static char **targets;
-
 TEST(every_main_loop_and_scheduler_is_right) {
     for (int i = 0; targets[i]; i++)
-        simulate_cases(targets[i], i, false, targets[i][0] == 'g' ? 16 : 54);
+        simulate_cases(targets[i], i, PLAIN, targets[i][0] == 'g' ? 16 : 54);
 }
 
 TEST(every_quantised_format_is_right) {
     for (int i = 0; targets[i]; i++)
-        simulate_cases(targets[i], i, true, 20);
+        simulate_cases(targets[i], i, QUANTISED, 20);
+}
+
+TEST(every_kind_of_lora_and_of_groups_is_right) {
+    for (int i = 0; targets[i]; i++)
+        simulate_cases(targets[i], i, FUSED, strcmp(targets[i], "sm_90a") == 0 ? 15 : 3);
 }
 
 static gemm_jit_status multiply_in_simulator(void *run, test_product *product) {
@@ -164,12 +187,16 @@ TEST(a_deadlock_is_reported) {
     assert_fails(simulate_changed(HOPPER, "release_stage(previous);", ";"), GEMM_JIT_DEVICE_ERROR, "deadlock");
 }
 
-// With "plain" or "quantised" and some targets as arguments it runs those cases, and with none the planted faults.
+// With "plain", "quantised" or "fused" and some targets it runs those cases, and with no arguments the planted faults.
 int main(int count, char **words) {
     const struct CMUnitTest plain[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
     const struct CMUnitTest quantised[] = {cmocka_unit_test(every_quantised_format_is_right),
                                            cmocka_unit_test(every_fp8_value_decodes_and_rounds)};
+    const struct CMUnitTest fused[] = {cmocka_unit_test(every_kind_of_lora_and_of_groups_is_right)};
     targets = words + 2;
+    target_count = count - 2;
+    if (count > 2 && strcmp(words[1], "fused") == 0)
+        return cmocka_run_group_tests(fused, NULL, NULL);
     if (count > 2 && strcmp(words[1], "plain") == 0)
         return cmocka_run_group_tests(plain, NULL, NULL);
     if (count > 2)
