@@ -182,6 +182,9 @@ local function spread_over_groups(job)
     job.batch = math.max(math.floor(job.groups * (1 - math.exp(-mean)) + 0.5), 1)
     job.m = math.min(math.ceil(mean + 2 * math.sqrt(mean)), job.m)
     job.a.constant, job.b.constant = false, false
+    if not job.a.k_major then -- a group may start at any element of a stored row
+        job.a.alignment = job.a.dtype.bytes
+    end
 end
 
 ---@param fields table<string, any> the problem's text form

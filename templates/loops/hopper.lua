@@ -12,6 +12,8 @@ local M = { name = "hopper", frame = kernel.FRAME, shape = parameters.shape, pip
 function M.refuse(job)
     if not job.target.warpgroup_instruction then
         return "hopper needs sm_90a"
+    elseif job.groups and not job.a.k_major then
+        return "a box must start on 16 bytes, which a group of a transposed A need not"
     end
     return job.k == 0 and "a tensor map cannot be empty" or nil
 end
