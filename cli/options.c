@@ -68,7 +68,10 @@ static const char problem_help[] =
     "  --math fast-fp8       let FP8 sums stay in the tensor cores\n"
     "  --align-a, --align-b, --align-d BYTES   1 to 16; default: that of a dense matrix\n"
     "  --constant none|a|b|ab   the inputs that are marked GEMM_JIT_CONSTANT\n"
-    "  --rank N, --groups N  LoRA and grouped products, which can be listed but have no kernel\n"
+    "  --rank N              add LoRA of that rank, up to 256; with --adapters N each row picks one of N slots\n"
+    "  --lora-segments N     2 to 8 parts of a fused weight, each with adapters of its own\n"
+    "  --align-down, --align-up BYTES   as --align-a, for the adapters' two matrices\n"
+    "  --groups N            share the m rows among N groups, each with a B of its own\n"
     "  --workspace BYTES     the most scratch that a kernel may use\n";
 
 void cli_print_help(const cli_command *command) {
