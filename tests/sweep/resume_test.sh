@@ -98,7 +98,7 @@ has out '^origin +database$'
 is "$(sql kernels.db 'SELECT count(*) FROM misses')" 0
 
 # What no kernel serves is no failure. What is wrong is one, and the rest is still tuned.
-printf '8x8x8 --rank 4\n8x8x16 --scaling row\n8x8x24\n' >mixed
+printf '8x8x8 --rank 4 --groups 2\n8x8x16 --scaling row\n8x8x24\n' >mixed
 expect 1 "$gemm_jit" sweep mixed --db kernels.db
 has out '^unsupported +8x8x8 '
 has out "^failed +8x8x16 .*scale cannot be 'row'"

@@ -55,8 +55,8 @@ has out '^predicted +0$'
 
 "$gemm_jit" info | grep -q '^nvrtc *NVRTC' || exit 0
 expect 0 "$gemm_jit" precompile "$tests/fixtures/workloads/experts.json" --tokens 1,512 --target sm_90a --db h100.db
-has out '^predicted +8$'
-has out '^unsupported +4$'
+has out '^predicted +12$'
+has out '^unsupported +0$'
 expect 0 "$gemm_jit" export --db h100.db -o h100-table.db
 is "$(sql h100-table.db "SELECT count(*) FROM winners JOIN binaries ON binary = id
-    WHERE binaries.target = 'sm_90a' AND hex(substr(code, 1, 4)) = '7F454C46'")" 8
+    WHERE binaries.target = 'sm_90a' AND hex(substr(code, 1, 4)) = '7F454C46'")" 12
