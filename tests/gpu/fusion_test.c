@@ -38,12 +38,11 @@ static gemm_jit_status replay_redrawn(gpu_rig *rig, gpu_product *product, void *
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status check_replay(gpu_rig *rig, test_spec spec, gpu_product **product) {
+static gemm_jit_status check_replay(gpu_rig *rig, gpu_product *product) {
     void *graph;
-    GJ_TRY(rig_upload(rig, product_create(spec), product));
-    GJ_TRY(rig_run(rig, *product));
-    GJ_TRY(capture(rig, *product, 1, &graph));
-    gemm_jit_status status = replay_redrawn(rig, *product, graph);
+    GJ_TRY(rig_run(rig, product));
+    GJ_TRY(capture(rig, product, 1, &graph));
+    gemm_jit_status status = replay_redrawn(rig, product, graph);
     gj_cuda.cuGraphExecDestroy(graph);
     return status;
 }
@@ -55,7 +54,8 @@ static gemm_jit_status check_adapters(gpu_rig *rig) {
     spec.lora = (test_lora){.rank = 24, .slots = 6, .segments = 3, .request_rows = 5};
     spec.lora.own_ranks = spec.lora.own_scales = spec.lora.out_of_range = true;
     gpu_product *product;
-    return check_replay(rig, spec, &product);
+    GJ_TRY(rig_upload(rig, product_create(spec), &product));
+    return check_replay(rig, product);
 }
 
 TEST(a_graph_follows_changed_ids_and_refilled_slots) {
@@ -67,7 +67,8 @@ static gemm_jit_status check_groups(gpu_rig *rig) {
     spec.matrix[TEST_BIAS].dtype = GEMM_JIT_F16;
     spec.groups = (test_groups){.count = 8, .excess_percent = -10, .out_of_order = true};
     gpu_product *product;
-    return check_replay(rig, spec, &product);
+    GJ_TRY(rig_upload(rig, product_create(spec), &product));
+    return check_replay(rig, product);
 }
 
 TEST(a_graph_follows_changed_group_ends) {
@@ -75,7 +76,7 @@ TEST(a_graph_follows_changed_group_ends) {
 }
 
 static void print_replay_time(gpu_rig *rig, gpu_product *product) {
-    void *graph;
+    void *graph = NULL;
     assert_ok(capture(rig, product, TIMED_CALLS, &graph));
     assert_ok(GJ_CUDA(cuGraphLaunch, graph, rig->stream));
     assert_ok(GJ_CUDA(cuStreamSynchronize, rig->stream));
@@ -101,7 +102,9 @@ TEST(a_tuned_act_order_layer_replays_with_32_adapters_of_mixed_rank) {
     gpu_rig rig;
     gpu_product *product;
     assert_ok(rig_open(&rig, options));
-    assert_ok(check_replay(&rig, spec, &product));
+    assert_ok(rig_upload(&rig, product_create(spec), &product));
+    product->args.b.flags = GEMM_JIT_CONSTANT;
+    assert_ok(check_replay(&rig, product));
     assert_ok(rig_reset_d(&rig, product));
     print_replay_time(&rig, product);
     assert_ok(rig_check(&rig, product));
