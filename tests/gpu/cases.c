@@ -248,7 +248,12 @@ static bool draw_quantised(int number, int sms, test_random *random, gpu_case *d
 static bool draw_fused(int number, int sms, test_random *random, gpu_case *drawn) {
     drawn->fusion = number / gpu_fused_loop_count();
     drawn->format = fusion_kind_format(drawn->fusion);
-    return draw_with_any_scheduler(&fused_loops[number % gpu_fused_loop_count()], sms, random, drawn);
+    bool exists = draw_with_any_scheduler(&fused_loops[number % gpu_fused_loop_count()], sms, random, drawn);
+    test_storage *a = &drawn->spec.matrix[TEST_A];
+    bool is_copied = element_size(a->dtype) == 1 || drawn->spec.scale[TEST_A].per;
+    if (drawn->spec.groups.count && !is_copied && strstr(drawn->variant, "hopper"))
+        a->transposed = false; // which that loop refuses
+    return exists;
 }
 
 bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {

@@ -5,6 +5,7 @@
 #include "tests/gpu/cases.h"
 #include "tests/sim/simulator.h"
 #include "tests/support/fp8_cases.h"
+#include "tests/support/fusion_kinds.h"
 #include "tests/support/reference.h"
 
 enum {
@@ -66,9 +67,13 @@ static int target_count;
 // Each kind runs once on sm_90a, and once on some other target, in one of the two main loops that those have.
 static bool is_chosen_fused(int number, int turn) {
     int loops = gpu_fused_loop_count(), kind = number / loops, loop = number % loops;
-    if (strcmp(targets[turn], "sm_90a") == 0)
-        return loop == (kind + 1) % loops;
-    return kind % target_count == turn && loop == loops - 1 - kind / target_count % 2;
+    if (strcmp(targets[turn], "sm_90a") != 0)
+        return kind % target_count == turn && loop == loops - 1 - kind / target_count % 2;
+    int chosen = (kind + 1) % loops;
+    gpu_case drawn;
+    while (!gpu_case_draw(gpu_first_fused_case() + kind * loops + chosen, 1, SMS, &drawn))
+        chosen = (chosen + 1) % loops;
+    return loop == chosen;
 }
 
 static bool is_chosen(int number, int turn, family wanted) {
@@ -117,7 +122,8 @@ TEST(every_quantised_format_is_right) {
 
 TEST(every_kind_of_lora_and_of_groups_is_right) {
     for (int i = 0; targets[i]; i++)
-        simulate_cases(targets[i], i, FUSED, strcmp(targets[i], "sm_90a") == 0 ? 15 : 3);
+        simulate_cases(targets[i], i, FUSED,
+                       strcmp(targets[i], "sm_90a") == 0 ? fusion_kind_count() : fusion_kind_count() / target_count);
 }
 
 static gemm_jit_status multiply_in_simulator(void *run, test_product *product) {
@@ -187,6 +193,35 @@ TEST(a_deadlock_is_reported) {
     assert_fails(simulate_changed(HOPPER, "release_stage(previous);", ";"), GEMM_JIT_DEVICE_ERROR, "deadlock");
 }
 
+static test_spec grouped_spec(void) {
+    test_spec spec = spec_plain(400, 256, 136, GEMM_JIT_BF16);
+    spec.groups = (test_groups){.count = 5, .excess_percent = -9};
+    return spec;
+}
+
+TEST(a_group_of_a_transposed_a_may_start_at_any_element) {
+    test_spec spec = grouped_spec();
+    spec.matrix[TEST_A].transposed = true;
+    assert_ok(simulate(spec, &(sim_run){"sm_90a", TILED, SMS, 2, 1, NULL, NULL}));
+    assert_fails(simulate(spec, &(sim_run){"sm_90a", HOPPER, SMS, 2, 1, NULL, NULL}), GEMM_JIT_INVALID_ARGUMENT,
+                 "transposed A");
+}
+
+TEST(a_held_patch_that_runs_past_its_group_gives_a_wrong_result) {
+    sim_run run = {
+        "sm_90a",
+        "hopper,swap=0,tile=128x128x64,schedule=cooperative,cluster=1x1,scheduler=persistent,store=staged,hold=1",
+        SMS,
+        2,
+        1,
+        NULL,
+        NULL};
+    assert_ok(simulate(grouped_spec(), &run));
+    run.find = "at.row + PATCH_ROWS > tile.end_row";
+    run.replace = "false";
+    assert_fails(simulate(grouped_spec(), &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
+}
+
 // With "plain", "quantised" or "fused" and some targets it runs those cases, and with no arguments the planted faults.
 int main(int count, char **words) {
     const struct CMUnitTest plain[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
@@ -209,6 +244,8 @@ int main(int count, char **words) {
         cmocka_unit_test(an_overrun_of_shared_memory_is_a_fault),
         cmocka_unit_test(a_counter_that_is_not_reset_is_found),
         cmocka_unit_test(a_deadlock_is_reported),
+        cmocka_unit_test(a_group_of_a_transposed_a_may_start_at_any_element),
+        cmocka_unit_test(a_held_patch_that_runs_past_its_group_gives_a_wrong_result),
         cmocka_unit_test(a_long_fp8_sum_is_exact_only_because_it_is_promoted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
