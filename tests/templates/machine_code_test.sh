@@ -12,6 +12,8 @@ WEIGHTS=("16x4096x4096 --a f16 --b u4 --scaling group128" "512x4096x4096 --b u4 
     "64x4096x4096 --b i8 --scaling channel" "16x4096x4096 --a f16 --b e4m3 --scaling channel")
 FP8=("16x4096x4096 --scaling row" "1024x4096x4096 --scaling block128")
 INT8=("16x4096x4096 --a i8 --d i32" "1024x4096x4096 --a i8 --scaling row")
+FUSED=("16x4096x4096 --a f16 --b u4 --scaling group128 --rank 16 --adapters 8" "2048x4096x4096 --rank 64"
+    "512x4096x4096 --groups 8")
 BEST=2
 failures=0
 
@@ -66,7 +68,7 @@ if [[ $2 == nvidia ]]; then
     for target in sm_89 sm_120; do
         check $target 'QMMA\.16832' "$load" "${FP8[@]/%/ --a e4m3}"
     done
-    check sm_90a 'HGMMA\.64x|HMMA\.16816' "$load" "${PROBLEMS[@]}" "${WEIGHTS[@]}"
+    check sm_90a 'HGMMA\.64x|HMMA\.16816' "$load" "${PROBLEMS[@]}" "${WEIGHTS[@]}" "${FUSED[@]}"
     check sm_90a 'IGMMA\.64x|IMMA\.16832' "$load" "${INT8[@]}"
     check sm_90a 'QGMMA\.64x|HMMA\.16816' "$load" "${FP8[@]/%/ --a e4m3}"
 else
@@ -78,6 +80,7 @@ else
         check $target v_mfma_i32_16x16x global_load_dwordx4 "${INT8[@]}"
     done
     check gfx942 v_mfma_f32_16x16x32_fp8 global_load_dwordx4 "${FP8[@]/%/ --a e4m3_fnuz}"
+    check gfx942 v_mfma_f32_16x16x16 global_load_dwordx4 "${FUSED[@]}"
     for target in gfx1100 gfx1201; do
         check $target v_wmma_f32_16x16x16 global_load_b128 "${PROBLEMS[@]}" "${WEIGHTS[@]}" "${FP8[@]/%/ --a e5m2}"
         check $target v_wmma_i32_16x16x16_iu8 global_load_b128 "${INT8[@]}"
