@@ -2,6 +2,7 @@
 @ local type = job.d.dtype.name
 
 constexpr int PATCH_FRAGMENTS = ${staging.width} / FRAGMENT_COLUMNS;
+constexpr int FOLD = ${job.gated and 2 or 1};     // columns of sums to a column of D
 constexpr int PATCH_ROWS = ${staging.rows}; // as it lies in D
 constexpr int PATCH_COLUMNS = ${staging.columns};
 constexpr int PATCH_BYTES = PATCH_ROWS * PATCH_COLUMNS * 2;
@@ -18,10 +19,27 @@ DEVICE uint32 patch_offset(int row, int column) {
 
 // A lane's share of a patch, rounded. A run holds two adjacent fragments.
 struct Patch {
-    Run run[PATCH_FRAGMENTS / 2];
+    Run run[PATCH_FRAGMENTS / FOLD / 2];
 };
 
-DEVICE Patch round_patch(const Results *fragments) {
+@ if job.gated then
+// Two fragments make one of D. Lane t of a quad has its columns t and t + 4, and needs 2t and 2t + 1.
+DEVICE Patch round_patch(const Params &p, const Tile &tile, const Results *fragments) {
+    const int lane = lane_index(), holder = lane / 4 * 4 + lane % 2 * 2, shift = lane % 4 / 2 * 16;
+    Patch patch;
+#pragma unroll
+    for (int word = 0; word < PATCH_FRAGMENTS; word++) {
+        const float *left = &fragments[word / 2 * 2].value[word % 2 * 2];
+        const float *right = &fragments[word / 2 * 2 + 1].value[word % 2 * 2];
+        const uint32 own = pack_${type}(finish_pair(&p, tile.batch, left[0], left[1]),
+                                        finish_pair(&p, tile.batch, right[0], right[1]));
+        const uint32 low = from_lane(own, holder) >> shift, high = from_lane(own, holder + 1) >> shift;
+        patch.run[word / 4].word[word % 4] = (low & 0xFFFF) | high << 16;
+    }
+    return patch;
+}
+@ else
+DEVICE Patch round_patch(const Params &, const Tile &, const Results *fragments) {
     Patch patch;
 #pragma unroll
     for (int word = 0; word < 2 * PATCH_FRAGMENTS; word++) {
@@ -30,10 +48,11 @@ DEVICE Patch round_patch(const Results *fragments) {
     }
     return patch;
 }
+@ end
 
 DEVICE void stage_patch(uint32 buffer, const Patch &patch) {
 #pragma unroll
-    for (int first = 0; first < PATCH_FRAGMENTS; first += 2) {
+    for (int first = 0; first < PATCH_FRAGMENTS / FOLD; first += 2) {
         const int lane = lane_index(), along = (first + lane / 16) * FRAGMENT_COLUMNS;
         if (SWAPPED)
             store_matrices_transposed(buffer + patch_offset(along + lane % 8, lane / 8 % 2 * 8), patch.run[first / 2]);
@@ -47,8 +66,8 @@ DEVICE void store_patch(const Params &p, const Tile &tile, Position at, uint32 b
     constexpr int LANE_COLUMNS = PATCH_COLUMNS < WARP_SIZE ? PATCH_COLUMNS : WARP_SIZE;
     constexpr int ACROSS = PATCH_COLUMNS / LANE_COLUMNS, ROW_STEP = WARP_SIZE / LANE_COLUMNS, BATCH = 8;
     const int lane_row = lane_index() / LANE_COLUMNS, lane_column = lane_index() % LANE_COLUMNS;
-    const int rows = end_row(p, tile) - at.row, columns = p.n - at.column;
-    uint16 *corner = p.d + tile.batch * p.d_stride + at.row * p.d_ld + at.column;
+    const int rows = end_row(p, tile) - at.row, columns = (p.n - at.column) / FOLD;
+    uint16 *corner = p.d + tile.batch * p.d_stride + at.row * p.d_ld + at.column / FOLD;
     __syncwarp();
 #pragma unroll 1
     for (int first = lane_row; first < PATCH_ROWS; first += BATCH / ACROSS * ROW_STEP) {
@@ -82,7 +101,7 @@ DEVICE void flush_patch(const Params &p, const Tile &tile, Position at, uint32 b
     __syncwarp();
     if (lane_index() == 0) {
         if (!straddles)
-            store_box(p.d_map, {at.column, at.row, ${job.groups and 0 or "tile.batch"}}, buffer);
+            store_box(p.d_map, {at.column / FOLD, at.row, ${job.groups and 0 or "tile.batch"}}, buffer);
         commit_stores(); // even if there are none, since buffers are reused by the count of these
     }
 @ else
@@ -140,7 +159,7 @@ struct StagedOutput {
                 continue;
             Results results[PATCH_FRAGMENTS];
             finish_batch(p, tile, warp, index * PATCH_FRAGMENTS, &acc.fragment[index * PATCH_FRAGMENTS], results);
-            const Patch patch = round_patch(results);
+            const Patch patch = round_patch(p, tile, results);
             if (index >= FIRST_HELD) {
                 held[index - FIRST_HELD] = patch;
                 continue;

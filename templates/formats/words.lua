@@ -49,7 +49,6 @@ local function for_wide_type(target, dtype)
     local by_lanes = instructions[("fma_%d_lanes"):format(target.warp_instruction.lanes)]
     return util.merge(target, {
         warp_instruction = dtype.name == "f64" and target.f64_instruction or by_lanes,
-        warpgroup_instruction = false,
         multiply_rate = target.wide_rates[dtype.name] * dtype.bits / 16,
     })
 end
@@ -61,7 +60,8 @@ function M.apply(job)
     local dtype = job.a.dtype
     job.in_words = dtype.bits ~= 16
     job.widens = dtype.bits == 8 and job.a.multiplied_as ~= dtype
-    if dtype.bits > 16 and not job.tf32_products then
+    job.by_warps = dtype.bits > 16 and not job.tf32_products
+    if job.by_warps then
         job.target = for_wide_type(job.target, dtype)
     end
     if job.in_words then

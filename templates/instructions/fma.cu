@@ -1,4 +1,6 @@
 // f32 or f64 by each lane's own multiply-adds, with the functions that instructions/mma_sync.cu describes.
+@ include("instructions/panel.cu")
+
 constexpr int BLOCK_K = ${instruction.k};
 constexpr int LOADED_ROWS = FRAGMENT_COLUMNS;
 constexpr int ROW_RUNS = WARP_SIZE / LOADED_ROWS;
@@ -22,9 +24,9 @@ template <bool K_MAJOR, int PITCH, bool IS_LHS> DEVICE Block load_block(uint32 p
     Block block = {};
 #pragma unroll
     for (int i = 0; i < (IS_LHS ? 2 : int(sizeof(Block) / sizeof(Run))); i++) {
-        const int outer = IS_LHS ? fragment_row(lane_index(), 2 * i)
-                                 : i / 2 * FRAGMENT_COLUMNS + fragment_column(lane_index(), i % 2);
-        block.run[i] = load_shared_run(panel + (first + outer) * PITCH + k * 2);
+        const int own = IS_LHS ? fragment_row(lane_index(), 0) : fragment_column(lane_index(), i % 2);
+        const int further = first + (IS_LHS ? 8 * i : i / 2 * FRAGMENT_COLUMNS);
+        block.run[i] = load_shared_run(panel + further * PITCH + run_offset<PITCH>(own, k / RUN_LENGTH));
     }
     return block;
 }

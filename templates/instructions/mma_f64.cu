@@ -1,5 +1,6 @@
 // mma.sync in f64, with the functions that instructions/mma_sync.cu describes.
 @ include("primitives/mma_f64.cu")
+@ include("instructions/panel.cu")
 
 constexpr int BLOCK_K = ${instruction.k};
 constexpr int LOADED_ROWS = 8;
@@ -24,8 +25,8 @@ struct Block {
 
 // Of each two blocks along k, one takes the even runs and the other the odd. Two rows then fall in different banks.
 template <bool K_MAJOR, int PITCH, bool IS_LHS> DEVICE Block load_block(uint32 panel, int first, int k) {
-    static_assert(K_MAJOR && PITCH > 4 * BLOCK_K, "a stage is two blocks deep, with rows along k");
-    const uint32 at = panel + (first + loaded_row()) * PITCH + (2 * loaded_run() + k / BLOCK_K) * sizeof(Run);
+    static_assert(K_MAJOR && PITCH >= 4 * BLOCK_K, "a stage is two blocks deep, with rows along k");
+    const uint32 at = panel + first * PITCH + run_offset<PITCH>(loaded_row(), 2 * loaded_run() + k / BLOCK_K);
     return {{load_shared_run(at), load_shared_run(at + LOADED_ROWS * PITCH)}};
 }
 

@@ -70,6 +70,7 @@ local words = require("formats.words")
 ---@field fast boolean FP8 sums may stay in the tensor cores
 ---@field tf32_products 1|3|false that stand for each product of f32
 ---@field in_words? boolean on a GPU: a step of k is 16 bits of elements that have another width
+---@field by_warps? boolean on a GPU: no warpgroup instruction takes the inputs
 ---@field widens? boolean on a GPU: FP8 is multiplied as f16
 ---@field promotes? boolean on a GPU: partial sums join the total every 128 bytes of k
 ---@field bias Matrix|false transposed: one value for each row

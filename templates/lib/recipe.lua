@@ -51,7 +51,8 @@ function Recipe:value(name, format, ...)
     table.insert(self.values, { name, format:format(...) })
 end
 
---- Adds a member to the struct: an int, a float or double (one of the call's factors), or anything of 64 bits. Two parts may share one.
+--- Adds a member to the struct: an int, a float or double (one of the call's factors), or anything of 64 bits.
+--- Two parts may share one.
 ---@param c_type string
 ---@param name string
 ---@param expression? string|integer default: the value or input of that name

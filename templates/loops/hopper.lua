@@ -30,7 +30,7 @@ function M.plan(variant, job)
     local memory = geometry.shared_memory(variant, job, variant.stages)
     local early = geometry.early_input(job) or job.b
     return kernel.plan(variant, job, shape, memory, {
-        instruction = job.target.warpgroup_instruction,
+        instruction = job.by_warps and job.target.warp_instruction or job.target.warpgroup_instruction,
         loop_source = "loops/hopper/kernel.cu",
         uses_copy_engine = true,
         staging = variant.store == "staged" and geometry.staging(variant, job, memory),
@@ -74,7 +74,11 @@ function M.recipe(plan)
             recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)
         end
         if plan.staging and plan.staging.by_copy_engine then
-            recipe:map("d_map", tensor_map("d", "n", "m", { plan.staging.columns, plan.staging.rows }, 1))
+            local columns = job.gated and "n // 2" or "n"
+            recipe:map("d_map", tensor_map("d", columns, "m", { plan.staging.columns, plan.staging.rows }, 1))
+        end
+        if plan.variant.ahead then
+            recipe:argument("int", "ahead", plan.variant.ahead)
         end
         if plan.warms then
             recipe:matrix("const uint16", "b")
@@ -137,6 +141,11 @@ function M.predict(variant, job)
     math_time = math_time * (1 + costs.hopper_narrow_instruction / columns)
     -- Each instruction reads its own 64 rows and all the columns; the copy engine writes the stage.
     local shared_bytes = rows // 64 * (64 + columns) * depth * 2 + shape.stage_bytes
+    if job.by_warps then
+        -- Loads take the turns of multiplies, and a scheduler with one warp has nothing to do while that waits.
+        local loads = 1 / shape.row_blocks + 1 / shape.column_blocks
+        math_time = math_time * (1 + loads / 4) * (variant.consumers == 1 and 1.15 or 1)
+    end
     local store = store_time(variant, job)
     local exposed = exposed_share(variant, shape)
     local alone = shape.cooperating == 1 and costs.hopper_lone_consumer or 0

@@ -1,6 +1,7 @@
 // The tiled main loop. All warps copy the next stage while they multiply this one.
 @ include("gpu/inputs.cu")
 @ include("formats/warp.cu")
+@ include("instructions/blocks.cu")
 
 constexpr int STAGES = ${variant.stages};
 constexpr int THREADS = ${threads};
@@ -77,23 +78,7 @@ DEVICE uint32 stage_address(int stage) {
 }
 
 DEVICE void multiply_stage(uint32 stage, int warp, Accumulator &acc) {
-@ -- Lanes' own multiply-adds make long code, of which only about a thousand instructions stay in the cache.
-#pragma unroll ${instruction.by_lanes and math.max(64 // (row_blocks * column_blocks), 1) or ""}
-    for (int k = 0; k < TILE_K; k += BLOCK_K) {
-        Block a[ROW_BLOCKS];
-#pragma unroll
-        for (int i = 0; i < ROW_BLOCKS; i++)
-            a[i] = PanelA::block<true>(stage, fragment_origin(warp, i * COLUMN_BLOCKS).row, k);
-#pragma unroll
-        for (int j = 0; j < COLUMN_BLOCKS; j += 16 / FRAGMENT_COLUMNS) {
-            const Block b = PanelB::block<false>(stage + PanelA::BYTES, fragment_origin(warp, j).column, k);
-#pragma unroll
-            for (int i = 0; i < ROW_BLOCKS; i++)
-#pragma unroll
-                for (int part = 0; part < WIDENED_PARTS; part++)
-                    multiply_blocks(&acc.fragment[i * COLUMN_BLOCKS + j], part_of_a(a[i], part), part_of_b(b, part));
-        }
-    }
+    multiply_panels<PanelA, PanelB, TILE_K>(stage, stage + PanelA::BYTES, warp, acc);
 }
 
 DEVICE void multiply_step(const Params &p, const Tile &tile, int step, uint32 stage, int warp, Accumulator &acc) {

@@ -97,7 +97,9 @@ end
 ---@return string template
 ---@return integer registers
 local function multiplier_of(job, rhs, row_blocks, batch_depth)
-    if job.weights then
+    if job.by_warps then
+        return "loops/hopper/by_warps.cu", 8 * row_blocks + 24
+    elseif job.weights then
         return "loops/hopper/unpacking.cu", row_blocks * (batch_depth // 2 + 10)
     elseif job.promotes then
         local scales = rhs.span == 1 and rhs.extent // 4 or rhs.scales
@@ -114,10 +116,13 @@ local function derive(variant, job)
     local lhs = operand_of(swapped and job.b or job.a, variant, job)
     local rhs = operand_of(swapped and job.a or job.b, variant, job)
     local cooperating = variant.schedule == "ping-pong" and 1 or variant.consumers
-    local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating)
+    -- Warps that load their own blocks load least when their part of the tile is square.
+    local column_warps = job.by_warps and rhs.extent * 4 > lhs.extent and cooperating or 1
+    local row_warps = math.min(lhs.extent // 16, 4 * cooperating // column_warps)
+    local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating // column_warps)
     local batch_depth = variant.tile.k >= 128 and rhs.extent <= 64 and row_blocks == 1 and 64 or 32
     local multiplier, working_registers = multiplier_of(job, rhs, row_blocks, batch_depth)
-    local sum_registers = row_blocks * rhs.extent // 2 + working_registers
+    local sum_registers = row_blocks * rhs.extent // column_warps * job.sum.bytes // 8 + working_registers
     local loaded_bytes = lhs.bytes + rhs.bytes + lhs.group_bytes
     local producers = job.block_scaled and 2 or 1
     local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation or job.a.scale or job.b.scale) and 8 or 0)
@@ -133,10 +138,10 @@ local function derive(variant, job)
         rhs = rhs,
         swapped = swapped,
         cooperating = cooperating,
-        row_warps = math.min(lhs.extent // 16, 4 * cooperating),
-        column_warps = 1,
+        row_warps = row_warps,
+        column_warps = column_warps,
         row_blocks = row_blocks,
-        column_blocks = rhs.extent // 8,
+        column_blocks = rhs.extent // 8 // column_warps,
         stage_bytes = util.round_up(loaded_bytes, 1024),
         scale_pitch = job.block_scaled and util.round_up(lhs.scales + rhs.scales - 8, 32) * 4 + 32 or 0,
         loaded_bytes = loaded_bytes,
@@ -228,15 +233,15 @@ end
 ---@return table
 function M.staging(variant, job, memory)
     local shape = M.of(variant, job)
-    local width = shape.patch_width
+    local width, folded = shape.patch_width, job.gated and 2 or 1
     return {
         width = width,
         rows = shape.swapped and width or 16,
-        columns = shape.swapped and 16 or width,
+        columns = shape.swapped and 16 or width // folded,
         buffers = memory.buffers,
         offset = memory.ring_bytes,
         -- The copy engine writes whole 16-byte words, so a row must end on one too.
-        by_copy_engine = job.d.alignment == 16 and job.n % 8 == 0,
+        by_copy_engine = job.d.alignment == 16 and job.n // folded % 8 == 0,
     }
 end
 

@@ -39,6 +39,11 @@ DEVICE void produce(const Params &p, Scheduler scheduler, Work work, bool more) 
 #pragma unroll 1
     for (int stage = 0; stage < begun; stage++)
         begin_stage(p, work.tile, work.k_begin + stage, Cursor{stage});
+@ if variant.ahead then
+#pragma unroll 1
+    for (int step = work.k_begin + begun; more && step < min(work.k_begin + begun + p.ahead, work.k_end); step++)
+        Early::call_into_cache(p, work.tile, step);
+@ end
     wait_for_previous_kernel();
 
     Cursor cursor;

@@ -74,6 +74,8 @@ local tile = {
         local lhs, rhs = extents(variant)
         if job.weights and lhs < 64 then
             return "packed weights come in panels of 64 channels"
+        elseif job.by_warps and (lhs < 64 or rhs % 16 ~= 0) then
+            return "f32 and f64 need at least 64 rows, and a multiple of 16 columns"
         elseif job.sum.name == "i32" and rhs > 24 and rhs % 16 ~= 0 then
             return "an i8 instruction has 8, 24 or a multiple of 16 columns"
         elseif not util.index_of(LHS_EXTENTS, lhs) then
@@ -102,9 +104,11 @@ local schedule = {
 local consumers = {
     name = "consumers",
     values = { 1, 2, 3 },
-    choices = function(variant)
+    choices = function(variant, job)
         local lhs, rhs = extents(variant)
-        if variant.schedule == "ping-pong" then
+        if job.by_warps then
+            return variant.schedule == "cooperative" and { 2, 1 } or {}
+        elseif variant.schedule == "ping-pong" then
             return lhs * rhs >= 64 * 128 and variant.scheduler.whole_tiles and { 2 } or {}
         end
         return { lhs <= 64 and 1 or lhs == 192 and 3 or 2 }
@@ -113,13 +117,16 @@ local consumers = {
         local lhs = extents(variant)
         if variant.schedule == "ping-pong" and variant.consumers ~= 2 then
             return "ping-pong takes two consumers"
-        elseif variant.schedule == "cooperative" and math.max(lhs, 64) % (64 * variant.consumers) ~= 0 then
-            return "the consumers cannot share the tile's rows equally"
         end
         local sizes = geometry.of(variant, job)
+        if math.max(lhs, 64) % (64 * sizes.cooperating // sizes.column_warps) ~= 0 then
+            return "the consumers cannot share the tile's rows equally"
+        elseif job.by_warps and sizes.rhs.extent % (16 * sizes.column_warps) ~= 0 then
+            return "the consumers cannot share the tile's columns equally"
+        end
         -- One instruction's sums must also fit in what a thread has before registers are redistributed.
         local at_launch = kernel.register_limit(sizes.threads // 32)
-        local too_wide = sizes.rhs.extent // 2 + INSTRUCTION_REGISTERS > at_launch
+        local too_wide = not job.by_warps and sizes.rhs.extent // 2 + INSTRUCTION_REGISTERS > at_launch
         local needed = sizes.sum_registers + geometry.SPARE_REGISTERS + geometry.fused_registers(job)
         if too_wide or needed > sizes.register_limit then
             return "the tile's sums do not fit in registers"
@@ -161,7 +168,8 @@ local cluster = {
 ---@return boolean
 local function can_stage(variant, job)
     local _, rhs = extents(variant)
-    return job.d.dtype.bytes == 2 and not job.gated and rhs % 16 == 0
+    local folds = not job.gated or (variant.swap == 0 and rhs % 32 == 0)
+    return job.d.dtype.bytes == 2 and rhs % 16 == 0 and folds and not job.by_warps
 end
 
 --- `store`: D goes through shared memory, or straight from registers.
@@ -179,7 +187,7 @@ local store = {
     end,
     refuse = function(variant, job)
         if variant.store == "staged" and not can_stage(variant, job) then
-            return "store=staged needs a 16-bit D, no gating and a multiple of 16 columns"
+            return "store=staged needs wgmma, a 16-bit D and a multiple of 16 columns; if gated, of 32 and swap=0"
         end
         return nil
     end,
@@ -271,6 +279,23 @@ local prefetch = {
     end,
 }
 
+--- `ahead`: the steps of B after those that are called into L2, to keep memory busy while LoRA's first kernel runs.
+---@type Parameter
+local ahead = {
+    name = "ahead",
+    values = util.range(0, 64),
+    refinement = true,
+    applies = function(variant, job)
+        return job.lora and variant.prefetch ~= nil and geometry.early_input(job) == job.b and not job.weights
+    end,
+    choices = function(variant)
+        local steps = math.ceil(FEW_BYTES / (variant.tile.n * variant.tile.k * 2))
+        return util.filter({ 2 * steps, 4 * steps, 6 * steps, steps, 0 }, function(count)
+            return count <= 64
+        end)
+    end,
+}
+
 --- `warm`: whether idle threads start B on its way to L2 while the copy engine gets ready.
 ---@type Parameter
 local warm = {
@@ -287,5 +312,5 @@ local warm = {
 
 return {
     shape = { swap, tile, schedule, consumers, cluster },
-    pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, prefetch, warm },
+    pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, prefetch, ahead, warm },
 }

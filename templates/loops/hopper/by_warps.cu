@@ -1,0 +1,26 @@
+// f32 and f64 have no warpgroup instruction. Each warp loads its blocks from the stage, and multiplies them itself.
+@ include("formats/warp.cu")
+@ include("instructions/blocks.cu")
+
+struct Box {
+    template <bool IS_LHS> static DEVICE Block block(uint32 box, int first, int k) {
+        return load_block<true, BOX_ROW_BYTES, IS_LHS>(box, first, k);
+    }
+};
+
+struct Multiplier {
+    DEVICE Multiplier(uint32, Accumulator &acc) {
+        acc = {};
+    }
+
+    DEVICE void multiply(const Cursor &cursor, uint32 warp, bool, Accumulator &acc) {
+#pragma unroll 1
+        for (int k = 0; k < TILE_K; k += BOX_WIDTH)
+            multiply_panels<Box, Box, BOX_WIDTH>(cursor.address() + Lhs::offset(0, k),
+                                                 cursor.address() + Rhs::offset(0, k), warp, acc);
+        __syncwarp();
+        release_stage(cursor.stage);
+    }
+
+    DEVICE void finish(Accumulator &) {}
+};
