@@ -8,7 +8,7 @@
 typedef struct gj_generator gj_generator;
 
 typedef struct gj_variant {
-    char text[200];
+    char text[256];
 } gj_variant;
 
 typedef struct gj_ranked {

@@ -28,7 +28,7 @@ typedef struct gj_timing {
 #define GJ_EXHAUSTIVE_BUDGET 1e6
 
 typedef struct gj_winner {
-    char variant[200];
+    char variant[256];
     bool pinned;
     int64_t m; // for which it was chosen
     gj_timing timing;

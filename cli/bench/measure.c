@@ -15,6 +15,7 @@ typedef struct vendor {
     void *plan;
     bool planned;
     cli_algorithm algorithms[CLI_MOST_ALGORITHMS], *best;
+    double error; // of that one
 } vendor;
 
 static gj_race_rules rules(const cli_rig *rig, int dropped_turns, int turns, double tolerance) {
@@ -44,6 +45,9 @@ static gemm_jit_status choose_algorithm(cli_rig *rig, vendor *v) {
         if (entrants[i].microseconds < entrants[best].microseconds)
             best = i;
     v->best = entrants[best].user;
+    gj_verdict verdict;
+    GJ_TRY(cli_rig_check(rig, v->baseline->multiply, v->best, &verdict));
+    v->error = verdict.error;
     return GEMM_JIT_OK;
 }
 
@@ -82,6 +86,7 @@ static gemm_jit_status measure(cli_rig *rig, vendor *v, cli_measured *measured) 
         GJ_INFORM(&rig->context->log, "%s is not timed: %s", v->baseline->name, gemm_jit_last_error());
     else
         GJ_TRY(status);
+    measured->vendor_error = v->error;
     return time_all(rig, v, measured);
 }
 

@@ -14,7 +14,7 @@ typedef struct cli_measured {
     bool is_winner; // and not predicted, forced or borrowed
     cli_timing ours, vendor;
     double control; // how far our time under a second name is from the first, as a share of it
-    double error;
+    double error, vendor_error;
     double ready_seconds;
 } cli_measured;
 

@@ -87,6 +87,7 @@ void cli_scores_row(cli_scores *scores, const cli_case *c, const cli_measured *m
                                           measured->ready_seconds));
     set_if_known(row, "spaced_microseconds", measured->ours.spaced);
     set_if_known(row, "vendor_microseconds", vendor);
+    set_if_known(row, "vendor_error", measured->vendor_error);
     set_if_known(row, "vendor_spaced_microseconds", measured->vendor.spaced);
     set_if_known(row, "peer_microseconds", peer->microseconds);
     if (peer->microseconds)

@@ -112,13 +112,20 @@ template <int COUNT> DEVICE void expand(const Params &p, const Tile &tile, int w
     }
 }
 
-// Calls both factors of a tile towards L1 while it is being multiplied. `thread` is one of THREADS, from 0.
-template <int THREADS> DEVICE void call_for_adapters(const Params &p, const Tile &tile, int thread) {
-    constexpr int SECTOR_WORDS = 16;
-    const int rows = min(TILE_M, p.m - tile.row), columns = min(TILE_N, p.n - tile.column);
+constexpr int SECTOR_WORDS = 16;
+
+// These two call a tile's factors towards L1 while it is being multiplied. `thread` is one of THREADS, from 0.
+template <int THREADS> DEVICE void call_for_shrunk(const Params &p, const Tile &tile, int thread) {
+    const int words = min(TILE_M, p.m - tile.row) * SEGMENTS * p.padded_rank * RANK_WORDS;
 #pragma unroll 1
-    for (int i = thread * SECTOR_WORDS; i < rows * SEGMENTS * p.padded_rank * RANK_WORDS; i += THREADS * SECTOR_WORDS)
+    for (int i = thread * SECTOR_WORDS; i < words; i += THREADS * SECTOR_WORDS)
         prefetch_near(reinterpret_cast<const uint16 *>(shrunk_row(&p, tile.row, 0)) + i);
+}
+
+template <int THREADS> DEVICE void call_for_adapters(const Params &p, const Tile &tile, int thread) {
+    const int rows = min(TILE_M, p.m - tile.row), columns = min(TILE_N, p.n - tile.column);
+    if (${variant.shrink ~= "beside"}) // or they may not be written yet
+        call_for_shrunk<THREADS>(p, tile, thread);
     int previous = NO_ADAPTER;
 #pragma unroll 1
     for (int row = 0; row < ${lora.slots > 0 and "rows" or "min(rows, 1)"}; row++) {

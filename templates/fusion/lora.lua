@@ -15,6 +15,7 @@ local M = {}
 
 local WARPS = 8
 local SHORTEST_PIECE = 1024 -- of k: one round of loads for every warp
+local MOST_LINES = 1 << 18 -- of B that are called ahead: about an L2 of them
 local FIRST_KERNEL_TIME = 1.5 -- microseconds
 
 --- It must see the caller's A and k. Strides count 16-bit words on a GPU, and elements on the CPU.
@@ -74,8 +75,9 @@ end
 
 ---@param recipe Recipe
 ---@param job Job
+---@param variant Variant
 ---@return Kernel
-function M.shrink_on_gpu(recipe, job)
+function M.shrink_on_gpu(recipe, job, variant)
     local lora, shape = job.lora --[[@as Lora]], M.shrinking(job)
     local rank_tiles, tile_bytes = util.ceil_div(lora.rank * lora.segments, shape.ranks), shape.rows * shape.ranks * 4
     recipe:value("shrink_tiles", "ceil_div(m, %d) * %d", shape.rows, rank_tiles * shape.leaders)
@@ -84,9 +86,16 @@ function M.shrink_on_gpu(recipe, job)
     recipe:scratch("shrink_partials", ("shrink_tiles * %d"):format(shape.pieces > 1 and shape.pieces * tile_bytes or 0))
     recipe:argument("Fragment *", "shrink_partials")
     recipe:counters(("shrink_tiles * %d"):format(shape.pieces > 1 and WARPS or 0))
+    recipe:value("shrinkers", "shrink_tiles * %d", shape.pieces)
+    if variant.ahead then
+        recipe:argument("int", "shrinkers")
+        recipe:argument("int", "ahead", variant.ahead)
+        recipe:argument("int", "called_pieces", variant.split or 1)
+        recipe:argument("int", "called_lines", math.min(job.n * (variant.split or 1) * variant.ahead, MOST_LINES))
+    end
     return {
         name = "shrink",
-        grid = ("shrink_tiles * %d"):format(shape.pieces),
+        grid = ("shrinkers + %d"):format((variant.ahead or 0) > 0 and job.sms // 2 or 0),
         threads = WARPS * job.target.warp_instruction.lanes,
         shared_bytes = WARPS * tile_bytes,
     }

@@ -88,14 +88,38 @@ DEVICE bool leads(const Params &p, int first_row, int row) {
     return is_first;
 }
 
+@ if variant.ahead then
+// The first lines of each row of B, and of each piece that the main kernel cuts it into.
+DEVICE void call_for_weights(const Params &p, uint32 caller, uint32 callers) {
+    constexpr uint32 LINE_K = 64, THREADS = SHRINK_WARPS * WARP_SIZE;
+    const uint32 steps = (p.k + TILE_K - 1) / TILE_K;
+    for (uint32 i = caller * THREADS + threadIdx.x; i < p.called_lines; i += callers * THREADS) {
+        const uint32 line = i % p.ahead, piece = i / p.ahead % p.called_pieces, row = i / p.ahead / p.called_pieces;
+        const int k = piece * steps / p.called_pieces * TILE_K + line * LINE_K;
+        if (k + LINE_K <= p.k)
+            prefetch_line(p.b + row * p.b_ld + k);
+    }
+}
+
+@ end
 extern "C" __global__ void __launch_bounds__(SHRINK_WARPS * WARP_SIZE, 1) shrink(const __grid_constant__ Params p) {
     const int warp = warp_index(), piece = blockIdx.x % p.shrink_pieces, tile = blockIdx.x / p.shrink_pieces;
     const int leader = tile / p.rank_tiles % SHRINK_LEADERS;
     const Position corner = {tile / p.rank_tiles / SHRINK_LEADERS * SHRINK_ROWS, tile % p.rank_tiles * SHRINK_RANKS};
     constexpr int ROUND_K = SHRINK_WARPS * 4 * ADAPTER_K;
     const int piece_k = (p.lora_k + p.shrink_pieces * ROUND_K - 1) / (p.shrink_pieces * ROUND_K) * ROUND_K;
+@ if variant.ahead then
+    if (blockIdx.x >= p.shrinkers)
+        return call_for_weights(p, blockIdx.x - p.shrinkers, gridDim.x - p.shrinkers);
+@ end
+@ if variant.shrink == "beside" then
+    // In this order, the main kernel's start tells it that all before this one have ended.
+    wait_for_previous_kernel();
+    let_next_kernel_start();
+@ else
     let_next_kernel_start();
     wait_for_previous_kernel();
+@ end
     if (!leads(p, corner.row, corner.row + leader))
         return;
 

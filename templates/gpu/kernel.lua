@@ -146,7 +146,7 @@ function M.recipe(plan, add_inputs)
     recipe:argument("int", "prefetch", variant.prefetch or 0)
 
     local counts = plan.scheduler.recipe(recipe, plan)
-    local shrink = plan.job.lora and lora.shrink_on_gpu(recipe, plan.job) or nil
+    local shrink = plan.job.lora and lora.shrink_on_gpu(recipe, plan.job, variant) or nil
     local before = add_inputs(recipe, plan.job)
     local after = plan.reduction.recipe and plan.reduction.recipe(recipe, plan, counts)
     local main = {

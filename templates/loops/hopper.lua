@@ -77,9 +77,6 @@ function M.recipe(plan)
             local columns = job.gated and "n // 2" or "n"
             recipe:map("d_map", tensor_map("d", columns, "m", { plan.staging.columns, plan.staging.rows }, 1))
         end
-        if plan.variant.ahead then
-            recipe:argument("int", "ahead", plan.variant.ahead)
-        end
         if plan.warms then
             recipe:matrix("const uint16", "b")
             recipe:argument("int", "warm", plan.variant.warm)

@@ -71,12 +71,6 @@ DEVICE float load_shared_float(uint32 from) {
     return value;
 }
 
-DEVICE void prefetch_box(const TensorMap &map, Corner at) {
-    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
-                 :
-                 : "l"(&map), "r"(at.column), "r"(at.row), "r"(at.batch));
-}
-
 DEVICE void store_box(const TensorMap &map, Corner at, uint32 from) {
     asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
                  :

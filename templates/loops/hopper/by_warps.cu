@@ -18,6 +18,7 @@ struct Multiplier {
         for (int k = 0; k < TILE_K; k += BOX_WIDTH)
             multiply_panels<Box, Box, BOX_WIDTH>(cursor.address() + Lhs::offset(0, k),
                                                  cursor.address() + Rhs::offset(0, k), warp, acc);
+        fence_for_copy_engine(); // or it could refill the stage under loads that are still in flight
         __syncwarp();
         release_stage(cursor.stage);
     }

@@ -21,6 +21,7 @@ typedef Operand${late:upper()} Late;
 typedef ${staging and "StagedOutput" or "DirectOutput"} Output;
 
 constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
+constexpr bool BESIDE_SHRINK = ${variant.shrink == "beside"};
 constexpr bool PING_PONG = ${variant.schedule == "ping-pong"};
 
 @ if job.block_scaled then
@@ -39,12 +40,8 @@ DEVICE void produce(const Params &p, Scheduler scheduler, Work work, bool more) 
 #pragma unroll 1
     for (int stage = 0; stage < begun; stage++)
         begin_stage(p, work.tile, work.k_begin + stage, Cursor{stage});
-@ if variant.ahead then
-#pragma unroll 1
-    for (int step = work.k_begin + begun; more && step < min(work.k_begin + begun + p.ahead, work.k_end); step++)
-        Early::call_into_cache(p, work.tile, step);
-@ end
-    wait_for_previous_kernel();
+    if (!BESIDE_SHRINK)
+        wait_for_previous_kernel();
 
     Cursor cursor;
     for (; more; more = scheduler.next(p, work)) {
@@ -78,7 +75,9 @@ DEVICE void pass_turn(int consumer) {
         named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
 }
 
-DEVICE void multiply_tile(const Params &p, int steps, uint32 warp, Cursor &cursor, Output &output, Accumulator &acc) {
+DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Cursor &cursor, Output &output,
+                          Accumulator &acc) {
+    const int steps = work.k_end - work.k_begin;
     Multiplier multiplier(warp % READING_WARPS, acc);
     wait_for_turn(warp / WARPGROUP_WARPS);
 #pragma unroll 1
@@ -86,6 +85,12 @@ DEVICE void multiply_tile(const Params &p, int steps, uint32 warp, Cursor &curso
         cursor.wait_until_full();
         multiplier.multiply(cursor, warp % READING_WARPS, step == 0, acc);
         output.carry_on(p);
+@ if variant.shrink == "beside" then
+        if (step == steps * 3 / 4) { // late enough that it has ended, and early enough to hide the loads
+            wait_for_previous_kernel();
+            call_for_shrunk<READING_WARPS * WARP_SIZE>(p, work.tile, threadIdx.x % (READING_WARPS * WARP_SIZE));
+        }
+@ end
     }
     pass_turn(warp / WARPGROUP_WARPS);
     multiplier.finish(acc);
@@ -97,7 +102,8 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
     Output output;
     if (consumer == 1)
         pass_turn(consumer);
-    wait_for_previous_kernel();
+    if (!BESIDE_SHRINK)
+        wait_for_previous_kernel();
 
     for (int turn = 0; more; more = scheduler.next(p, work), turn ^= 1) {
         if (PING_PONG && turn != consumer) {
@@ -106,7 +112,7 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
         }
         Accumulator acc;
         call_for_factors<READING_WARPS * WARP_SIZE>(p, work.tile, threadIdx.x % (READING_WARPS * WARP_SIZE));
-        multiply_tile(p, work.k_end - work.k_begin, warp, cursor, output, acc);
+        multiply_tile(p, work, warp, cursor, output, acc);
         if (tile_warp < TILE_WARPS && reduce(p, work, tile_warp, acc))
             output.write(p, work.tile, tile_warp, acc);
     }

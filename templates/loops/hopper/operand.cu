@@ -5,35 +5,22 @@ struct Operand${name:upper()} {
     static constexpr int BOX_BYTES = ${operand.box_rows} * BOX_ROW_BYTES;
     static constexpr int SLICE_ROWS = ${operand.box[2]};
 
-    // This CTA's first row of each box.
-    static DEVICE int slice() {
-        return team_member() ${operand.axis == "m" and "/" or "%"} TEAM_M * SLICE_ROWS;
-    }
-
-    static DEVICE Corner corner(const Params &p, const Tile &tile, int step, int box) {
-        const int outer = ${operand.axis == "m" and "tile.row" or "tile.column"}, k = step * TILE_K;
-        return {${operand.k_major and "k" or "outer"} + box * BOX_WIDTH,
-                ${operand.k_major and "outer" or "k"} + slice(), tile.batch * p.${name}_batch_step};
-    }
-
-    static DEVICE void call_into_cache(const Params &p, const Tile &tile, int step) {
-#pragma unroll
-        for (int box = 0; box < BOXES; box++)
-            prefetch_box(p.${name}_map, corner(p, tile, step, box));
-    }
-
     static DEVICE void load(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
+        const int outer = ${operand.axis == "m" and "tile.row" or "tile.column"}, k = step * TILE_K;
 @ if operand.axis == "m" then
+        const int slice = team_member() / TEAM_M * SLICE_ROWS;
         const uint16 sharers = ${((1 << team.m * team.n) - 1) // ((1 << team.m) - 1)} << team_member() % TEAM_M;
 @ else
+        const int slice = team_member() % TEAM_M * SLICE_ROWS;
         const uint16 sharers = ${(1 << team.m) - 1} << team_member() / TEAM_M * TEAM_M;
 @ end
         const uint64 policy = cache_policy(p.${name}_evict_first);
         const uint32 full = full_barrier(cursor.stage);
 #pragma unroll
         for (int box = 0; box < BOXES; box++) {
-            const uint32 to = cursor.address() + ${offset} + box * BOX_BYTES + slice() * BOX_ROW_BYTES;
-            const Corner at = corner(p, tile, step, box);
+            const uint32 to = cursor.address() + ${offset} + box * BOX_BYTES + slice * BOX_ROW_BYTES;
+            const Corner at = {${operand.k_major and "k" or "outer"} + box * BOX_WIDTH,
+                               ${operand.k_major and "outer" or "k"} + slice, tile.batch * p.${name}_batch_step};
             if (${operand.sharers > 1})
                 multicast_box(to, p.${name}_map, at, full, policy, sharers);
             else

@@ -2,6 +2,8 @@
 local geometry = require("loops.hopper.geometry")
 local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
+local prepare = require("formats.prepare")
+local realign = require("loops.hopper.realign")
 local shape = require("lib.shape")
 local util = require("lib.util")
 
@@ -266,7 +268,7 @@ local prefetch = {
     values = util.range(0, 24),
     refinement = true,
     applies = function(variant, job)
-        return variant.overlap ~= "off" and geometry.early_input(job) ~= nil
+        return variant.overlap ~= "off" and variant.shrink ~= "beside" and geometry.early_input(job) ~= nil
     end,
     choices = function(variant, job)
         local early = geometry.early_input(job) --[[@as Input]]
@@ -279,20 +281,37 @@ local prefetch = {
     end,
 }
 
---- `ahead`: the steps of B after those that are called into L2, to keep memory busy while LoRA's first kernel runs.
+---@param job Job
+---@return boolean
+local function is_warmable(job)
+    return geometry.early_input(job) == job.b and job.b.k_major and not job.weights
+end
+
+--- `shrink`: LoRA's first kernel runs before the main one, or beside it until the epilogue. Then it must be the one
+--- directly ahead, and the main one cannot start until all before that have ended.
+---@type Parameter
+local shrink = {
+    name = "shrink",
+    values = { "beside", "before" },
+    refinement = true,
+    applies = function(variant, job)
+        local is_next = #prepare.inputs(job) + #realign.inputs(job) == 0
+        return job.lora and variant.overlap ~= "off" and is_next
+    end,
+}
+
+--- `ahead`: the lines of each row and piece of B that the first kernel calls into L2, to keep memory busy until then.
 ---@type Parameter
 local ahead = {
     name = "ahead",
-    values = util.range(0, 64),
+    values = util.range(0, 32),
     refinement = true,
     applies = function(variant, job)
-        return job.lora and variant.prefetch ~= nil and geometry.early_input(job) == job.b and not job.weights
+        return variant.shrink == "beside" and is_warmable(job)
     end,
-    choices = function(variant)
-        local steps = math.ceil(FEW_BYTES / (variant.tile.n * variant.tile.k * 2))
-        return util.filter({ 2 * steps, 4 * steps, 6 * steps, steps, 0 }, function(count)
-            return count <= 64
-        end)
+    choices = function(variant, job)
+        local lines = math.min(FEW_BYTES * job.sms // (128 * job.n * (variant.split or 1)), 16)
+        return lines > 0 and job.m <= 256 and { 2 * lines, lines, 0 } or { 0 }
     end,
 }
 
@@ -303,7 +322,7 @@ local warm = {
     values = { 1, 0 },
     refinement = true,
     applies = function(_, job)
-        return geometry.early_input(job) == job.b and job.b.k_major and not job.weights
+        return is_warmable(job)
     end,
     choices = function(variant, job)
         return job.m <= 2 * variant.tile.m and { 1, 0 } or { 0, 1 }
@@ -312,5 +331,5 @@ local warm = {
 
 return {
     shape = { swap, tile, schedule, consumers, cluster },
-    pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, prefetch, ahead, warm },
+    pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, shrink, ahead, prefetch, warm },
 }

@@ -36,4 +36,3 @@ template <int REGISTERS> DEVICE void shrink_registers() {}
 template <int REGISTERS> DEVICE void grow_registers() {}
 template <int THREADS> DEVICE void named_barrier_wait(int id) { sim::named_barrier(id, THREADS, true); }
 template <int THREADS> DEVICE void named_barrier_arrive(int id) { sim::named_barrier(id, THREADS, false); }
-DEVICE void prefetch_box(const TensorMap &, Corner) {}
