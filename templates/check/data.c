@@ -32,7 +32,8 @@ FUNCTION int64 index_in(const struct View *view, int64 batch, int64 row, int64 c
 @ local names = { "a", "b", "c", "d", "bias", "a_scale", "b_scale", "d_scale", "lora_down", "lora_up", "lora_scales" }
 @ for number, name in ipairs(names) do
 @     local scaled, is_scale = given[name:match("^(.)_scale")], name:find("_scale")
-@     local type = is_scale and dtypes.f32 or (name:find("^lora") and given.a or given[name] or job[name] or job.d).dtype
+@     local matrix = name:find("^lora") and given.a or given[name] or job[name] or job.d
+@     local type = is_scale and dtypes.f32 or matrix.dtype
 @     local bits = "uint" .. type.bytes * 8
 @     if not (name == "b" and job.weights) then
 

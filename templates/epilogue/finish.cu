@@ -30,7 +30,8 @@ DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first,
 #pragma unroll
         for (int i = 0; i < FRAGMENT_VALUES; i++) {
             const Position at = clamped_element(p, tile, warp, first + f, i);
-            batch[f].value[i] = finish_element(&p, tile.batch, at.row, at.column, sums[f].value[i], adapted[f].value[i]);
+            batch[f].value[i] =
+                finish_element(&p, tile.batch, at.row, at.column, sums[f].value[i], adapted[f].value[i]);
         }
     }
 }

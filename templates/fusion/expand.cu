@@ -9,7 +9,8 @@ constexpr int ADAPTER_ROWS = adapters::LOADED_ROWS;
 constexpr int ADAPTER_K = WARP_SIZE / ADAPTER_ROWS * RUN_LENGTH; // the words of a row that a warp loads at once
 constexpr int BLOCK_RUNS_OF_ADAPTER = FRAGMENT_ROWS / ADAPTER_ROWS;
 
-template <class Source, int COUNT> DEVICE void load_runs(const Source &source, int first_row, int k, Run (&runs)[COUNT]) {
+template <class Source, int COUNT>
+DEVICE void load_runs(const Source &source, int first_row, int k, Run (&runs)[COUNT]) {
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
         runs[i] = source.load_along_k(first_row + i * ADAPTER_ROWS + adapters::loaded_row(),

@@ -2,7 +2,7 @@
 // its warps share out. Where rows have adapters of their own, each row that is the first in its tile with one leads a
 // CTA for it.
 @ local given, bytes = job.given.a, job.given.a.dtype.bytes
-@ local whole = job.given_k * bytes % 16 == 0
+@ local aligned, whole = given.alignment == 16, job.given_k * bytes % 16 == 0
 
 constexpr int SHRINK_ROWS = ${shrinking.rows};
 constexpr int SHRINK_RANKS = ${shrinking.ranks};
@@ -11,12 +11,12 @@ constexpr int SHRINK_LEADERS = ${shrinking.leaders};
 constexpr int SHRINK_COLUMN_BLOCKS = SHRINK_ROWS / FRAGMENT_COLUMNS;
 constexpr int SHRINK_FRAGMENTS = SHRINK_RANKS / FRAGMENT_ROWS * SHRINK_COLUMN_BLOCKS;
 
-typedef Matrix<${given.k_major}, ${given.alignment == 16}, ${given.alignment == 16 and given.k_major and whole}> MatrixX;
+typedef Matrix<${given.k_major}, ${aligned}, ${aligned and given.k_major and whole}> MatrixX;
 typedef Matrix<true, ${job.lora.down_alignment == 16}, ${job.lora.down_alignment == 16 and whole}> MatrixDown;
 
 DEVICE void multiply_piece(const MatrixX &x, const MatrixDown &down, Position corner, int first_k, int end_k,
                            Fragment (&sums)[SHRINK_FRAGMENTS]) {
-    constexpr int BATCH = MatrixX::WHOLE && MatrixDown::WHOLE ? 64 / SHRINK_RANKS : 1; // of loads in flight, in each row
+    constexpr int BATCH = MatrixX::WHOLE && MatrixDown::WHOLE ? 64 / SHRINK_RANKS : 1; // loads in flight, in each row
     constexpr int X_RUNS = SHRINK_ROWS / ADAPTER_ROWS, DOWN_RUNS = SHRINK_RANKS / ADAPTER_ROWS;
 #pragma unroll 1
     for (int k = first_k + warp_index() * BATCH * ADAPTER_K; k < end_k; k += SHRINK_WARPS * BATCH * ADAPTER_K) {
@@ -38,7 +38,8 @@ DEVICE void multiply_piece(const MatrixX &x, const MatrixDown &down, Position co
 // Warp w ends with the CTA's total of fragment w.
 DEVICE Fragment sum_over_shrink_warps(int warp, const Fragment (&sums)[SHRINK_FRAGMENTS]) {
     const auto place = [](int of_warp, int fragment) {
-        return uint32(shared_base() + ((of_warp * SHRINK_FRAGMENTS + fragment) * WARP_SIZE + lane_index()) * sizeof(Fragment));
+        const int slot = of_warp * SHRINK_FRAGMENTS + fragment;
+        return uint32(shared_base() + (slot * WARP_SIZE + lane_index()) * sizeof(Fragment));
     };
 #pragma unroll
     for (int f = 0; f < SHRINK_FRAGMENTS; f++)
