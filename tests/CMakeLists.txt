@@ -24,7 +24,8 @@ endforeach()
 
 target_link_libraries(gpu_formats_test PRIVATE gemm_jit_commands) # for cuBLASLt
 add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test
-                                    gpu_formats_test gpu_fusion_test gpu_busy_test)
+                                    gpu_formats_test gpu_fusion_test gpu_busy_test gpu_precision_test
+                                    gpu_invariance_test)
 add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test)
 
 # These drive the command, and take its path first.

@@ -7,6 +7,7 @@
 #include "tests/support/elements.h"
 #include "tests/support/formats.h"
 #include "tests/support/fusion_kinds.h"
+#include "tests/support/generate.h"
 
 enum {
     LAYOUTS = 4,
@@ -97,6 +98,19 @@ static const main_loop fused_loops[] = {
     {.text = "tiled", .tiles = {{32, 64, 32}, {64, 64, 64}, {64, 64, 32}, {32, 64, 64}, {128, 32, 64}}, .most_m = 400},
 };
 
+// With tiles that leave registers for sums in f64. The last two are those that every target has.
+static const main_loop wide_loops[] = {
+    {.text = "hopper,swap=0,schedule=cooperative,cluster=1x1",
+     .tiles = {{64, 64, 64}, {128, 48, 64}, {128, 64, 64}, {64, 32, 128}, {64, 64, 128}},
+     .most_m = 400},
+    {.text = "hopper,swap=1,schedule=cooperative,cluster=1x2",
+     .tiles = {{32, 64, 64}, {64, 64, 64}, {48, 128, 64}, {16, 64, 128}, {64, 128, 64}},
+     .most_m = 300,
+     .multicasts = true},
+    {.text = "skinny", .tiles = {{8, 16, 512}, {16, 16, 256}, {16, 32, 256}, {8, 32, 512}, {32, 16, 256}}, .most_m = 64},
+    {.text = "tiled", .tiles = {{32, 64, 64}, {64, 64, 64}, {32, 32, 64}, {64, 32, 64}, {128, 32, 64}}, .most_m = 400},
+};
+
 typedef struct scheduler {
     const char *name, *reduce;
     bool one_tile_each;
@@ -125,8 +139,20 @@ int gpu_fused_loop_count(void) {
     return (int)GJ_COUNT(fused_loops);
 }
 
-int gpu_case_count(void) {
+int gpu_first_wide_case(void) {
     return gpu_first_fused_case() + fusion_kind_count() * gpu_fused_loop_count();
+}
+
+int gpu_wide_loop_count(void) {
+    return (int)GJ_COUNT(wide_loops);
+}
+
+int gpu_wide_row_count(void) {
+    return (int)GJ_COUNT(schedulers) + 1;
+}
+
+int gpu_case_count(void) {
+    return gpu_first_wide_case() + PRECISIONS * gpu_wide_row_count() * gpu_wide_loop_count();
 }
 
 static void draw_scheduler(const main_loop *loop, const scheduler *s, test_random *random, gpu_case *drawn) {
@@ -207,6 +233,8 @@ static void draw_case(draw d, test_random *random, gpu_case *drawn) {
 
     // Where the number of tiles does not matter, the cost model sometimes chooses, so that its favourites run too.
     tile t = loop->tiles[random_between(random, 0, (d.crowded ? SMALL_TILES : TILES) - 1)];
+    if (drawn->precision == PRECISION_F64)
+        t.k = (int)gj_max(t.k, 64); // which its instruction needs
     if (d.crowded || loop->multicasts || !random_one_in(random, 3))
         gj_append(drawn->variant, sizeof drawn->variant, ",tile=%dx%dx%d", t.m, t.n, t.k);
 
@@ -224,6 +252,8 @@ static void draw_case(draw d, test_random *random, gpu_case *drawn) {
     }
     if (drawn->format >= 0)
         format_apply(drawn->format, random, spec);
+    if (drawn->precision)
+        precision_apply(drawn->precision, random, spec);
     if (random_one_in(random, 4))
         *spec = spec_mirrored(*spec);
 }
@@ -248,17 +278,39 @@ static bool draw_quantised(int number, int sms, test_random *random, gpu_case *d
 static bool draw_fused(int number, int sms, test_random *random, gpu_case *drawn) {
     drawn->fusion = number / gpu_fused_loop_count();
     drawn->format = fusion_kind_format(drawn->fusion);
+    drawn->precision = fusion_kind_precision(drawn->fusion);
     bool exists = draw_with_any_scheduler(&fused_loops[number % gpu_fused_loop_count()], sms, random, drawn);
     test_storage *a = &drawn->spec.matrix[TEST_A];
-    bool is_copied = element_size(a->dtype) == 1 || drawn->spec.scale[TEST_A].per;
+    bool is_copied = element_size(a->dtype) != 2 || drawn->spec.scale[TEST_A].per;
     if (drawn->spec.groups.count && !is_copied && strstr(drawn->variant, "hopper"))
         a->transposed = false; // which that loop refuses
     return exists;
 }
 
+static bool draw_wide(int number, int sms, test_random *random, gpu_case *drawn) {
+    int column = number % gpu_wide_loop_count(), line = number / gpu_wide_loop_count();
+    int row = line % gpu_wide_row_count();
+    bool has_no_k = row == (int)GJ_COUNT(schedulers);
+    const main_loop *loop = &wide_loops[column];
+    const scheduler *s = &schedulers[has_no_k ? 0 : row];
+    if (!go_together(loop, s) || (has_no_k && strstr(loop->text, "hopper")))
+        return false;
+    drawn->precision = (precision)(PRECISION_F32 + line / gpu_wide_row_count());
+    bool crowded = random_between(random, 1, LAYOUTS) < s->crowded_layouts;
+    draw_case((draw){loop, s, (line + column) % LAYOUTS, sms, crowded}, random, drawn);
+    if (has_no_k) {
+        drawn->spec.k = 0;
+        drawn->spec.beta = -0.37;
+        drawn->spec.matrix[TEST_C].dtype = drawn->spec.matrix[TEST_D].dtype;
+    }
+    return true;
+}
+
 bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {
     test_random random = {seed << 32 | (uint64_t)number};
     *drawn = (gpu_case){.format = -1, .fusion = -1};
+    if (number >= gpu_first_wide_case())
+        return draw_wide(number - gpu_first_wide_case(), sms, &random, drawn);
     if (number >= gpu_first_fused_case())
         return draw_fused(number - gpu_first_fused_case(), sms, &random, drawn);
     if (number >= gpu_plain_case_count())
@@ -272,8 +324,21 @@ bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {
     return true;
 }
 
+static bool loop_has_precision(const gpu_case *drawn, const char *target) {
+    bool is_f64 = drawn->precision == PRECISION_F64;
+    if (!drawn->precision || strstr(drawn->variant, "tiled") || (drawn->spec.math && drawn->spec.has_tf32))
+        return true;
+    if (strstr(drawn->variant, "skinny"))
+        return is_f64 && (strcmp(target, "sm_80") == 0 || strcmp(target, "sm_90a") == 0);
+    return generate_accepts(target, is_f64 ? "64x256x256 --a f64" : "64x256x256 --a f32",
+                            strstr(drawn->variant, "swap=1") ? "hopper,swap=1" : "hopper,swap=0");
+}
+
 bool gpu_case_suits(gpu_case *drawn, const char *target) {
     bool fp8 = element_is_fp8(drawn->spec.matrix[TEST_A].dtype) || element_is_fp8(drawn->spec.matrix[TEST_B].dtype);
     drawn->spec.coarse_fp8_sums = fp8 && target[0] == 's' && strtol(target + strlen("sm_"), NULL, 10) >= 89;
+    drawn->spec.has_tf32 = target[0] == 's';
+    if (!loop_has_precision(drawn, target))
+        return false;
     return drawn->format < 0 || !format_is_fnuz(drawn->format) || strcmp(target, "gfx942") == 0;
 }

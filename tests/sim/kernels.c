@@ -1,9 +1,11 @@
 // Runs the GPU tests' cases in the simulator, on smaller problems, and shows that it catches planted faults.
-// One layout of each main loop and scheduler runs, and some main loops of each quantised format and of each kind of
-// LoRA and groups; GEMM_JIT_TEST_EVERY=1 runs all.
+// One layout of each main loop and scheduler runs, and some main loops of each quantised format, each precision and
+// each kind of LoRA, groups and gating; GEMM_JIT_TEST_EVERY=1 runs all.
 #include "core/integers.h"
 #include "tests/gpu/cases.h"
 #include "tests/sim/simulator.h"
+#include "tests/support/elements.h"
+#include "tests/support/f32_cases.h"
 #include "tests/support/fp8_cases.h"
 #include "tests/support/fusion_kinds.h"
 #include "tests/support/reference.h"
@@ -26,7 +28,8 @@ static gemm_jit_status simulate(test_spec spec, const sim_run *run) {
 
 // Keeps k's remainder by 128, and so the alignment that was drawn and a whole number of groups.
 static void shorten(test_spec *spec) {
-    int64_t most = gj_max(MOST_MULTIPLY_ADDS / (gj_max(spec->m, 32) * gj_max(spec->n, 32) * spec->batch), LEAST_K);
+    int64_t words = gj_max(element_size(spec->matrix[TEST_A].dtype) / 2, 1) * (spec->math == GEMM_JIT_MATH_3XTF32 ? 3 : 1);
+    int64_t most = gj_max(MOST_MULTIPLY_ADDS / words / (gj_max(spec->m, 32) * gj_max(spec->n, 32) * spec->batch), LEAST_K);
     if (spec->k > most)
         spec->k -= (spec->k - most) / 128 * 128;
 }
@@ -58,30 +61,50 @@ static bool draw_for(const char *target, int number, gpu_case *drawn) {
 typedef enum family {
     PLAIN,
     QUANTISED,
-    FUSED
+    FUSED,
+    WIDE
 } family;
 
 static char **targets;
 static int target_count;
 
+// Whether `wanted` is the first of a row of main loops, counting round from `start`, that the target has for its case.
+static bool is_first_to_exist(const char *target, int row_start, int loops, int start, int wanted) {
+    gpu_case drawn;
+    for (int loop = start % loops; loop != wanted; loop = (loop + 1) % loops)
+        if (draw_for(target, row_start + loop, &drawn))
+            return false;
+    return true;
+}
+
 // Each kind runs once on sm_90a, and once on some other target, in one of the two main loops that those have.
 static bool is_chosen_fused(int number, int turn) {
     int loops = gpu_fused_loop_count(), kind = number / loops, loop = number % loops;
-    if (strcmp(targets[turn], "sm_90a") != 0)
-        return kind % target_count == turn && loop == loops - 1 - kind / target_count % 2;
-    int chosen = (kind + 1) % loops;
-    gpu_case drawn;
-    while (!gpu_case_draw(gpu_first_fused_case() + kind * loops + chosen, 1, SMS, &drawn))
-        chosen = (chosen + 1) % loops;
-    return loop == chosen;
+    bool is_hopper = strcmp(targets[turn], "sm_90a") == 0;
+    int start = is_hopper ? kind + 1 : loops - 1 - kind / target_count % 2;
+    return (is_hopper || kind % target_count == turn) &&
+           is_first_to_exist(targets[turn], gpu_first_fused_case() + kind * loops, loops, start, loop);
+}
+
+// On sm_90a each scheduler runs in f64, whose partial sums are wider, and in one other precision. The other targets
+// run f32 and f64 with one scheduler each.
+static bool is_chosen_wide(int number, int turn) {
+    int loops = gpu_wide_loop_count(), rows = gpu_wide_row_count(), loop = number % loops, row = number / loops % rows;
+    int own = PRECISION_F32 + number / loops / rows;
+    bool on_hopper = own == PRECISION_F64 || own == PRECISION_F32 + row % (PRECISIONS - 1);
+    bool elsewhere = (own == PRECISION_F32 || own == PRECISION_F64) && row == 3 + (turn + own) % (rows - 4);
+    return (strcmp(targets[turn], "sm_90a") == 0 ? on_hopper : elsewhere) &&
+           is_first_to_exist(targets[turn], gpu_first_wide_case() + number - loop, loops, row, loop);
 }
 
 static bool is_chosen(int number, int turn, family wanted) {
     const char *every = getenv("GEMM_JIT_TEST_EVERY");
     int beyond = number - gpu_plain_case_count();
-    family own = number >= gpu_first_fused_case() ? FUSED : beyond >= 0 ? QUANTISED : PLAIN;
+    family own = number >= gpu_first_wide_case() ? WIDE : number >= gpu_first_fused_case() ? FUSED : beyond >= 0 ? QUANTISED : PLAIN;
     if (own != wanted || (every && strcmp(every, "1") == 0))
         return own == wanted;
+    if (own == WIDE)
+        return is_chosen_wide(number - gpu_first_wide_case(), turn);
     if (own == FUSED)
         return is_chosen_fused(number - gpu_first_fused_case(), turn);
     // A format has an odd number of main loops, of which the last two are those that every target has.
@@ -120,10 +143,39 @@ TEST(every_quantised_format_is_right) {
         simulate_cases(targets[i], i, QUANTISED, 20);
 }
 
-TEST(every_kind_of_lora_and_of_groups_is_right) {
+TEST(every_kind_of_lora_groups_and_gating_is_right) {
     for (int i = 0; targets[i]; i++)
         simulate_cases(targets[i], i, FUSED,
                        strcmp(targets[i], "sm_90a") == 0 ? fusion_kind_count() : fusion_kind_count() / target_count);
+}
+
+// Which lane holds the up of a gate depends on the instruction, and on whether the operands are swapped.
+TEST(gates_meet_their_ups_in_every_layout_of_sums) {
+    static const char TILES[] = "tiled,tile=32x32x64,scheduler=data-parallel";
+    static const char SWAPPED[] = "skinny,tile=16x16x256,scheduler=data-parallel";
+    static const char *const runs[][2] = {
+        {"sm_90a", "hopper,swap=0,tile=64x32x64,cluster=1x1,scheduler=data-parallel"},
+        {"sm_90a", "hopper,swap=1,tile=16x64x64,cluster=1x1,scheduler=data-parallel"},
+        {"gfx942", TILES}, {"gfx942", SWAPPED}, {"gfx1100", TILES}, {"gfx1100", SWAPPED}, {"gfx1201", TILES}, {"gfx1201", SWAPPED}};
+    test_spec spec = spec_plain(37, 90, 64, GEMM_JIT_BF16);
+    spec.gated = true;
+    spec.activation = "silu";
+    spec.matrix[TEST_BIAS].dtype = GEMM_JIT_F32;
+    for (size_t i = 0; i < GJ_COUNT(runs); i++)
+        if (simulate(spec, &(sim_run){runs[i][0], runs[i][1], SMS, 1, 1, NULL, NULL}))
+            fail_msg("%s for %s: %s", runs[i][1], runs[i][0], gemm_jit_last_error());
+}
+
+TEST(every_precision_is_right) {
+    for (int i = 0; targets[i]; i++)
+        simulate_cases(targets[i], i, WIDE, strcmp(targets[i], "sm_90a") == 0 ? 2 * gpu_wide_row_count() : 2);
+}
+
+TEST(split_inputs_keep_infinities_nans_and_the_largest_values) {
+    test_product product = f32_extremes_create(GEMM_JIT_MATH_3XTF32);
+    assert_ok(sim_multiply(&product.args, &(sim_run){"sm_80", "tiled,scheduler=data-parallel", SMS, 1, 1, NULL, NULL}));
+    assert_ok(f32_extremes_check(&product));
+    product_destroy(&product);
 }
 
 static gemm_jit_status multiply_in_simulator(void *run, test_product *product) {
@@ -222,14 +274,21 @@ TEST(a_held_patch_that_runs_past_its_group_gives_a_wrong_result) {
     assert_fails(simulate(grouped_spec(), &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
 }
 
-// With "plain", "quantised" or "fused" and some targets it runs those cases, and with no arguments the planted faults.
+// With "plain", "quantised", "fused" or "wide" and some targets it runs those cases, with "gating" that test, and with
+// no arguments the planted faults.
 int main(int count, char **words) {
     const struct CMUnitTest plain[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
     const struct CMUnitTest quantised[] = {cmocka_unit_test(every_quantised_format_is_right),
                                            cmocka_unit_test(every_fp8_value_decodes_and_rounds)};
-    const struct CMUnitTest fused[] = {cmocka_unit_test(every_kind_of_lora_and_of_groups_is_right)};
+    const struct CMUnitTest fused[] = {cmocka_unit_test(every_kind_of_lora_groups_and_gating_is_right)};
+    const struct CMUnitTest gating[] = {cmocka_unit_test(gates_meet_their_ups_in_every_layout_of_sums)};
+    const struct CMUnitTest wide[] = {cmocka_unit_test(every_precision_is_right), cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values)};
     targets = words + 2;
     target_count = count - 2;
+    if (count == 2 && strcmp(words[1], "gating") == 0)
+        return cmocka_run_group_tests(gating, NULL, NULL);
+    if (count > 2 && strcmp(words[1], "wide") == 0)
+        return cmocka_run_group_tests(wide, NULL, NULL);
     if (count > 2 && strcmp(words[1], "fused") == 0)
         return cmocka_run_group_tests(fused, NULL, NULL);
     if (count > 2 && strcmp(words[1], "plain") == 0)

@@ -9,7 +9,8 @@ static const float HALF_SCALE = 0x1p112F;
 enum {
     HALF_SIGN = 0x8000,
     HALF_EXPONENT = 0x7c00,
-    HALF_SHIFT = 13
+    HALF_SHIFT = 13,
+    BEYOND_TF32 = 0x1FFF
 };
 
 static float float_from_bits(uint32_t bits) {
@@ -33,6 +34,7 @@ static const struct {
     [GEMM_JIT_E5M2] = {1, 3, -14, 57344},      [GEMM_JIT_E4M3_FNUZ] = {1, 4, -7, 240},
     [GEMM_JIT_E5M2_FNUZ] = {1, 3, -15, 57344}, [GEMM_JIT_I8] = {1, 8, 7, 127},
     [GEMM_JIT_I32] = {4, 33, 32, INFINITY},    [GEMM_JIT_U4] = {1, 0, 0, 15},
+    [GEMM_JIT_F64] = {8, 53, -1022, INFINITY},
 };
 
 int64_t element_size(gemm_jit_dtype dtype) {
@@ -58,6 +60,10 @@ double element_round(gemm_jit_dtype dtype, double value) {
     if (isnan(value) || isinf(size))
         return value;
     return copysign(nearbyint(size / gap) * gap, value);
+}
+
+double element_cut_to_tf32(double value) {
+    return float_from_bits(bits_of_float((float)value) & ~(uint32_t)BEYOND_TF32);
 }
 
 static bool is_fnuz(gemm_jit_dtype dtype) {
@@ -89,6 +95,8 @@ double element_read(gemm_jit_dtype dtype, const void *data, int64_t index) {
         return read_fp8(dtype, ((const uint8_t *)data)[index]);
     if (dtype == GEMM_JIT_I8 || dtype == GEMM_JIT_I32)
         return dtype == GEMM_JIT_I8 ? ((const int8_t *)data)[index] : ((const int32_t *)data)[index];
+    if (dtype == GEMM_JIT_F64)
+        return ((const double *)data)[index];
     if (dtype == GEMM_JIT_F32)
         return ((const float *)data)[index];
     uint32_t bits = ((const uint16_t *)data)[index];
@@ -107,6 +115,8 @@ void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value
         ((int8_t *)data)[index] = (int8_t)element_round(dtype, value);
     } else if (dtype == GEMM_JIT_I32) {
         ((int32_t *)data)[index] = (int32_t)value;
+    } else if (dtype == GEMM_JIT_F64) {
+        ((double *)data)[index] = value;
     } else if (dtype == GEMM_JIT_F32) {
         ((float *)data)[index] = (float)value;
     } else if (dtype == GEMM_JIT_BF16) {

@@ -6,6 +6,7 @@
 #include "include/gemm_jit.h"
 
 #define F32_STEP 0x1p-23 // a whole step, since tensor cores truncate their sums
+#define F64_STEP 0x1p-52 // half for the product, and half for the reference, which is no better
 
 int64_t element_size(gemm_jit_dtype dtype);
 bool element_is_fp8(gemm_jit_dtype dtype);
@@ -20,6 +21,9 @@ void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value
 
 // To nearest, ties to even. 8-bit types saturate.
 double element_round(gemm_jit_dtype dtype, double value);
+
+// Keeps the first 11 bits of an f32.
+double element_cut_to_tf32(double value);
 
 // Half the gap between neighbouring values of that magnitude.
 double element_rounding_error(gemm_jit_dtype dtype, double magnitude);

@@ -3,7 +3,7 @@
 #include "core/integers.h"
 #include "tests/support/elements.h"
 
-#define HALF GEMM_JIT_F64 // stands for f16 or bf16
+#define HALF ((gemm_jit_dtype)0) // left to chance: f16 or bf16
 
 typedef struct format {
     const char *name;

@@ -12,6 +12,8 @@ typedef struct kind {
     const char *format;
     test_lora lora;
     test_groups groups;
+    precision precision;
+    bool gated;
     bool unaligned; // down and up
     bool decodes;   // few rows and a long k, which the first kernel of LoRA cuts up
 } kind;
@@ -37,6 +39,15 @@ static const kind kinds[] = {
     {"scaled i8", .groups = {.count = 1, .excess_percent = -40}},
     {"u4 zero points", .groups = {.count = 5, .excess_percent = 30, .out_of_order = true}},
     {"u4 per channel", .groups = {.count = 4, .excess_percent = -20}},
+    {.precision = PRECISION_F32, .lora = {.rank = 12, .slots = 5, .request_rows = 20, .segments = 2, MIXED}, .unaligned = true},
+    {.precision = PRECISION_3XTF32, .lora = {.rank = 16}},
+    {.precision = PRECISION_TF32, .groups = {.count = 4, .excess_percent = -20}},
+    {.precision = PRECISION_F64, .groups = {.count = 5, .excess_percent = 30, .out_of_order = true}},
+    {.gated = true},
+    {"static fp8", .gated = true},
+    {"u4 groups", .lora = {.rank = 16, .slots = 3, .request_rows = 40, .segments = 2}, .gated = true},
+    {.precision = PRECISION_F32, .groups = {.count = 4, .excess_percent = -20}, .gated = true},
+    {"fp8 blocks", .groups = {.count = 6, .out_of_order = true}, .gated = true},
 };
 
 int fusion_kind_count(void) {
@@ -50,6 +61,17 @@ int fusion_kind_format(int number) {
         if (strcmp(format_name(format), kinds[number].format) == 0)
             return format;
     abort();
+}
+
+precision fusion_kind_precision(int number) {
+    return kinds[number].precision;
+}
+
+static void add_gating(test_spec *spec) {
+    spec->gated = true;
+    spec->n = gj_round_up(spec->n, 2);
+    spec->c_is_d = false;
+    spec->alpha /= 8; // which keeps the product of two sums within the range of D's type
 }
 
 static test_storage draw_storage(bool unaligned, test_random *random) {
@@ -74,5 +96,11 @@ void fusion_kind_apply(int number, test_random *random, test_spec *spec) {
         spec->k = gj_min(spec->k, gj_max(MOST_WEIGHTS / (spec->n * chosen->groups.count), LEAST_K));
     if (chosen->format)
         format_apply(fusion_kind_format(number), random, spec);
+    if (chosen->precision)
+        precision_apply(chosen->precision, random, spec);
+    if (chosen->precision && chosen->lora.rank)
+        spec->matrix[TEST_A].transposed = false;
+    if (chosen->gated)
+        add_gating(spec);
     spec->matrix[TEST_B].broadcast = spec->scale[TEST_B].broadcast = false;
 }

@@ -46,6 +46,17 @@ gemm_jit_status generate_source(const char *target, const gj_problem *problem, c
     return status;
 }
 
+bool generate_accepts(const char *target, const char *problem_text, const char *variant) {
+    gj_problem problem;
+    gj_rendered rendered;
+    if (problem_parse(problem_text, &problem))
+        abort();
+    if (generate_source(target, &problem, variant, &rendered))
+        return false;
+    gj_rendered_free(&rendered);
+    return true;
+}
+
 void require_nvrtc(void) {
     gj_compiler_identity identity;
     gemm_jit_status status = gj_compiler_identify("nvrtc", &identity);

@@ -12,5 +12,8 @@ gemm_jit_status generate_ranking(const char *target, const gj_problem *problem, 
 gemm_jit_status generate_source(const char *target, const gj_problem *problem, const char *variant,
                                 gj_rendered *rendered);
 
+// Whether the variant is legal for the problem, which is in the command line's form.
+bool generate_accepts(const char *target, const char *problem_text, const char *variant);
+
 // Skips the test if NVRTC is missing, unless GEMM_JIT_TEST_STRICT is set: then it fails.
 void require_nvrtc(void);

@@ -97,6 +97,9 @@ test_description spec_describe(const test_spec *spec) {
                   lora->segments);
     if (spec->groups.count)
         gj_append(out.text, sizeof out.text, " groups=%d", spec->groups.count);
+    if (spec->math)
+        gj_append(out.text, sizeof out.text, " math=%d", spec->math);
+    gj_append(out.text, sizeof out.text, "%s%s", spec->gated ? " gated" : "", spec->batch_invariant ? " batch-invariant" : "");
     return out;
 }
 
@@ -172,7 +175,7 @@ static runs runs_of(const test_spec *spec, int matrix) {
     const test_storage *storage = &spec->matrix[matrix];
     int64_t planes = storage->broadcast ? 1 : planes_of(spec, matrix);
     int64_t rows = matrix == TEST_B ? spec->k : spec->m;
-    int64_t columns = matrix == TEST_A ? spec->k : spec->n;
+    int64_t columns = matrix == TEST_A ? spec->k : matrix == TEST_D && spec->gated ? spec->n / 2 : spec->n;
     if (matrix == TEST_BIAS)
         return (runs){planes, 1, storage->transposed ? rows : columns};
     return storage->transposed != spec->column_major ? (runs){planes, columns, rows} : (runs){planes, rows, columns};
@@ -308,6 +311,8 @@ test_product product_create(test_spec spec) {
     product.args.activation = spec.activation;
     product.args.column_major = spec.column_major;
     product.args.math = spec.math;
+    product.args.gating = spec.gated ? GEMM_JIT_GATED_PAIRS : GEMM_JIT_UNGATED;
+    product.args.batch_invariant = spec.batch_invariant;
     for (int matrix = 0; matrix < TEST_MATRICES; matrix++)
         if (spec.matrix[matrix].dtype && !(matrix == TEST_C && spec.c_is_d))
             create_matrix(&product, matrix, &random);

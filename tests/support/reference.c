@@ -12,6 +12,7 @@ enum {
 };
 
 static const double FP8_STEPS = 0x1p-10; // a few last places of an FP8 instruction's 14 bits, for each 128 terms
+static const double SPLIT_TERM_ERROR = 3 * 0x1p-22; // what lies beyond two parts of each factor, and low times low
 static const double STEEPEST_ACTIVATION = 1.13;
 static const double ACTIVATION_STEPS = 8;
 
@@ -29,8 +30,6 @@ typedef struct workbench {
 } workbench;
 
 static double activate(const char *name, double x) {
-    if (!name)
-        return x;
     if (strcmp(name, "relu") == 0)
         return fmax(x, 0);
     if (strcmp(name, "gelu") == 0)
@@ -84,6 +83,8 @@ static double widen_channel(const workbench *w, int matrix, int64_t channel, int
             scale = (float)(largest / element_largest(other));
         if (per && element_size(own) == 2)
             *value = element_round(other, (float)(*value / scale));
+        if (w->product->spec.has_tf32 && args->math == GEMM_JIT_MATH_TF32)
+            *value = element_cut_to_tf32(*value);
         *value *= scale;
         squares += *value * *value;
     }
@@ -103,23 +104,56 @@ static void add_multiple(double *restrict sums, double factor, const double *res
         sums[i] += factor * values[i];
 }
 
-// The bound allows for f32 sums of terms of random sign, an f32 epilogue, and one rounding to D's type.
-static void judge(workbench *w, int64_t row, int64_t column, double sum) {
+typedef struct estimate {
+    double value, bound;
+} estimate;
+
+// Before the activation. The bound allows for sums of terms of random sign and an epilogue, both in f32 or in f64.
+static estimate linear_part(const workbench *w, int64_t row, int64_t column, double sum) {
     const test_product *product = w->product;
     const gemm_jit_args *args = &product->args;
     double scaled_c = args->beta != 0 ? args->beta * input(w, TEST_C, row, column) : 0;
     double bias = args->bias.data ? input(w, TEST_BIAS, row, column) : 0;
     adapter_term adapted = args->lora.rank ? fusion_expand(product, &w->shrunk, column) : (adapter_term){0};
-    double linear = args->alpha * (sum + adapted.value) + scaled_c + bias;
-    double expected = activate(args->activation, linear);
 
     double terms = fabs(args->alpha) * w->a_norms[row] * w->b_norms[column];
     double bound = element_sum_error(args->k, terms) + 2 * F32_STEP * (fabs(scaled_c) + fabs(bias));
+    if (args->a.dtype == GEMM_JIT_F64)
+        bound *= F64_STEP / F32_STEP;
     bound += fabs(args->alpha) * adapted.bound;
     if (product->spec.coarse_fp8_sums)
         bound += FP8_STEPS * terms / (args->math == GEMM_JIT_MATH_FAST_FP8 ? 1 : sqrt(fmax((double)args->k / 128, 1)));
-    if (args->activation)
-        bound = bound * STEEPEST_ACTIVATION + ACTIVATION_STEPS * F32_STEP * fabs(linear);
+    if (product->spec.has_tf32 && args->math == GEMM_JIT_MATH_3XTF32)
+        bound += SPLIT_TERM_ERROR * terms;
+    return (estimate){args->alpha * (sum + adapted.value) + scaled_c + bias, bound};
+}
+
+static estimate activated(const char *name, estimate x) {
+    if (!name)
+        return x;
+    return (estimate){activate(name, x.value), x.bound * STEEPEST_ACTIVATION + ACTIVATION_STEPS * F32_STEP * fabs(x.value)};
+}
+
+// An element of D before it is scaled and rounded, given the sums of its row.
+static estimate result_at(const workbench *w, int64_t row, int64_t column, const double *sums) {
+    const gemm_jit_args *args = &w->product->args;
+    if (!args->gating)
+        return activated(args->activation, linear_part(w, row, column, sums[column]));
+    estimate gate = activated(args->activation, linear_part(w, row, 2 * column, sums[2 * column]));
+    estimate up = linear_part(w, row, 2 * column + 1, sums[2 * column + 1]);
+    double value = gate.value * up.value;
+    return (estimate){value, gate.bound * (fabs(up.value) + up.bound) + fabs(gate.value) * up.bound + F32_STEP * fabs(value)};
+}
+
+static int64_t columns_of_d(const gemm_jit_args *args) {
+    return args->gating ? args->n / 2 : args->n;
+}
+
+// Allows for one rounding to D's type.
+static void judge(workbench *w, int64_t row, int64_t column, estimate result) {
+    const test_product *product = w->product;
+    const gemm_jit_args *args = &product->args;
+    double expected = result.value, bound = result.bound;
     if (element_is_fp8(args->d.dtype)) {
         double scale = scale_at(w, TEST_SCALES - 1, 0, 0), largest = element_largest(args->d.dtype);
         bound = (bound + 2 * F32_STEP * fabs(expected)) / scale;
@@ -130,7 +164,7 @@ static void judge(workbench *w, int64_t row, int64_t column, double sum) {
     int64_t index = product_index(product, TEST_D, w->batch, row, column);
     double actual = element_read(args->d.dtype, args->d.data, index);
     if (!(fabs(actual - expected) <= bound) && w->wrong++ == 0)
-        gj_set_message("D[%" PRId64 "][%" PRId64 "][%" PRId64 "] is %.9g, not %.9g within %.3g", w->batch, row, column,
+        gj_set_message("D[%" PRId64 "][%" PRId64 "][%" PRId64 "] is %.17g, not %.17g within %.3g", w->batch, row, column,
                        actual, expected, bound);
 
     int64_t size = element_size(args->d.dtype);
@@ -151,8 +185,8 @@ static void judge_matrix(workbench *w) {
         for (int64_t row = 0; row < rows; row++) {
             if (args->lora.rank)
                 fusion_shrink(w->product, first + row, &w->shrunk);
-            for (int64_t column = 0; column < n; column++)
-                judge(w, first + row, column, w->sums[row * n + column]);
+            for (int64_t column = 0; column < columns_of_d(args); column++)
+                judge(w, first + row, column, result_at(w, first + row, column, &w->sums[row * n]));
         }
     }
 }
@@ -189,6 +223,6 @@ gemm_jit_status product_check(const test_product *product) {
 
     if (w.wrong)
         return TEST_FAULT("%" PRId64 " of %" PRId64 " elements are wrong; first, %s", w.wrong,
-                          args->batch * args->m * args->n, gemm_jit_last_error());
+                          args->batch * args->m * columns_of_d(args), gemm_jit_last_error());
     return strayed ? TEST_FAULT("memory between or around the elements of D was written") : GEMM_JIT_OK;
 }

@@ -1,0 +1,46 @@
+// What the hardware makes of f32 in each math mode. tests/gpu/cases.c has the random products.
+#include "core/integers.h"
+#include "tests/gpu/rig.h"
+#include "tests/support/f32_cases.h"
+
+static const char *const LOOPS[] = {"hopper", "skinny", "tiled"};
+
+static gemm_jit_status multiply(gpu_rig *rig, test_product host, gpu_product **product) {
+    GJ_TRY(rig_upload(rig, host, product));
+    GJ_TRY(gemm_jit(rig->context, &(*product)->args));
+    return rig_copy(rig, host.buffer[TEST_D].bytes, (*product)->d_buffer, host.buffer[TEST_D].size);
+}
+
+static gemm_jit_status copy_by_identity(gpu_rig *rig, gemm_jit_math math, int kept) {
+    gpu_product *product;
+    GJ_TRY(multiply(rig, f32_copy_create(math, kept), &product));
+    return f32_copy_check(&product->host, kept);
+}
+
+TEST(f32_keeps_all_24_bits_unless_tf32_is_asked_for) {
+    gpu_rig rig;
+    assert_ok(rig_open(&rig, gpu_options(NULL)));
+    for (int kept = TEST_A; kept <= TEST_B; kept++) {
+        assert_ok(copy_by_identity(&rig, GEMM_JIT_MATH_DEFAULT, kept));
+        assert_fails(copy_by_identity(&rig, GEMM_JIT_MATH_TF32, kept), GEMM_JIT_TEMPLATE_ERROR, "bits were lost");
+    }
+    rig_close(&rig);
+}
+
+static gemm_jit_status check_extremes(gpu_rig *rig) {
+    gpu_product *product;
+    GJ_TRY(multiply(rig, f32_extremes_create(GEMM_JIT_MATH_3XTF32), &product));
+    return f32_extremes_check(&product->host);
+}
+
+TEST(split_inputs_keep_infinities_nans_and_the_largest_values) {
+    gpu_check_variants(LOOPS, GJ_COUNT(LOOPS), check_extremes);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(f32_keeps_all_24_bits_unless_tf32_is_asked_for),
+        cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values),
+    };
+    return GPU_RUN_TESTS(tests);
+}

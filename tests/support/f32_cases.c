@@ -1,0 +1,83 @@
+#include "tests/support/f32_cases.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "core/integers.h"
+
+enum {
+    SIDE = 96,
+    USED_STEP = 37 // of k
+};
+
+static const double THREE_PARTS_ERROR = 0x1p-20; // 3 * 2^-22 for what is left out, and two sums
+
+static const union {
+    float value;
+    uint32_t bits;
+} extremes[] = {
+    {INFINITY},           {-INFINITY}, {NAN},
+    {.bits = 0x7F800001}, // a NaN whose first 11 bits are those of an infinity
+    {FLT_MAX},            {-0x1.fffp127F}, // both would round up to an infinity
+    {0},                  {1},         {-0.7F}, {0.003F},
+};
+
+static float *element_of(const test_product *product, int matrix, int64_t row, int64_t column) {
+    return (float *)product->buffer[matrix].bytes + product_index(product, matrix, 0, row, column);
+}
+
+static test_product create(int64_t side, gemm_jit_math math) {
+    test_spec spec = spec_plain(side, side, SIDE, GEMM_JIT_F32);
+    spec.math = math;
+    return product_create(spec);
+}
+
+static void clear(test_product *product, int matrix) {
+    memset(product->buffer[matrix].bytes, 0, product->buffer[matrix].size);
+}
+
+test_product f32_extremes_create(gemm_jit_math math) {
+    test_product product = create(GJ_COUNT(extremes), math);
+    clear(&product, TEST_A);
+    clear(&product, TEST_B);
+    for (int i = 0; i < (int)GJ_COUNT(extremes); i++) {
+        memcpy(element_of(&product, TEST_A, i, USED_STEP), &extremes[i], sizeof(float));
+        memcpy(element_of(&product, TEST_B, USED_STEP, i), &extremes[i], sizeof(float));
+    }
+    return product;
+}
+
+gemm_jit_status f32_extremes_check(const test_product *product) {
+    for (int row = 0; row < (int)GJ_COUNT(extremes); row++) {
+        for (int column = 0; column < (int)GJ_COUNT(extremes); column++) {
+            float a = extremes[row].value, b = extremes[column].value;
+            double expected = a * b, actual = product_result(product, row, column);
+            bool is_right = isnan(expected)   ? isnan(actual)
+                            : isinf(expected) ? actual == expected
+                                              : fabs(actual - expected) <= THREE_PARTS_ERROR * fabs(expected);
+            if (!is_right)
+                return TEST_FAULT("%a times %a is %a, not %a", a, b, actual, expected);
+        }
+    }
+    return GEMM_JIT_OK;
+}
+
+test_product f32_copy_create(gemm_jit_math math, int kept) {
+    test_product product = create(SIDE, math);
+    int identity = TEST_A + TEST_B - kept;
+    clear(&product, identity);
+    for (int i = 0; i < SIDE; i++)
+        product_set(&product, identity, i, i, 1);
+    return product;
+}
+
+gemm_jit_status f32_copy_check(const test_product *product, int kept) {
+    for (int row = 0; row < SIDE; row++) {
+        for (int column = 0; column < SIDE; column++) {
+            double expected = *element_of(product, kept, row, column), actual = product_result(product, row, column);
+            if (actual != expected)
+                return TEST_FAULT("bits were lost: %a became %a", expected, actual);
+        }
+    }
+    return GEMM_JIT_OK;
+}

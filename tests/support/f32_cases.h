@@ -1,0 +1,12 @@
+// Products of f32 in which each element of D has one term, so that the right answer is known to the last place.
+#pragma once
+
+#include "tests/support/product.h"
+
+// Every pair of infinities, NaNs, the largest values and a few ordinary ones.
+test_product f32_extremes_create(gemm_jit_math math);
+gemm_jit_status f32_extremes_check(const test_product *product);
+
+// `kept` is TEST_A or TEST_B, and the other is the identity. The check wants all its 24 bits in D.
+test_product f32_copy_create(gemm_jit_math math, int kept);
+gemm_jit_status f32_copy_check(const test_product *product, int kept);
