@@ -21,5 +21,8 @@ DEVICE Split split(float x) {
     if (!is_finite(bits_of(x)))
         return {x == x ? x : float_of(~0u), 0, 0};
     const float high = round_to_tf32(x);
-    return {high, round_to_tf32(x - high), high};
+    // Where `high` could not round up, the two parts together must not either.
+    const bool is_at_top = !is_finite(bits_of(x) + 0x1000);
+    const float low = is_at_top ? float_of(bits_of(x - high) & TF32_BITS) : round_to_tf32(x - high);
+    return {high, low, high};
 }
