@@ -51,15 +51,20 @@ TEST(a_row_has_the_same_bits_for_every_m_and_variant) {
 TEST(a_tile_that_would_change_the_bits_is_refused) {
     test_spec spec = small_spec(GEMM_JIT_F32);
     gemm_jit_context *context = open_forcing(DEEP);
-    assert_fails(host_multiply(context, spec, NULL), GEMM_JIT_INVALID_ARGUMENT, "batch invariance needs a tile 128 deep");
+    assert_fails(host_multiply(context, spec, NULL), GEMM_JIT_INVALID_ARGUMENT,
+                 "batch invariance needs a tile 128 deep");
     gemm_jit_context_destroy(context);
     spec.batch_invariant = false;
     assert_false(agree(spec, SHALLOW, DEEP));
 }
 
 TEST(a_gpu_keeps_one_main_loop_and_whole_tiles) {
-    static const char *const refused[][2] = {{"sm_90a", "hopper,scheduler=split-k"}, {"sm_90a", "hopper,scheduler=stream-k"},
-        {"sm_90a", "tiled"}, {"sm_90a", "skinny"}, {"gfx942", "skinny"}, {"gfx942", "tiled,scheduler=split-k"}};
+    static const char *const refused[][2] = {{"sm_90a", "hopper,scheduler=split-k"},
+                                             {"sm_90a", "hopper,scheduler=stream-k"},
+                                             {"sm_90a", "tiled"},
+                                             {"sm_90a", "skinny"},
+                                             {"gfx942", "skinny"},
+                                             {"gfx942", "tiled,scheduler=split-k"}};
     for (size_t i = 0; i < GJ_COUNT(refused); i++) {
         assert_true(generate_accepts(refused[i][0], "16x4096x4096", refused[i][1]));
         assert_false(generate_accepts(refused[i][0], "16x4096x4096 --batch-invariant yes", refused[i][1]));
@@ -67,11 +72,16 @@ TEST(a_gpu_keeps_one_main_loop_and_whole_tiles) {
     }
 }
 
+TEST(groups_that_hopper_refuses_still_have_a_main_loop) {
+    assert_true(generate_accepts("sm_90a", "64x256x256 --groups 4 --layout tn --batch-invariant yes", "tiled"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_row_has_the_same_bits_for_every_m_and_variant),
         SANDBOXED(a_tile_that_would_change_the_bits_is_refused),
         SANDBOXED(a_gpu_keeps_one_main_loop_and_whole_tiles),
+        SANDBOXED(groups_that_hopper_refuses_still_have_a_main_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
