@@ -64,7 +64,9 @@ DEVICE Run load_matrices_transposed(uint32 row) { return load_matrices(row, true
 // Kernels run one after another.
 DEVICE void wait_for_previous_kernel() {}
 DEVICE void let_next_kernel_start() {}
+@ if job.target.async_copies then
 
 using sim::copy_async;
 DEVICE void commit_copies() { sim::commit(sim::Queue::copies); }
 template <int PENDING> DEVICE void wait_for_copies() { sim::wait(sim::Queue::copies, PENDING); }
+@ end
