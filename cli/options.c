@@ -53,7 +53,7 @@ static const struct {
 };
 
 static const char problem_help[] =
-    "  --a, --b, --d TYPE    bf16, f16, f32, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, i8, i32 or u4;\n"
+    "  --a, --b, --d TYPE    bf16, f16, f32, f64, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, i8, i32 or u4;\n"
     "                        default: bf16, as --a, and the natural output\n"
     "  --layout nn|nt|tn|tt  whether A and B are stored transposed; default nt, as in a linear layer\n"
     "  --batch N\n"
@@ -65,13 +65,16 @@ static const char problem_help[] =
     "  --scale-a, --scale-b KIND   one input's: tensor, row, segment (with --segments N), 1x128, 128x128, dynamic\n"
     "  --scale-a-layout, --scale-b-layout n|t   whether scales of blocks are stored transposed\n"
     "  --scale-d tensor      for an FP8 D\n"
-    "  --math fast-fp8       let FP8 sums stay in the tensor cores\n"
+    "  --math MODE           fast-fp8 lets FP8 sums stay in the tensor cores; tf32 lets f32 inputs be cut off\n"
+    "                        after 11 bits (--a tf32 for short); 3xtf32 makes each product of three such\n"
+    "  --batch-invariant yes   a row has the same bits whatever M is\n"
     "  --align-a, --align-b, --align-d BYTES   1 to 16; default: that of a dense matrix\n"
     "  --constant none|a|b|ab   the inputs that are marked GEMM_JIT_CONSTANT\n"
     "  --rank N              add LoRA of that rank, up to 256; with --adapters N each row picks one of N slots\n"
     "  --lora-segments N     2 to 8 parts of a fused weight, each with adapters of its own\n"
     "  --align-down, --align-up BYTES   as --align-a, for the adapters' two matrices\n"
     "  --groups N            share the m rows among N groups, each with a B of its own\n"
+    "  --gating pairs        D has N/2 columns: the activation of each even column, times the next\n"
     "  --workspace BYTES     the most scratch that a kernel may use\n";
 
 void cli_print_help(const cli_command *command) {
