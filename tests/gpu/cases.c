@@ -7,7 +7,6 @@
 #include "tests/support/elements.h"
 #include "tests/support/formats.h"
 #include "tests/support/fusion_kinds.h"
-#include "tests/support/generate.h"
 
 enum {
     LAYOUTS = 4,
@@ -107,7 +106,9 @@ static const main_loop wide_loops[] = {
      .tiles = {{32, 64, 64}, {64, 64, 64}, {48, 128, 64}, {16, 64, 128}, {64, 128, 64}},
      .most_m = 300,
      .multicasts = true},
-    {.text = "skinny", .tiles = {{8, 16, 512}, {16, 16, 256}, {16, 32, 256}, {8, 32, 512}, {32, 16, 256}}, .most_m = 64},
+    {.text = "skinny",
+     .tiles = {{8, 16, 512}, {16, 16, 256}, {16, 32, 256}, {8, 32, 512}, {32, 16, 256}},
+     .most_m = 64},
     {.text = "tiled", .tiles = {{32, 64, 64}, {64, 64, 64}, {32, 32, 64}, {64, 32, 64}, {128, 32, 64}}, .most_m = 400},
 };
 
@@ -235,6 +236,8 @@ static void draw_case(draw d, test_random *random, gpu_case *drawn) {
     tile t = loop->tiles[random_between(random, 0, (d.crowded ? SMALL_TILES : TILES) - 1)];
     if (drawn->precision == PRECISION_F64)
         t.k = (int)gj_max(t.k, 64); // which its instruction needs
+    if (drawn->precision && strstr(loop->text, "hopper"))
+        t.m = (int)gj_round_up(t.m, 16); // which its warps need, to multiply by themselves
     if (d.crowded || loop->multicasts || !random_one_in(random, 3))
         gj_append(drawn->variant, sizeof drawn->variant, ",tile=%dx%dx%d", t.m, t.n, t.k);
 
@@ -324,14 +327,11 @@ bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {
     return true;
 }
 
+// skinny needs a matrix instruction.
 static bool loop_has_precision(const gpu_case *drawn, const char *target) {
-    bool is_f64 = drawn->precision == PRECISION_F64;
-    if (!drawn->precision || strstr(drawn->variant, "tiled") || (drawn->spec.math && drawn->spec.has_tf32))
+    if (!drawn->precision || (drawn->spec.math && drawn->spec.has_tf32) || !strstr(drawn->variant, "skinny"))
         return true;
-    if (strstr(drawn->variant, "skinny"))
-        return is_f64 && (strcmp(target, "sm_80") == 0 || strcmp(target, "sm_90a") == 0);
-    return generate_accepts(target, is_f64 ? "64x256x256 --a f64" : "64x256x256 --a f32",
-                            strstr(drawn->variant, "swap=1") ? "hopper,swap=1" : "hopper,swap=0");
+    return drawn->precision == PRECISION_F64 && (strcmp(target, "sm_80") == 0 || strcmp(target, "sm_90a") == 0);
 }
 
 bool gpu_case_suits(gpu_case *drawn, const char *target) {

@@ -22,7 +22,8 @@ int gpu_round_case_count(void);
 int gpu_first_fused_case(void);
 int gpu_fused_loop_count(void);
 
-// The cases of f32 and f64 come last. A precision has a row of main loops for each scheduler, and a last one with k = 0.
+// The cases of f32 and f64 come last. A precision has a row of main loops for each scheduler, and a last one with k =
+// 0.
 int gpu_first_wide_case(void);
 int gpu_wide_loop_count(void);
 int gpu_wide_row_count(void);

@@ -1,4 +1,4 @@
-// What only a GPU can show of LoRA and of groups. tests/gpu/cases.c has their random products.
+// What only a GPU can show of LoRA, groups and gating. tests/gpu/cases.c has their random products.
 #include "core/system.h"
 #include "tests/gpu/rig.h"
 #include "tests/support/fusion.h"
@@ -75,6 +75,28 @@ TEST(a_graph_follows_changed_group_ends) {
     gpu_check_variants(LOOPS, GJ_COUNT(LOOPS), check_groups);
 }
 
+// D's rows are aligned, and so leave by the copy engine, or they are not.
+static gemm_jit_status check_gating(gpu_rig *rig) {
+    for (int n = 2090; n <= 2096; n += 6) {
+        test_spec spec = spec_plain(1500, n, 64, GEMM_JIT_BF16);
+        spec.gated = true;
+        spec.activation = "silu";
+        spec.matrix[TEST_BIAS].dtype = GEMM_JIT_BF16;
+        gpu_product *product;
+        GJ_TRY(rig_upload(rig, product_create(spec), &product));
+        GJ_TRY(rig_run(rig, product));
+    }
+    return GEMM_JIT_OK;
+}
+
+TEST(gated_results_are_right_in_every_way_of_storing_them) {
+    static const char *const variants[] = {
+        "hopper,swap=0,store=direct", "hopper,swap=1", "tiled",
+        "hopper,swap=0,tile=64x128x64,schedule=ping-pong,scheduler=persistent,store=staged",
+        "hopper,swap=0,tile=128x128x64,schedule=cooperative,scheduler=persistent,store=staged,hold=1"};
+    gpu_check_variants(variants, GJ_COUNT(variants), check_gating);
+}
+
 static void print_replay_time(gpu_rig *rig, gpu_product *product) {
     void *graph = NULL;
     assert_ok(capture(rig, product, TIMED_CALLS, &graph));
@@ -115,6 +137,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_graph_follows_changed_ids_and_refilled_slots),
         cmocka_unit_test(a_graph_follows_changed_group_ends),
+        cmocka_unit_test(gated_results_are_right_in_every_way_of_storing_them),
         cmocka_unit_test(a_tuned_act_order_layer_replays_with_32_adapters_of_mixed_rank),
     };
     return GPU_RUN_TESTS(tests);

@@ -3,7 +3,6 @@
 #include "core/pool.h"
 #include "core/system.h"
 #include "tests/gpu/rig.h"
-#include "tests/support/generate.h"
 #include "tests/support/invariance.h"
 
 enum {
@@ -18,10 +17,12 @@ enum {
 
 // In each list, the first leaves the tile to the cost model, which takes another for each m.
 static const char *const HOPPER[VARIANTS] = {
-    "hopper", "hopper,swap=0,tile=128x64x64,scheduler=data-parallel", "hopper,swap=1,tile=16x64x128,scheduler=persistent",
-    "hopper,swap=0,tile=64x64x64,schedule=ping-pong,cluster=2x1,scheduler=persistent"};
+    "hopper", "hopper,swap=0,tile=128x64x64,scheduler=data-parallel",
+    "hopper,swap=1,tile=16x64x128,scheduler=persistent",
+    "hopper,swap=0,tile=64x64x64,schedule=ping-pong,consumers=2,cluster=2x1,scheduler=persistent"};
 static const char *const HOPPER_SWAPPED[VARIANTS] = {
-    "hopper", "hopper,swap=1,tile=64x128x64,scheduler=data-parallel", "hopper,swap=1,tile=16x64x128,scheduler=persistent",
+    "hopper", "hopper,swap=1,tile=64x128x64,scheduler=data-parallel",
+    "hopper,swap=1,tile=16x64x128,scheduler=persistent",
     "hopper,swap=1,tile=64x64x64,schedule=ping-pong,scheduler=persistent"};
 static const char *const TILED[VARIANTS] = {"tiled", "tiled,tile=32x64x64,scheduler=data-parallel",
                                             "tiled,tile=64x64x64,scheduler=persistent",
@@ -43,8 +44,7 @@ static test_spec spec_of(int kind) {
 }
 
 static const char *const *variants_of(int kind) {
-    const char *problem = kind == F32 ? "64x256x256 --a f32" : "64x256x256";
-    return !generate_accepts(gpu_machine()->target, problem, "hopper") ? TILED : kind == U4 ? HOPPER_SWAPPED : HOPPER;
+    return !gpu_can_run("hopper") ? TILED : kind == U4 ? HOPPER_SWAPPED : HOPPER;
 }
 
 typedef struct trial {

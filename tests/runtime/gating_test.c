@@ -62,7 +62,8 @@ TEST(bad_arguments_are_named) {
     assert_true(product_d_is_untouched(&product));
     product_destroy(&product);
 
-    assert_fails(host_multiply(context, gated_spec(GEMM_JIT_F64), NULL), GEMM_JIT_INVALID_ARGUMENT, "other than i32 and f64");
+    assert_fails(host_multiply(context, gated_spec(GEMM_JIT_F64), NULL), GEMM_JIT_INVALID_ARGUMENT,
+                 "other than i32 and f64");
     gemm_jit_context_destroy(context);
 }
 

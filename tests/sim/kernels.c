@@ -28,8 +28,10 @@ static gemm_jit_status simulate(test_spec spec, const sim_run *run) {
 
 // Keeps k's remainder by 128, and so the alignment that was drawn and a whole number of groups.
 static void shorten(test_spec *spec) {
-    int64_t words = gj_max(element_size(spec->matrix[TEST_A].dtype) / 2, 1) * (spec->math == GEMM_JIT_MATH_3XTF32 ? 3 : 1);
-    int64_t most = gj_max(MOST_MULTIPLY_ADDS / words / (gj_max(spec->m, 32) * gj_max(spec->n, 32) * spec->batch), LEAST_K);
+    int64_t words =
+        gj_max(element_size(spec->matrix[TEST_A].dtype) / 2, 1) * (spec->math == GEMM_JIT_MATH_3XTF32 ? 3 : 1);
+    int64_t most =
+        gj_max(MOST_MULTIPLY_ADDS / words / (gj_max(spec->m, 32) * gj_max(spec->n, 32) * spec->batch), LEAST_K);
     if (spec->k > most)
         spec->k -= (spec->k - most) / 128 * 128;
 }
@@ -100,7 +102,10 @@ static bool is_chosen_wide(int number, int turn) {
 static bool is_chosen(int number, int turn, family wanted) {
     const char *every = getenv("GEMM_JIT_TEST_EVERY");
     int beyond = number - gpu_plain_case_count();
-    family own = number >= gpu_first_wide_case() ? WIDE : number >= gpu_first_fused_case() ? FUSED : beyond >= 0 ? QUANTISED : PLAIN;
+    family own = number >= gpu_first_wide_case()    ? WIDE
+                 : number >= gpu_first_fused_case() ? FUSED
+                 : beyond >= 0                      ? QUANTISED
+                                                    : PLAIN;
     if (own != wanted || (every && strcmp(every, "1") == 0))
         return own == wanted;
     if (own == WIDE)
@@ -154,9 +159,15 @@ TEST(gates_meet_their_ups_in_every_layout_of_sums) {
     static const char TILES[] = "tiled,tile=32x32x64,scheduler=data-parallel";
     static const char SWAPPED[] = "skinny,tile=16x16x256,scheduler=data-parallel";
     static const char *const runs[][2] = {
-        {"sm_90a", "hopper,swap=0,tile=64x32x64,cluster=1x1,scheduler=data-parallel"},
+        {"sm_90a", "hopper,swap=0,tile=64x32x64,cluster=1x1,scheduler=data-parallel,store=direct"},
+        {"sm_90a", "hopper,swap=0,tile=64x64x64,cluster=1x1,scheduler=data-parallel,store=staged"},
         {"sm_90a", "hopper,swap=1,tile=16x64x64,cluster=1x1,scheduler=data-parallel"},
-        {"gfx942", TILES}, {"gfx942", SWAPPED}, {"gfx1100", TILES}, {"gfx1100", SWAPPED}, {"gfx1201", TILES}, {"gfx1201", SWAPPED}};
+        {"gfx942", TILES},
+        {"gfx942", SWAPPED},
+        {"gfx1100", TILES},
+        {"gfx1100", SWAPPED},
+        {"gfx1201", TILES},
+        {"gfx1201", SWAPPED}};
     test_spec spec = spec_plain(37, 90, 64, GEMM_JIT_BF16);
     spec.gated = true;
     spec.activation = "silu";
@@ -164,6 +175,14 @@ TEST(gates_meet_their_ups_in_every_layout_of_sums) {
     for (size_t i = 0; i < GJ_COUNT(runs); i++)
         if (simulate(spec, &(sim_run){runs[i][0], runs[i][1], SMS, 1, 1, NULL, NULL}))
             fail_msg("%s for %s: %s", runs[i][1], runs[i][0], gemm_jit_last_error());
+}
+
+TEST(gated_patches_are_held_and_leave_by_the_copy_engine) {
+    test_spec spec = spec_plain(500, 400, 64, GEMM_JIT_BF16);
+    spec.gated = true;
+    const char *variant =
+        "hopper,swap=0,tile=128x128x64,schedule=cooperative,cluster=1x1,scheduler=persistent,store=staged,hold=1";
+    assert_ok(simulate(spec, &(sim_run){"sm_90a", variant, SMS, 2, 1, NULL, NULL}));
 }
 
 TEST(every_precision_is_right) {
@@ -274,15 +293,17 @@ TEST(a_held_patch_that_runs_past_its_group_gives_a_wrong_result) {
     assert_fails(simulate(grouped_spec(), &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
 }
 
-// With "plain", "quantised", "fused" or "wide" and some targets it runs those cases, with "gating" that test, and with
+// With "plain", "quantised", "fused" or "wide" and some targets it runs those cases, with "gating" its tests, and with
 // no arguments the planted faults.
 int main(int count, char **words) {
     const struct CMUnitTest plain[] = {cmocka_unit_test(every_main_loop_and_scheduler_is_right)};
     const struct CMUnitTest quantised[] = {cmocka_unit_test(every_quantised_format_is_right),
                                            cmocka_unit_test(every_fp8_value_decodes_and_rounds)};
     const struct CMUnitTest fused[] = {cmocka_unit_test(every_kind_of_lora_groups_and_gating_is_right)};
-    const struct CMUnitTest gating[] = {cmocka_unit_test(gates_meet_their_ups_in_every_layout_of_sums)};
-    const struct CMUnitTest wide[] = {cmocka_unit_test(every_precision_is_right), cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values)};
+    const struct CMUnitTest gating[] = {cmocka_unit_test(gates_meet_their_ups_in_every_layout_of_sums),
+                                        cmocka_unit_test(gated_patches_are_held_and_leave_by_the_copy_engine)};
+    const struct CMUnitTest wide[] = {cmocka_unit_test(every_precision_is_right),
+                                      cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values)};
     targets = words + 2;
     target_count = count - 2;
     if (count == 2 && strcmp(words[1], "gating") == 0)

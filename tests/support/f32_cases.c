@@ -16,10 +16,11 @@ static const union {
     float value;
     uint32_t bits;
 } extremes[] = {
-    {INFINITY},           {-INFINITY}, {NAN},
-    {.bits = 0x7F800001}, // a NaN whose first 11 bits are those of an infinity
-    {FLT_MAX},            {-0x1.fffp127F}, // both would round up to an infinity
-    {0},                  {1},         {-0.7F}, {0.003F},
+    {INFINITY}, {-INFINITY},
+    {NAN},      {.bits = 0x7F800001}, // a NaN whose first 11 bits are those of an infinity
+    {FLT_MAX},  {-0x1.fffp127F},      // both would round up to an infinity
+    {0},        {1},
+    {-0.7F},    {0.003F},
 };
 
 static float *element_of(const test_product *product, int matrix, int64_t row, int64_t column) {

@@ -99,7 +99,8 @@ test_description spec_describe(const test_spec *spec) {
         gj_append(out.text, sizeof out.text, " groups=%d", spec->groups.count);
     if (spec->math)
         gj_append(out.text, sizeof out.text, " math=%d", spec->math);
-    gj_append(out.text, sizeof out.text, "%s%s", spec->gated ? " gated" : "", spec->batch_invariant ? " batch-invariant" : "");
+    gj_append(out.text, sizeof out.text, "%s%s", spec->gated ? " gated" : "",
+              spec->batch_invariant ? " batch-invariant" : "");
     return out;
 }
 

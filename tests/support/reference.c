@@ -131,7 +131,8 @@ static estimate linear_part(const workbench *w, int64_t row, int64_t column, dou
 static estimate activated(const char *name, estimate x) {
     if (!name)
         return x;
-    return (estimate){activate(name, x.value), x.bound * STEEPEST_ACTIVATION + ACTIVATION_STEPS * F32_STEP * fabs(x.value)};
+    return (estimate){activate(name, x.value),
+                      x.bound * STEEPEST_ACTIVATION + ACTIVATION_STEPS * F32_STEP * fabs(x.value)};
 }
 
 // An element of D before it is scaled and rounded, given the sums of its row.
@@ -142,7 +143,8 @@ static estimate result_at(const workbench *w, int64_t row, int64_t column, const
     estimate gate = activated(args->activation, linear_part(w, row, 2 * column, sums[2 * column]));
     estimate up = linear_part(w, row, 2 * column + 1, sums[2 * column + 1]);
     double value = gate.value * up.value;
-    return (estimate){value, gate.bound * (fabs(up.value) + up.bound) + fabs(gate.value) * up.bound + F32_STEP * fabs(value)};
+    return (estimate){value,
+                      gate.bound * (fabs(up.value) + up.bound) + fabs(gate.value) * up.bound + F32_STEP * fabs(value)};
 }
 
 static int64_t columns_of_d(const gemm_jit_args *args) {
@@ -164,8 +166,8 @@ static void judge(workbench *w, int64_t row, int64_t column, estimate result) {
     int64_t index = product_index(product, TEST_D, w->batch, row, column);
     double actual = element_read(args->d.dtype, args->d.data, index);
     if (!(fabs(actual - expected) <= bound) && w->wrong++ == 0)
-        gj_set_message("D[%" PRId64 "][%" PRId64 "][%" PRId64 "] is %.17g, not %.17g within %.3g", w->batch, row, column,
-                       actual, expected, bound);
+        gj_set_message("D[%" PRId64 "][%" PRId64 "][%" PRId64 "] is %.17g, not %.17g within %.3g", w->batch, row,
+                       column, actual, expected, bound);
 
     int64_t size = element_size(args->d.dtype);
     int64_t byte = (product->spec.matrix[TEST_D].offset + index) * size;

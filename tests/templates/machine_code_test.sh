@@ -14,6 +14,8 @@ FP8=("16x4096x4096 --scaling row" "1024x4096x4096 --scaling block128")
 INT8=("16x4096x4096 --a i8 --d i32" "1024x4096x4096 --a i8 --scaling row")
 FUSED=("16x4096x4096 --a f16 --b u4 --scaling group128 --rank 16 --adapters 8" "2048x4096x4096 --rank 64"
     "512x4096x4096 --groups 8")
+GATED="2048x8192x4096 --gating pairs --activation silu"
+WIDE=2048x2048x2048
 BEST=2
 failures=0
 
@@ -71,6 +73,13 @@ if [[ $2 == nvidia ]]; then
     check sm_90a 'HGMMA\.64x|HMMA\.16816' "$load" "${PROBLEMS[@]}" "${WEIGHTS[@]}" "${FUSED[@]}"
     check sm_90a 'IGMMA\.64x|IMMA\.16832' "$load" "${INT8[@]}"
     check sm_90a 'QGMMA\.64x|HMMA\.16816' "$load" "${FP8[@]/%/ --a e4m3}"
+    BEST=1
+    check sm_90a 'HGMMA\.64x' "$load" "$GATED"
+    check sm_90a 'HGMMA\.64x\S*TF32' "$load" "$WIDE --a tf32" "$WIDE --a f32 --math 3xtf32"
+    check sm_90a FFMA "$load" "$WIDE --a f32"
+    check sm_90a DMMA "$load" "$WIDE --a f64"
+    check sm_80 'HMMA\.1688\S*TF32' "$load" "$WIDE --a tf32"
+    check sm_80 DMMA "$load" "$WIDE --a f64"
 else
     disassemble=("${GEMM_JIT_TEST_OBJDUMP:-llvm-objdump-19}" --disassemble)
     need hiprtc has_compiler hiprtc
@@ -85,6 +94,10 @@ else
         check $target v_wmma_f32_16x16x16 global_load_b128 "${PROBLEMS[@]}" "${WEIGHTS[@]}" "${FP8[@]/%/ --a e5m2}"
         check $target v_wmma_i32_16x16x16_iu8 global_load_b128 "${INT8[@]}"
     done
+    BEST=1
+    check gfx942 v_mfma_f32_16x16x16 global_load_dwordx4 "$GATED"
+    check gfx942 'v_(pk_)?fmac?_f32' global_load_dwordx4 "$WIDE --a f32"
+    check gfx1100 v_fma_f64 global_load_b128 "$WIDE --a f64"
 fi
 echo "$compiled kernels compiled, $failures faults"
 ((failures == 0))
