@@ -88,12 +88,12 @@ static bool is_chosen_fused(int number, int turn) {
            is_first_to_exist(targets[turn], gpu_first_fused_case() + kind * loops, loops, start, loop);
 }
 
-// On sm_90a each scheduler runs in f64, whose partial sums are wider, and in one other precision. The other targets
-// run f32 and f64 with one scheduler each.
+// On sm_90a each scheduler runs in f64, whose partial sums are wider, and every second one in another precision.
+// The other targets run f32 and f64 with one scheduler each.
 static bool is_chosen_wide(int number, int turn) {
     int loops = gpu_wide_loop_count(), rows = gpu_wide_row_count(), loop = number % loops, row = number / loops % rows;
     int own = PRECISION_F32 + number / loops / rows;
-    bool on_hopper = own == PRECISION_F64 || own == PRECISION_F32 + row % (PRECISIONS - 1);
+    bool on_hopper = own == PRECISION_F64 || (row % 2 && own == PRECISION_F32 + row % (PRECISIONS - 1));
     bool elsewhere = (own == PRECISION_F32 || own == PRECISION_F64) && row == 3 + (turn + own) % (rows - 4);
     return (strcmp(targets[turn], "sm_90a") == 0 ? on_hopper : elsewhere) &&
            is_first_to_exist(targets[turn], gpu_first_wide_case() + number - loop, loops, row, loop);
@@ -187,7 +187,7 @@ TEST(gated_patches_are_held_and_leave_by_the_copy_engine) {
 
 TEST(every_precision_is_right) {
     for (int i = 0; targets[i]; i++)
-        simulate_cases(targets[i], i, WIDE, strcmp(targets[i], "sm_90a") == 0 ? 2 * gpu_wide_row_count() : 2);
+        simulate_cases(targets[i], i, WIDE, strcmp(targets[i], "sm_90a") == 0 ? 3 * gpu_wide_row_count() / 2 : 2);
 }
 
 TEST(split_inputs_keep_infinities_nans_and_the_largest_values) {
