@@ -40,7 +40,11 @@ foreach(name cli/usage cli/commands workload/formats workload/models workload/sa
     register_script(${name})
 endforeach()
 register_script(sweep/cluster $<$<BOOL:${MPI_FOUND}>:${MPIEXEC_EXECUTABLE}>)
-register_script(table/shipping $<TARGET_FILE:gemm_jit> -fsanitize=$<IF:$<BOOL:${GEMM_JIT_SANITIZE}>,${GEMM_JIT_SANITIZE},undefined>)
+set(application_sanitizers undefined)
+if(GEMM_JIT_SANITIZE)
+    set(application_sanitizers ${GEMM_JIT_SANITIZE})
+endif()
+register_script(table/shipping $<TARGET_FILE:gemm_jit> -fsanitize=${application_sanitizers})
 foreach(vendor nvidia amd)
     register_test(templates/${vendor}_code ${CMAKE_CURRENT_SOURCE_DIR}/templates/machine_code_test.sh
                   $<TARGET_FILE:gemm-jit> ${vendor})
