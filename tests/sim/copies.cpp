@@ -51,7 +51,8 @@ void copy_async(u32 to, const void *from, int bytes, int size) {
     std::memset(target, 0xFF, size_t(size));
     running->queues[int(Queue::copies)].open.emplace_back([=] {
         std::memset(target, 0, size_t(size));
-        std::memcpy(target, from, size_t(bytes));
+        if (bytes > 0) // an empty input has no address
+            std::memcpy(target, from, size_t(bytes));
     });
 }
 
@@ -71,7 +72,8 @@ void load_bytes(u32 to, const void *from, int bytes, u32 barrier) {
     char *target = shared_bytes(to, u32(bytes));
     std::memset(target, 0xFF, size_t(bytes));
     running->cta->cluster->in_flight.emplace_back([=] {
-        std::memcpy(target, from, size_t(bytes));
+        if (bytes > 0) // an empty input has no address
+            std::memcpy(target, from, size_t(bytes));
         count_bytes(barrier, bytes);
     });
 }
