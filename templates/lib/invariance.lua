@@ -1,4 +1,6 @@
 --- Batch invariance: which variants add a sum's terms in one order, the same for every m.
+local hopper = require("loops.hopper")
+
 local M = {}
 
 --- Pieces of k would regroup the terms, and so would another main loop.
@@ -12,8 +14,7 @@ function M.refuse_loop(job, loop, scheduler)
     elseif not scheduler.whole_tiles then
         return "batch invariance needs a scheduler that does not cut up k"
     end
-    local has_hopper = job.target.warpgroup_instruction and job.k > 0 and (job.a.k_major or not job.groups)
-    local only = job.target.kind == "cpu" and "cpu" or has_hopper and "hopper" or "tiled"
+    local only = job.target.kind == "cpu" and "cpu" or hopper.refuse(job, scheduler) and "tiled" or "hopper"
     return loop.name ~= only and ("batch invariance needs the %s main loop here"):format(only) or nil
 end
 

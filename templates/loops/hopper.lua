@@ -9,7 +9,7 @@ local realign = require("loops.hopper.realign")
 ---@class Hopper: Loop
 local M = { name = "hopper", frame = kernel.FRAME, shape = parameters.shape, pipeline = parameters.pipeline }
 
-function M.refuse(job)
+function M.refuse(job, _)
     if not job.target.warpgroup_instruction then
         return "hopper needs sm_90a"
     elseif job.groups and not job.a.k_major then
