@@ -29,12 +29,15 @@ static gemm_jit_status choose_algorithm(cli_rig *rig, vendor *v) {
     GJ_TRY(v->baseline->plan(&rig->data.problem, &rig->data.operands, &v->plan, &offered));
     v->planned = true;
     gj_entrant entrants[CLI_MOST_ALGORITHMS];
+    double errors[CLI_MOST_ALGORITHMS];
     size_t count = 0;
     for (int i = 0; i < offered; i++) {
         gj_verdict verdict;
         v->algorithms[i] = (cli_algorithm){v->plan, i};
-        if (!cli_rig_check(rig, v->baseline->multiply, &v->algorithms[i], &verdict) && verdict.error < VENDOR_ERROR)
+        if (!cli_rig_check(rig, v->baseline->multiply, &v->algorithms[i], &verdict) && verdict.error < VENDOR_ERROR) {
+            errors[count] = verdict.error;
             entrants[count++] = (gj_entrant){.product = v->baseline->multiply, .user = &v->algorithms[i]};
+        }
     }
     if (count == 0)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "it offers no algorithm that works");
@@ -45,9 +48,7 @@ static gemm_jit_status choose_algorithm(cli_rig *rig, vendor *v) {
         if (entrants[i].microseconds < entrants[best].microseconds)
             best = i;
     v->best = entrants[best].user;
-    gj_verdict verdict;
-    GJ_TRY(cli_rig_check(rig, v->baseline->multiply, v->best, &verdict));
-    v->error = verdict.error;
+    v->error = errors[best];
     return GEMM_JIT_OK;
 }
 
