@@ -95,6 +95,11 @@ static gj_sweep_task *take_oldest(member *m) {
     return task;
 }
 
+static void put_back_all(member *m) {
+    while (m->held_count > 0)
+        gj_lane_put_back(m->lane, take_oldest(m));
+}
+
 static void settle(sweep *s, int index, const gj_message *done) {
     member *m = &s->members[index];
     gj_sweep_counts *counts = s->counts;
@@ -111,8 +116,7 @@ static void settle(sweep *s, int index, const gj_message *done) {
 
 static void give_up_on(sweep *s, int index, gemm_jit_status status, const char *cause) {
     member *m = &s->members[index];
-    while (m->held_count > 0)
-        gj_lane_put_back(m->lane, take_oldest(m));
+    put_back_all(m);
     m->state = GONE;
     s->last_breakage = status;
     snprintf(s->last_message, sizeof s->last_message, "%s", cause);
@@ -156,8 +160,7 @@ static gemm_jit_status replace(sweep *s, int index, const gj_message *lost) {
     member *m = &s->members[index];
     if (m->held_count > 0)
         GJ_TRY(blame(s, index, lost));
-    while (m->held_count > 0)
-        gj_lane_put_back(m->lane, take_oldest(m));
+    put_back_all(m);
     if (m->state == STARTING && ++m->false_starts == MOST_LOSSES) {
         give_up_on(s, index, GEMM_JIT_DEVICE_ERROR, lost->text);
         return GEMM_JIT_OK;

@@ -112,6 +112,12 @@ bool gj_is_table_header(const gj_csv *csv) {
     return true;
 }
 
+gemm_jit_status gj_check_table_format(double format) {
+    if (format > GJ_TABLE_FORMAT)
+        return GJ_INVALID("its format is %g, newer than this program's %d", format, GJ_TABLE_FORMAT);
+    return GEMM_JIT_OK;
+}
+
 static gemm_jit_status set_number(gj_listing *listing, const column *c, double number) {
     gj_range range = gj_range_of(listing->problem.m);
     if (c->kind == REAL)
@@ -120,9 +126,9 @@ static gemm_jit_status set_number(gj_listing *listing, const column *c, double n
         listing->machine.memory_bytes_per_second = (int64_t)number;
     else if (c->kind == SMS)
         listing->machine.sms = (int)fmin(number, INT32_MAX);
-    else if (c->kind == FORMAT && number > GJ_TABLE_FORMAT)
-        return GJ_INVALID("its format is %g, newer than this program's %d", number, GJ_TABLE_FORMAT);
-    else if (c->kind != FORMAT && number != (double)(c->kind == LOWEST_M ? range.low : range.high))
+    else if (c->kind == FORMAT)
+        return gj_check_table_format(number);
+    else if (number != (double)(c->kind == LOWEST_M ? range.low : range.high))
         return GJ_INVALID("%s is %.15g, but the range of m=%" PRId64 " is %" PRId64 " to %" PRId64, c->name, number,
                           listing->problem.m, range.low, range.high);
     return GEMM_JIT_OK;

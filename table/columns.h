@@ -10,6 +10,8 @@ enum {
     GJ_TABLE_FORMAT = 1
 };
 
+gemm_jit_status gj_check_table_format(double format);
+
 void gj_write_csv_header(FILE *to);
 void gj_write_csv_row(const gj_listing *listing, FILE *to);
 json_t *gj_listing_as_json(const gj_listing *listing);

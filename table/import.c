@@ -61,8 +61,7 @@ static gemm_jit_status read_document(reading *r, const json_t *document) {
     const json_t *winners = json_object_get(document, "winners"), *format = json_object_get(document, "format");
     if (!json_is_array(winners) || !json_is_number(format))
         return GJ_INVALID("it is no tuned table: it has no `format` and `winners`");
-    if (json_number_value(format) > GJ_TABLE_FORMAT)
-        return GJ_INVALID("its format is %g, newer than this program's %d", json_number_value(format), GJ_TABLE_FORMAT);
+    GJ_TRY(gj_check_table_format(json_number_value(format)));
     for (size_t i = 0; i < json_array_size(winners); i++) {
         gj_listing listing;
         gemm_jit_status status = gj_listing_of_json(json_array_get(winners, i), &listing);
