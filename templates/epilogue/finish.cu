@@ -11,7 +11,7 @@ DEVICE Position clamped_element(const Params &p, const Tile &tile, int warp, int
 }
 
 @ if job.lora then
-@     include("fusion/expand.cu")
+@     include(shrinking and "fusion/expand.cu" or "fusion/fused.cu")
 
 @ end
 // Finishes COUNT fragments that lie side by side, from `first` on. C may be D, so no load can pass a store: a batch's
@@ -22,7 +22,7 @@ DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first,
     Fragment adapted[COUNT] = {};
 #pragma unroll
     for (int f = 0; f < COUNT; f++) {
-@ if job.lora then
+@ if shrinking then
         constexpr int AT_ONCE = COUNT < 4 ? COUNT : 4;
         if (f % AT_ONCE == 0)
             expand<AT_ONCE>(p, tile, warp, first + f, &adapted[f]);

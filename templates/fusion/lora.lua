@@ -1,10 +1,9 @@
 --- The recipe's side of LoRA. A first kernel shrinks A to the adapters' rank, and the epilogue of any main loop
---- expands that into D.
+--- expands that into D. A variant with `fuse=1` does both in its main kernel.
 local instructions = require("tables.instructions")
 local util = require("lib.util")
 
 ---@class Shrinking
----@field instruction Instruction that multiplies adapters, which TF32 would cut off
 ---@field rows integer of A, for a CTA
 ---@field ranks integer likewise
 ---@field warps integer
@@ -48,10 +47,44 @@ function M.add_operands(recipe, job)
     for segment = 1, lora.segments - 1 do
         recipe:argument("int", "segment_" .. segment)
     end
+end
+
+--- The scratch that the first kernel writes.
+---@param recipe Recipe
+---@param job Job
+function M.reserve_shrunk(recipe, job)
+    local lora, type = job.lora --[[@as Lora]], job.given.a.dtype
     local padded = util.round_up(lora.rank, 8)
     recipe:scratch("shrunk", ("m * %d"):format(lora.segments * padded * type.bytes))
     recipe:argument(type.storage .. " *", "shrunk")
     recipe:argument("int", "padded_rank", padded)
+end
+
+--- The one that multiplies adapters, which TF32 would cut off.
+---@param job Job
+---@return Instruction
+function M.instruction(job)
+    return job.tf32_products and instructions.fma_32_lanes or job.target.warp_instruction
+end
+
+--- Whether `down` can be multiplied as further rows of B, and `up` be read in pairs (fusion/fused.cu).
+---@param job Job
+---@return boolean
+function M.can_fuse(job)
+    local lora = job.lora
+    if not lora or lora.slots > 0 or lora.segments > 1 or job.batch_invariant then
+        return false
+    end
+    local b_is_alike = job.b.k_major and not job.weights and not job.in_words
+    return b_is_alike and lora.down_alignment == 16 and lora.up_alignment == 16 and lora.rank % 8 == 0
+end
+
+--- The rows of `down` that the main loop multiplies beside a tile's rows of B.
+---@param variant Variant
+---@param job Job
+---@return integer
+function M.fused_ranks(variant, job)
+    return variant.fuse == 1 and job.lora.rank or 0
 end
 
 --- Few rows have too few tiles for the SMs, so their k is cut up.
@@ -64,7 +97,6 @@ function M.shrinking(job)
     local tiles = util.ceil_div(job.m_high, rows) * util.ceil_div(lora.rank * lora.segments, ranks)
     local pieces = math.min(util.ceil_div(job.given_k, SHORTEST_PIECE), 2 * job.sms // tiles, 16)
     return {
-        instruction = job.tf32_products and instructions.fma_32_lanes or job.target.warp_instruction,
         rows = rows,
         ranks = ranks,
         warps = WARPS,
@@ -80,6 +112,7 @@ end
 function M.shrink_on_gpu(recipe, job, variant)
     local lora, shape = job.lora --[[@as Lora]], M.shrinking(job)
     local rank_tiles, tile_bytes = util.ceil_div(lora.rank * lora.segments, shape.ranks), shape.rows * shape.ranks * 4
+    M.reserve_shrunk(recipe, job)
     recipe:value("shrink_tiles", "ceil_div(m, %d) * %d", shape.rows, rank_tiles * shape.leaders)
     recipe:argument("int", "rank_tiles", rank_tiles)
     recipe:argument("int", "shrink_pieces", shape.pieces)
@@ -101,10 +134,14 @@ function M.shrink_on_gpu(recipe, job, variant)
     }
 end
 
+---@param variant Variant
 ---@param job Job
 ---@return number microseconds
-function M.predict(job)
-    return job.lora and FIRST_KERNEL_TIME + job.m * job.given_k * job.given.a.dtype.bytes / job.memory_rate or 0
+function M.predict(variant, job)
+    if not job.lora or variant.fuse == 1 then
+        return 0
+    end
+    return FIRST_KERNEL_TIME + job.m * job.given_k * job.given.a.dtype.bytes / job.memory_rate
 end
 
 return M

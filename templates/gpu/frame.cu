@@ -15,7 +15,7 @@
 // Adapters are of A's own type, whatever the main loop multiplies.
 namespace adapters {
 @     local type = job.given.a.dtype
-@     local own = shrinking.instruction
+@     local own = adapter_instruction
 @     include(own.source, { instruction = own, lhs_type = type, rhs_type = type })
 }
 @ end
@@ -36,7 +36,7 @@ namespace adapters {
 @ include("gpu/tile.cu")
 @ include("epilogue/finish.cu")
 @ include("epilogue/direct.cu")
-@ if job.lora then
+@ if shrinking then
 @     include("fusion/shrink.cu")
 @ end
 @ include(job.groups and "fusion/grouped.cu" or scheduler.source)

@@ -39,6 +39,7 @@ local util = require("lib.util")
 ---@field column_warps integer
 ---@field row_blocks integer
 ---@field column_blocks integer
+---@field extra_blocks? integer that each warp sums after those of D
 
 ---@class GpuPlan: Sums
 ---@field job Job
@@ -118,7 +119,9 @@ function M.plan(variant, job, ...)
         cluster_size = M.cluster_size(variant, job),
         uses_copy_engine = false,
         prepared = prepare.inputs(job),
-        shrinking = job.lora and lora.shrinking(job),
+        extra_blocks = 0,
+        adapter_instruction = job.lora and lora.instruction(job),
+        shrinking = job.lora and variant.fuse ~= 1 and lora.shrinking(job),
         prepare_threads = prepare.THREADS,
         sum_constraint = ({ f64 = "d", f32 = "f", i32 = "r" })[job.sum.name],
     }, ...)
@@ -146,7 +149,7 @@ function M.recipe(plan, add_inputs)
     recipe:argument("int", "prefetch", variant.prefetch or 0)
 
     local counts = plan.scheduler.recipe(recipe, plan)
-    local shrink = plan.job.lora and lora.shrink_on_gpu(recipe, plan.job, variant) or nil
+    local shrink = plan.shrinking and lora.shrink_on_gpu(recipe, plan.job, variant) or nil
     local before = add_inputs(recipe, plan.job)
     local after = plan.reduction.recipe and plan.reduction.recipe(recipe, plan, counts)
     local main = {

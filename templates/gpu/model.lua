@@ -84,7 +84,8 @@ local function l2_step_bytes(variant, job, grid, load)
     if team == grids.ALONE and not load.pieces and rows > 1 then
         b_share = b_share * costs.neighbour_merging
     end
-    return (math.min(tile.m, job.m) * a_share + math.min(tile.n, job.n) * job.b.density * b_share) * tile.k * 2
+    local b_rows = math.min(tile.n, job.n) * job.b.density * b_share + lora.fused_ranks(variant, job) * a_share
+    return (math.min(tile.m, job.m) * a_share + b_rows) * tile.k * 2
 end
 
 ---@param variant Variant
@@ -102,7 +103,7 @@ function M.predict(variant, job, pace)
     local rounds = util.ceil_div(per_sm, together)
 
     local rows, columns = math.min(tile.m, job.m), math.min(tile.n, job.n)
-    local step_bytes = (rows + columns * job.b.density) * tile.k * 2
+    local step_bytes = (rows + columns * job.b.density + lora.fused_ranks(variant, job)) * tile.k * 2
     local fetch_rate = math.min(costs.sm_fetch_rate, together * pace.bytes_in_flight / costs.fetch_latency)
     local step = soft_max(pace.step + pace.step_latency / together, step_bytes / fetch_rate, 0)
     local sm_time = per_sm * (load.steps_each * step + load.tiles_each * pace.tile / together)
@@ -122,7 +123,7 @@ function M.predict(variant, job, pace)
     sm_time = sm_time * (has_room and costs.crowding or 1)
     local team_latency = team_size > 1 and costs.team_latency or 0
     local fixed = launch + pace.once + (rounds - 1) * costs.cta_turnover + team_latency
-    fixed = fixed + prepare.predict(job) + lora.predict(job)
+    fixed = fixed + prepare.predict(job) + lora.predict(variant, job)
     return fixed + reduction + soft_max(sm_time, l2_time, memory_time) + energy_time
 end
 

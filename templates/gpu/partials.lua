@@ -12,7 +12,8 @@ end
 ---@param plan GpuPlan
 ---@param counts Counts
 function M.reserve(recipe, plan, counts)
-    local slot_bytes = plan.team.m * plan.tile.m * plan.team.n * plan.tile.n * plan.job.sum.bytes
+    local columns = plan.tile.n + plan.extra_blocks * 8
+    local slot_bytes = plan.team.m * plan.tile.m * plan.team.n * columns * plan.job.sum.bytes
     recipe:scratch("partials", ("%s * %d"):format(counts.slots, slot_bytes))
     recipe:argument("Fragment *", "partials")
 end

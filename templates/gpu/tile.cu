@@ -69,9 +69,10 @@ constexpr int TILE_WARPS = ROW_WARPS * ${column_warps};
 constexpr int ROW_BLOCKS = ${row_blocks};
 constexpr int COLUMN_BLOCKS = ${column_blocks};
 constexpr int FRAGMENTS = ROW_BLOCKS * COLUMN_BLOCKS;
+constexpr int SUMMED_FRAGMENTS = FRAGMENTS + ${extra_blocks}; // with those of a fused adapter
 
 struct Accumulator {
-    Fragment fragment[FRAGMENTS];
+    Fragment fragment[SUMMED_FRAGMENTS];
 };
 
 struct Position {

@@ -1,5 +1,6 @@
 --- The `cpu` main loop: each task packs panels of a tile's inputs as floats and runs one micro-kernel over them.
 local invariance = require("lib.invariance")
+local lora = require("fusion.lora")
 local product = require("lib.product")
 local shape = require("lib.shape")
 local util = require("lib.util")
@@ -78,6 +79,7 @@ return {
         product.add_inputs(recipe, plan.job)
         local floats = m * (k + 16) + k * n + m * (n + 16) + m + n -- as `Shared` in cpu.c
         if plan.job.lora then
+            lora.reserve_shrunk(recipe, plan.job)
             recipe:kernel({ name = "shrink", grid = "m", threads = 1 })
         end
         local shared_bytes = floats * plan.job.sum.bytes

@@ -73,6 +73,10 @@ function M.recipe(plan)
             end
             recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)
         end
+        if plan.variant.fuse == 1 then
+            local ranks, box = plan.rhs.appended, { geometry.BOX_WIDTH, plan.rhs.appended }
+            recipe:map("down_map", tensor_map("lora_down", "k", tostring(ranks), box, plan.rhs.boxes))
+        end
         if plan.staging and plan.staging.by_copy_engine then
             local columns = job.gated and "n // 2" or "n"
             recipe:map("d_map", tensor_map("d", columns, "m", { plan.staging.columns, plan.staging.rows }, 1))
@@ -133,7 +137,7 @@ end
 
 function M.predict(variant, job)
     local shape = geometry.of(variant, job)
-    local rows, columns, depth = math.max(shape.lhs.extent, 64), shape.rhs.extent, variant.tile.k
+    local rows, columns, depth = math.max(shape.lhs.extent, 64), shape.multiplied_columns, variant.tile.k
     local math_time = rows * columns * depth / job.target.multiply_rate * costs.hopper_math
     math_time = math_time * (1 + costs.hopper_narrow_instruction / columns)
     -- Each instruction reads its own 64 rows and all the columns; the copy engine writes the stage.

@@ -1,8 +1,8 @@
 // The warpgroup-wide matrix instruction, which runs asynchronously. It reads its inputs from shared memory; the lhs of
 // packed weights it takes from registers.
 
-// sums (+)= lhs (64 x 16) * rhs (16 x ${rhs.extent}), in words
-@ local count, lhs_words = rhs.extent // 2, job.weights and 4 or 1
+// sums (+)= lhs (64 x 16) * rhs (16 x ${multiplied_columns}), in words
+@ local count, lhs_words = multiplied_columns // 2, job.weights and 4 or 1
 @ local lhs_registers = ("{%%%d, %%%d, %%%d, %%%d}"):format(count, count + 1, count + 2, count + 3)
 @ local lhs_operand = job.weights and lhs_registers or "%" .. count
 @ local signs = job.sum.name == "f32" and ", 1, 1" or ""
@@ -11,7 +11,7 @@
 DEVICE void multiply_async(Fragment *sums, ${job.weights and "const Run &" or "uint64 "}lhs, uint64 rhs,
                            bool accumulate) {
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %${count + lhs_words + 1}, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n${rhs.extent}k${256 // lhs_type.bits}"
+                 "wgmma.mma_async.sync.aligned.m64n${multiplied_columns}k${256 // lhs_type.bits}"
                  ".${job.sum.ptx}.${lhs_type.ptx}.${rhs_type.ptx} {${repeated('%#', count)}}, "
                  "${lhs_operand}, %${count + lhs_words}, p${signs}${transposed}; }"
                  : ${repeated('"+' .. sum_constraint .. '"(sums[# / 4].value[# % 4])', count)}

@@ -2,7 +2,7 @@
 // up and writes that part of D. The inbox overlays the main loop's buffers.
 constexpr int SPLIT = ${cluster_size};
 constexpr int FRAGMENT_BYTES = WARP_SIZE * sizeof(Fragment);
-constexpr int LETTER_BYTES = FRAGMENTS * FRAGMENT_BYTES;
+constexpr int LETTER_BYTES = SUMMED_FRAGMENTS * FRAGMENT_BYTES;
 
 DEVICE bool reduce(const Params &, const Work &, int warp, Accumulator &acc) {
     const int rank = cluster_rank(), owner = warp % SPLIT, box = warp / SPLIT;
@@ -18,15 +18,15 @@ DEVICE bool reduce(const Params &, const Work &, int warp, Accumulator &acc) {
     if (rank != owner) {
         const uint32 letter = in_peer(inbox + (rank - (rank > owner)) * LETTER_BYTES, owner);
 #pragma unroll
-        for (int f = 0; f < FRAGMENTS; f++)
+        for (int f = 0; f < SUMMED_FRAGMENTS; f++)
             send_to_peer(letter + f * FRAGMENT_BYTES, acc.fragment[f], in_peer(delivered, owner));
         return false;
     }
     wait_for_phase(delivered, 0);
-#pragma unroll(FRAGMENTS > 4 ? 1 : SPLIT)
+#pragma unroll(SUMMED_FRAGMENTS > 4 ? 1 : SPLIT)
     for (int sender = 0; sender < SPLIT - 1; sender++)
 #pragma unroll
-        for (int f = 0; f < FRAGMENTS; f++)
+        for (int f = 0; f < SUMMED_FRAGMENTS; f++)
             add(acc.fragment[f], load_shared_fragment(inbox + sender * LETTER_BYTES + f * FRAGMENT_BYTES));
     return true;
 }

@@ -2,15 +2,15 @@
 
 DEVICE void add_partials(const Fragment *from, Accumulator &acc) {
     // As many at once as registers allow.
-    constexpr int BATCH = (FRAGMENTS > ${ctas_per_sm > 1 and 8 or 32} ? 16 : 32) / FRAGMENT_VALUES;
+    constexpr int BATCH = (SUMMED_FRAGMENTS > ${ctas_per_sm > 1 and 8 or 32} ? 16 : 32) / FRAGMENT_VALUES;
 #pragma unroll
-    for (int first = 0; first < FRAGMENTS; first += BATCH) {
+    for (int first = 0; first < SUMMED_FRAGMENTS; first += BATCH) {
         Fragment loaded[BATCH];
 #pragma unroll
-        for (int i = 0; i < BATCH && first + i < FRAGMENTS; i++)
+        for (int i = 0; i < BATCH && first + i < SUMMED_FRAGMENTS; i++)
             loaded[i] = load_partial(from + (first + i) * WARP_SIZE);
 #pragma unroll
-        for (int i = 0; i < BATCH && first + i < FRAGMENTS; i++)
+        for (int i = 0; i < BATCH && first + i < SUMMED_FRAGMENTS; i++)
             add(acc.fragment[first + i], loaded[i]);
 @ if ctas_per_sm > 1 then
         __syncwarp(); // or the assembler starts every load at once, and spills
@@ -40,7 +40,7 @@ DEVICE bool reduce(const Params &p, const Work &work, int warp, Accumulator &acc
         *counter = 0;
 
 #pragma unroll
-    for (int i = 0; i < FRAGMENTS * FRAGMENT_VALUES; i++) {
+    for (int i = 0; i < SUMMED_FRAGMENTS * FRAGMENT_VALUES; i++) {
         Sum &sum = acc.fragment[i / FRAGMENT_VALUES].value[i % FRAGMENT_VALUES];
         sum = stays ? sum : Sum(-0.0f); // which adding leaves no trace of
     }

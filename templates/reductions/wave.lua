@@ -12,6 +12,10 @@ return {
         return pieces >= 3
     end,
 
+    refuse = function(variant)
+        return variant.fuse == 1 and "reduce=wave sums each fragment apart, and fuse=1 needs a whole row" or nil
+    end,
+
     -- Each batch of loads costs a round trip to L2, so deep splits get the registers for one large batch.
     floats_in_flight = function(variant, job)
         return ((variant.split or 0) > 16 and 144 or 64) * 4 // job.sum.bytes

@@ -22,11 +22,13 @@ int gpu_round_case_count(void);
 int gpu_first_fused_case(void);
 int gpu_fused_loop_count(void);
 
-// The cases of f32 and f64 come last. A precision has a row of main loops for each scheduler, and a last one with k =
-// 0.
+// Then f32 and f64. A precision has a row of main loops for each scheduler, and a last one with k = 0.
 int gpu_first_wide_case(void);
 int gpu_wide_loop_count(void);
 int gpu_wide_row_count(void);
+
+// Last, LoRA in one kernel under each scheduler.
+int gpu_first_one_kernel_case(void);
 
 // False for a combination that does not exist.
 bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn);

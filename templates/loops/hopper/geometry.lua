@@ -1,6 +1,7 @@
 --- Where a `hopper` variant keeps things: its warps, its registers and its shared memory.
 local kernel = require("gpu.kernel")
 local grids = require("gpu.grid")
+local lora = require("fusion.lora")
 local util = require("lib.util")
 
 --- An input as wgmma sees it. In a stage it is `boxes` columns of 64 elements (128 bytes), each `box_rows` deep.
@@ -9,6 +10,7 @@ local util = require("lib.util")
 ---@field sharers integer the CTAs of the team that read the same tile; each loads a slice of every box for all
 ---@field boxes integer
 ---@field box_rows integer
+---@field appended integer the rows of a fused adapter's `down` that follow those in each box
 ---@field box integer[] what one copy moves
 ---@field bytes integer
 ---@field group_bytes integer of the scales and zero points of packed weights
@@ -20,6 +22,7 @@ local util = require("lib.util")
 ---@field rhs Operand
 ---@field swapped boolean
 ---@field cooperating integer the warpgroups that share a tile
+---@field multiplied_columns integer by one instruction
 ---@field stage_bytes integer
 ---@field loaded_bytes integer that the copy engine brings to a stage
 ---@field scale_pitch integer the bytes for one box's scales of blocks, such that four boxes' lie in different banks
@@ -53,10 +56,13 @@ local BARRIER_BYTES = 16 -- a stage
 local REDISTRIBUTED = { [2] = { producer = 40, consumer = 232 }, [3] = { producer = 56, consumer = 152 } }
 
 --- What a consumer needs, beyond its spare ones, for adapters or for finding its group.
+---@param variant Variant
 ---@param job Job
 ---@return integer
-function M.fused_registers(job)
-    if job.lora then
+function M.fused_registers(variant, job)
+    if variant.fuse == 1 then
+        return 16
+    elseif job.lora then
         return (job.lora.slots > 0 or job.lora.segments > 1) and 64 or 32
     end
     return job.groups and 8 or 0
@@ -74,7 +80,8 @@ local function operand_of(input, variant, job)
     operand.boxes = util.ceil_div(input.k_major and variant.tile.k or operand.extent, M.BOX_WIDTH)
     operand.box_rows = input.k_major and operand.extent or variant.tile.k
     operand.box = { M.BOX_WIDTH, operand.box_rows // operand.sharers }
-    operand.bytes = operand.boxes * operand.box_rows * ROW_BYTES
+    operand.appended = input.name == "b" and lora.fused_ranks(variant, job) or 0
+    operand.bytes = operand.boxes * (operand.box_rows + operand.appended) * ROW_BYTES
     operand.group_bytes, operand.span, operand.scales = 0, operand.extent, 0
     local weights = input.name == "b" and job.weights
     if weights then
@@ -122,11 +129,12 @@ local function derive(variant, job)
     local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating // column_warps)
     local batch_depth = variant.tile.k >= 128 and rhs.extent <= 64 and row_blocks == 1 and 64 or 32
     local multiplier, working_registers = multiplier_of(job, rhs, row_blocks, batch_depth)
-    local sum_registers = row_blocks * rhs.extent // column_warps * job.sum.bytes // 8 + working_registers
+    local columns = rhs.extent + rhs.appended
+    local sum_registers = row_blocks * columns // column_warps * job.sum.bytes // 8 + working_registers
     local loaded_bytes = lhs.bytes + rhs.bytes + lhs.group_bytes
     local producers = job.block_scaled and 2 or 1
     local epilogue = (job.c and 24 or 0) + ((job.bias or job.activation or job.a.scale or job.b.scale) and 8 or 0)
-    epilogue = epilogue + M.fused_registers(job)
+    epilogue = epilogue + M.fused_registers(variant, job)
     local patch_width = math.min(rhs.extent & -rhs.extent, M.BOX_WIDTH)
     local patches, patch_registers = row_blocks * rhs.extent // patch_width, patch_width // 4
     local unheld, warps = sum_registers + M.SPARE_REGISTERS + epilogue, 4 * variant.consumers + producers
@@ -142,6 +150,8 @@ local function derive(variant, job)
         column_warps = column_warps,
         row_blocks = row_blocks,
         column_blocks = rhs.extent // 8 // column_warps,
+        extra_blocks = rhs.appended // 8,
+        multiplied_columns = columns,
         stage_bytes = util.round_up(loaded_bytes, 1024),
         scale_pitch = job.block_scaled and util.round_up(lhs.scales + rhs.scales - 8, 32) * 4 + 32 or 0,
         loaded_bytes = loaded_bytes,
@@ -168,7 +178,7 @@ local known = {}
 ---@return HopperShape
 function M.of(variant, job)
     local team = variant.cluster or grids.ALONE
-    local numbers = (variant.hold or 0) * 8 + variant.consumers * 2 + variant.swap
+    local numbers = (variant.hold or 0) * 16 + (variant.fuse or 0) * 8 + variant.consumers * 2 + variant.swap
     local key = variant.tile.text .. team.text .. variant.schedule .. numbers
     known[key] = known[key] or derive(variant, job)
     return known[key]

@@ -54,6 +54,9 @@ DEVICE void produce(const Params &p, Scheduler scheduler, Work work, bool more) 
                 begin_stage(p, work.tile, step, cursor);
             }
             Late::load(p, work.tile, step, cursor);
+@ if variant.fuse == 1 then
+            Rhs::load_down(p, step, cursor);
+@ end
         }
     }
     let_next_kernel_start();
@@ -113,8 +116,12 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
         Accumulator acc;
         call_for_factors<READING_WARPS * WARP_SIZE>(p, work.tile, threadIdx.x % (READING_WARPS * WARP_SIZE));
         multiply_tile(p, work, warp, cursor, output, acc);
-        if (tile_warp < TILE_WARPS && reduce(p, work, tile_warp, acc))
+        if (tile_warp < TILE_WARPS && reduce(p, work, tile_warp, acc)) {
+@ if variant.fuse == 1 then
+            add_adapter(p, work.tile, acc);
+@ end
             output.write(p, work.tile, tile_warp, acc);
+        }
     }
     output.drain(p);
 }

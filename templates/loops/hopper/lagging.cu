@@ -15,7 +15,7 @@ struct Lagging {
         wait_for_multiplies<0>();
         release_stage(previous);
 #pragma unroll
-        for (int f = 0; f < FRAGMENTS; f++)
+        for (int f = 0; f < SUMMED_FRAGMENTS; f++)
             pin(acc.fragment[f]);
     }
 };

@@ -2,7 +2,7 @@
 @ local name = operand.name
 struct Operand${name:upper()} {
     static constexpr int BOXES = ${operand.boxes};
-    static constexpr int BOX_BYTES = ${operand.box_rows} * BOX_ROW_BYTES;
+    static constexpr int BOX_BYTES = ${operand.box_rows + operand.appended} * BOX_ROW_BYTES;
     static constexpr int SLICE_ROWS = ${operand.box[2]};
 
     static DEVICE void load(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
@@ -28,7 +28,16 @@ struct Operand${name:upper()} {
         }
     }
 
-    // The bytes from the stage's start to `outer` along ${operand.axis}, a multiple of 64, and to `k`.
+@ if operand.appended > 0 then
+    static DEVICE void load_down(const Params &p, int step, const Cursor &cursor) {
+#pragma unroll
+        for (int box = 0; box < BOXES; box++)
+            load_box(cursor.address() + offset(TILE_N, box * BOX_WIDTH), p.down_map,
+                     {step * TILE_K + box * BOX_WIDTH, 0, 0}, full_barrier(cursor.stage), cache_policy(false));
+    }
+
+@ end
+    // The bytes from the stage's start to `outer` along ${operand.axis}, a multiple of ${operand.k_major and 8 or 64}, and to `k`.
     static DEVICE constexpr uint32 offset(int outer, int k) {
 @ if operand.k_major then
         return ${offset} + k / BOX_WIDTH * BOX_BYTES + outer * BOX_ROW_BYTES + k % BOX_WIDTH * 2;

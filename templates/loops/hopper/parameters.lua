@@ -2,6 +2,7 @@
 local geometry = require("loops.hopper.geometry")
 local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
+local lora = require("fusion.lora")
 local prepare = require("formats.prepare")
 local realign = require("loops.hopper.realign")
 local shape = require("lib.shape")
@@ -89,6 +90,22 @@ local tile = {
     end,
 }
 
+--- `fuse`: LoRA needs no first kernel, because every tile shrinks its own rows of A beside its sums.
+---@type Parameter
+local fuse = {
+    name = "fuse",
+    values = { 1, 0 },
+    applies = function(variant, job)
+        return variant.swap == 0 and lora.can_fuse(job)
+    end,
+    refuse = function(variant, job)
+        if variant.tile.n + lora.fused_ranks(variant, job) > RHS_EXTENTS[#RHS_EXTENTS] then
+            return "with fuse=1 the tile's n and the rank cannot come to more than 256"
+        end
+        return nil
+    end,
+}
+
 --- `schedule`: the consumers share each tile, or take turns so that one writes D while the other multiplies.
 ---@type Parameter
 local schedule = {
@@ -125,11 +142,13 @@ local consumers = {
             return "the consumers cannot share the tile's rows equally"
         elseif job.by_warps and sizes.rhs.extent % (16 * sizes.column_warps) ~= 0 then
             return "the consumers cannot share the tile's columns equally"
+        elseif variant.fuse == 1 and sizes.row_blocks > 1 then
+            return "with fuse=1 a consumer can have only 64 rows"
         end
         -- One instruction's sums must also fit in what a thread has before registers are redistributed.
         local at_launch = kernel.register_limit(sizes.threads // 32)
-        local too_wide = not job.by_warps and sizes.rhs.extent // 2 + INSTRUCTION_REGISTERS > at_launch
-        local needed = sizes.sum_registers + geometry.SPARE_REGISTERS + geometry.fused_registers(job)
+        local too_wide = not job.by_warps and sizes.multiplied_columns // 2 + INSTRUCTION_REGISTERS > at_launch
+        local needed = sizes.sum_registers + geometry.SPARE_REGISTERS + geometry.fused_registers(variant, job)
         if too_wide or needed > sizes.register_limit then
             return "the tile's sums do not fit in registers"
         end
@@ -296,7 +315,7 @@ local shrink = {
     refinement = true,
     applies = function(variant, job)
         local is_next = #prepare.inputs(job) + #realign.inputs(job) == 0
-        return job.lora and variant.overlap ~= "off" and is_next
+        return job.lora and variant.fuse ~= 1 and variant.overlap ~= "off" and is_next
     end,
 }
 
@@ -330,6 +349,6 @@ local warm = {
 }
 
 return {
-    shape = { swap, tile, schedule, consumers, cluster },
+    shape = { swap, tile, fuse, schedule, consumers, cluster },
     pipeline = { store, hold, stages, kernel.band, evict, kernel.overlap, shrink, ahead, prefetch, warm },
 }

@@ -1,6 +1,6 @@
 DEVICE void multiply_async(Fragment *sums, ${job.weights and "const Run &" or "uint64 "}lhs, uint64 rhs,
                            bool accumulate) {
-    sim::wgmma({{sim::Element::${lhs_type.name}, sim::Element::${rhs_type.name}}, ${rhs.extent},
+    sim::wgmma({{sim::Element::${lhs_type.name}, sim::Element::${rhs_type.name}}, ${multiplied_columns},
                 ${job.weights and "0, lhs.word" or "lhs, nullptr"}, rhs, ${not lhs.k_major}, ${not rhs.k_major},
                 accumulate, sums->value});
 }
