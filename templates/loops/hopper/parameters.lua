@@ -53,6 +53,22 @@ local function suits(tile, job)
     return right_depth and not (too_small or too_large or too_shallow)
 end
 
+--- A tile of under 64 rows leaves the tensor cores part idle, which only a narrow product can afford.
+---@param tile Shape
+---@param swapped boolean
+---@param job Job
+---@return boolean
+local function wastes_rows(tile, swapped, job)
+    return (swapped and tile.n or tile.m) < 64 and (swapped and job.m or job.n) > 64
+end
+
+---@param variant Variant
+---@param job Job
+---@return boolean
+local function can_fuse(variant, job)
+    return variant.swap == 0 and lora.can_fuse(job)
+end
+
 ---@type table<integer, Shape[]>
 local suitable_tiles = {}
 
@@ -66,9 +82,7 @@ local tile = {
             local ms = grids.snug_widths(swapped and RHS_EXTENTS or LHS_EXTENTS, job.m)
             local ns = grids.snug_widths(swapped and LHS_EXTENTS or RHS_EXTENTS, job.n)
             suitable_tiles[variant.swap] = util.filter(shape.all(ms, ns, DEPTHS), function(each)
-                -- A tile of under 64 rows leaves the tensor cores part idle, which only a narrow product can afford.
-                local lhs, narrow = swapped and each.n or each.m, swapped and job.m or job.n
-                return suits(each, job) and (lhs >= 64 or narrow <= 64)
+                return suits(each, job) and (not wastes_rows(each, swapped, job) or can_fuse(variant, job))
             end)
         end
         return suitable_tiles[variant.swap]
@@ -95,8 +109,9 @@ local tile = {
 local fuse = {
     name = "fuse",
     values = { 1, 0 },
-    applies = function(variant, job)
-        return variant.swap == 0 and lora.can_fuse(job)
+    applies = can_fuse,
+    choices = function(variant, job)
+        return wastes_rows(variant.tile, false, job) and { 1 } or { 1, 0 }
     end,
     refuse = function(variant, job)
         if variant.tile.n + lora.fused_ranks(variant, job) > RHS_EXTENTS[#RHS_EXTENTS] then
