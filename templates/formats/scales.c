@@ -13,8 +13,9 @@ DEVICE const float *${name}_block_scale(const struct Params *p, int batch, int c
 @         else
 DEVICE const float *${name}_scale_at(const struct Params *p, int batch, int channel) {
     int index = ${scale.per == "row" and "channel" or 0};
+@             -- By the sign, because GCC 12 vectorises an index of `channel >= end` as 0 or -1.
 @             for segment = 1, scale.segments - 1 do
-    index += channel >= p->segment_${segment};
+    index += (uint32)(p->segment_${segment} - 1 - channel) >> 31;
 @             end
     return p->${name}_scale + batch * p->${name}_scale_stride + index;
 }
