@@ -46,7 +46,7 @@ gemm_jit_status gj_write_sized(const char *name, void *theirs, size_t oldest, co
 }
 
 gemm_jit_status gj_read_args(const gemm_jit_args *theirs, gemm_jit_args *ours) {
-    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, batch_invariant), ours, sizeof *ours);
+    return gj_read_sized("args", theirs, GJ_SIZE_THROUGH(gemm_jit_args, allocate_user), ours, sizeof *ours);
 }
 
 bool gj_args_exchanged(const gemm_jit_args *args) {
@@ -216,6 +216,8 @@ static gemm_jit_status check_whole(const char *name, double factor) {
 static gemm_jit_status describe_workspace(const gemm_jit_args *args, gj_call *call) {
     if (!args->workspace && args->workspace_size)
         return GJ_INVALID("workspace is NULL, but workspace_size is %zu", args->workspace_size);
+    if (args->workspace && args->allocate)
+        return GJ_INVALID("workspace and allocate are both set: give one of them");
     call->problem.workspace_limit = GJ_UNLIMITED;
     if (!args->workspace)
         return GEMM_JIT_OK;

@@ -127,6 +127,10 @@ typedef struct gemm_jit_lora {
 
 #define GEMM_JIT_MAX_RANK 256
 
+/* Gives a call its workspace, or NULL if there is no such memory. It is called on the calling thread, and only if the
+ * kernel needs one. The memory is the call's until it has run, and is yours to free in the stream's order. */
+typedef void *(*gemm_jit_allocator)(void *user, size_t size);
+
 /* D = activation(alpha * A * B + beta * C + bias), with A m x k, B k x n, and C and D m x n. */
 typedef struct gemm_jit_args {
     size_t struct_size;
@@ -160,6 +164,9 @@ typedef struct gemm_jit_args {
 
     gemm_jit_gating gating;
     int32_t batch_invariant; /* a row's result has the same bits whatever m is, at some cost in speed */
+
+    gemm_jit_allocator allocate; /* optional, in place of `workspace` */
+    void *allocate_user;
 } gemm_jit_args;
 
 /* How a checkpoint holds quantised weights. docs/quantised.md gives each layout. */

@@ -1,4 +1,6 @@
 // gemm_jit() itself. A warm call checks, looks up and launches: no allocation, lock, Lua or SQL.
+#include <stdio.h>
+
 #include "core/arguments.h"
 #include "runtime/resolve.h"
 
@@ -30,19 +32,31 @@ static gemm_jit_status find_kernel(gemm_jit_context *context, const gj_call *cal
     return gj_resolve(context, &call->problem, identity.capture ? GJ_CAPTURED_CALL : GJ_ORDINARY_CALL, entry);
 }
 
+static gemm_jit_status ask_for_workspace(const gemm_jit_args *args, int64_t bytes, void **workspace) {
+    size_t size = (size_t)bytes + GJ_WORKSPACE_ALIGNMENT;
+    char *given = args->allocate(args->allocate_user, size);
+    if (!given)
+        return GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "allocate gave no workspace of %zu bytes", size);
+    *workspace = given + -(uintptr_t)given % GJ_WORKSPACE_ALIGNMENT;
+    return GEMM_JIT_OK;
+}
+
 static gemm_jit_status launch_with_memory(gemm_jit_context *context, const gj_kernel *kernel, const gj_call *call,
                                           void *stream) {
     gj_needs needs;
     GJ_TRY(gj_kernel_needs(kernel, &call->problem, &call->operands, &needs));
     if (call->workspace && needs.scratch_bytes > call->workspace_size)
         return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "broken template: the kernel needs more workspace than it declared");
-    if (call->workspace)
+    void *workspace = call->workspace;
+    if (call->args->allocate && needs.scratch_bytes)
+        GJ_TRY(ask_for_workspace(call->args, needs.scratch_bytes, &workspace));
+    if (workspace)
         needs.scratch_bytes = 0;
 
     gj_lease lease = {0};
     if (needs.scratch_bytes || needs.counter_bytes)
         GJ_TRY(gj_scratch_lease(context->scratch, stream, needs, &lease));
-    gj_memory memory = {call->workspace ? call->workspace : lease.memory.scratch, lease.memory.counters};
+    gj_memory memory = {workspace ? workspace : lease.memory.scratch, lease.memory.counters};
     gemm_jit_status status = gj_kernel_launch(kernel, &call->problem, &call->operands, memory, stream);
     gj_scratch_end_lease(context->scratch, stream, &lease);
     return status;
@@ -58,8 +72,11 @@ static gemm_jit_status multiply(gemm_jit_context *context, const gj_call *call, 
 
 // With no memory left for scratch, a kernel that needs none can still serve.
 static gemm_jit_status multiply_without_scratch(gemm_jit_context *context, gj_call *call, void *stream) {
+    char first_error[256];
+    snprintf(first_error, sizeof first_error, "%s", gemm_jit_last_error());
     call->problem.workspace_limit = 0;
-    return multiply(context, call, stream);
+    gemm_jit_status status = multiply(context, call, stream);
+    return status == GEMM_JIT_UNSUPPORTED ? GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "%s", first_error) : status;
 }
 
 gemm_jit_status gemm_jit(gemm_jit_context *given, const gemm_jit_args *theirs) {

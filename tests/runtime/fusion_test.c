@@ -212,6 +212,52 @@ TEST(bad_packed_weights_of_groups) {
     product_destroy(&product);
 }
 
+typedef struct lender {
+    bool refuses;
+    int calls;
+    unsigned char *memory;
+    size_t size;
+} lender;
+
+// What it lends is not aligned.
+static void *lend(void *user, size_t size) {
+    lender *self = user;
+    self->calls++;
+    if (self->refuses)
+        return NULL;
+    self->size = size;
+    self->memory = memset(test_allocate(size + 1), INPUT_FILLER, size + 1);
+    return self->memory + 1;
+}
+
+static gemm_jit_status multiply_with(lender *lent, test_spec spec) {
+    test_product product = product_create(spec);
+    product.args.allocate = lend;
+    product.args.allocate_user = lent;
+    gemm_jit_status status = gemm_jit(context, &product.args);
+    if (!status)
+        status = product_check(&product);
+    product_destroy(&product);
+    return status;
+}
+
+TEST(the_callers_allocator_is_asked_only_for_scratch_that_is_needed) {
+    lender lent = {0};
+    assert_ok(multiply_with(&lent, spec_plain(21, 50, 72, GEMM_JIT_BF16)));
+    assert_int_equal(lent.calls, 0);
+
+    assert_ok(multiply_with(&lent, lora_spec(GEMM_JIT_BF16)));
+    assert_int_equal(lent.calls, 1);
+    size_t written = 0;
+    for (size_t i = 0; i <= lent.size; i++)
+        written += lent.memory[i] != INPUT_FILLER;
+    assert_true(written > 0);
+    free(lent.memory);
+
+    lender empty = {.refuses = true};
+    assert_fails(multiply_with(&empty, lora_spec(GEMM_JIT_BF16)), GEMM_JIT_OUT_OF_MEMORY, "allocate gave no workspace");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_is_right_with_random_layouts_and_epilogues),
@@ -220,6 +266,7 @@ int main(void) {
         cmocka_unit_test(the_shrunk_value_is_scaled_and_then_rounded_to_the_type_of_a),
         cmocka_unit_test(with_alpha_0_adapters_are_not_read_and_groups_keep_their_bias),
         cmocka_unit_test(a_scale_and_the_adapters_share_their_segments),
+        cmocka_unit_test(the_callers_allocator_is_asked_only_for_scratch_that_is_needed),
         cmocka_unit_test(bad_counts_and_segments_of_lora),
         cmocka_unit_test(bad_operands_of_lora),
         cmocka_unit_test(bad_groups),
