@@ -6,6 +6,7 @@ project(gemm_jit VERSION ${version} LANGUAGES C DESCRIPTION "Matrix multiplicati
 
 option(GEMM_JIT_TESTS "Build the tests" OFF)
 option(GEMM_JIT_MPI "Let sweeps spread over MPI ranks, if MPI is installed" ON)
+option(GEMM_JIT_PYTHON "Build the Python binding, as pip does" OFF)
 option(GEMM_JIT_WERROR "Treat warnings as errors" OFF)
 set(GEMM_JIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -78,6 +79,9 @@ endforeach()
 
 include(cmake/install.cmake)
 add_subdirectory(examples)
+if(GEMM_JIT_PYTHON)
+    add_subdirectory(python)
+endif()
 if(GEMM_JIT_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -94,6 +94,26 @@ install_wheel() {
     python3 -m pip install --quiet --no-deps --upgrade --target "$DEPS/$1" "$2"
 }
 
+# enter_environment NAME PIP_ARGUMENT...: activates a virtual environment of that name, with those packages.
+enter_environment() {
+    local environment=$DEPS/$1
+    shift
+    has_python_kit || install_packages python3-dev python3-venv ca-certificates
+    [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
+    PATH=$environment/bin:$PATH
+    export PIP_DISABLE_PIP_VERSION_CHECK=1
+    say "Bringing $environment up to date"
+    pip install --quiet "$@"
+}
+
+has_python_kit() {
+    python3 -c 'import ensurepip, sysconfig; open(sysconfig.get_path("include") + "/Python.h")' &>/dev/null
+}
+
+enter_python_tools() {
+    enter_environment python --no-compile --requirement tests/python/requirements.txt
+}
+
 downloaded_nvrtc() {
     [[ -d $DEPS/nvrtc ]] && find "$DEPS/nvrtc" -name 'libnvrtc.so.*' | grep -m 1 .
 }

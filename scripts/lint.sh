@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks formatting and runs the linters, installing those that are missing.
-# Usage: scripts/lint.sh [CHECK]...       of: clang-format clang-tidy luacheck luals ruff shellcheck; default: all
+# Usage: scripts/lint.sh [CHECK]...       of: clang-format clang-tidy luacheck luals mypy ruff shellcheck; default: all
 #        scripts/lint.sh --fix [PATH]...  formats the C and C++ files there; default: everywhere
 # Lua's layout is checked by luals. StyLua is not used: its packaged builds cannot read Lua 5.4.
 set -euo pipefail
@@ -43,7 +43,8 @@ check_clang_format() {
 
 check_clang_tidy() {
     install_packages clang-tidy
-    configure_tests "$folder" || return
+    has_python_kit || install_packages python3-dev python3-venv
+    configure_tests "$folder" -DGEMM_JIT_PYTHON=ON || return
     c_sources c | xargs -P "$JOBS" -n 4 clang-tidy -p "$folder" --quiet 2>&1 | sed '/ warnings\? generated\.$/d'
 }
 
@@ -59,10 +60,14 @@ check_luals() {
         tr '\r' '\n' | sed -E '/^ *$|^[>=]+ [0-9]+\/[0-9]+/d' # without its progress bar
 }
 
+check_mypy() {
+    (enter_python_tools && mypy --cache-dir "$folder/mypy")
+}
+
 check_ruff() {
     have ruff || install_wheel ruff "$RUFF" || return
-    sources py | xargs ruff check --no-cache --quiet &&
-        sources py | xargs ruff format --no-cache --line-length 120 --diff --quiet
+    sources 'pyi?' | xargs ruff check --no-cache --quiet &&
+        sources 'pyi?' | xargs ruff format --no-cache --diff --quiet
 }
 
 check_shellcheck() {
@@ -81,7 +86,7 @@ fi
 
 checks=("$@")
 if (($# == 0)); then
-    checks=(clang-format luacheck luals ruff shellcheck clang-tidy)
+    checks=(clang-format luacheck luals ruff mypy shellcheck clang-tidy)
 fi
 failed=()
 for check in "${checks[@]}"; do

@@ -45,7 +45,7 @@ class Samples(unittest.TestCase):
         name, expected = "hipblaslt_bench_qwen3_32b.log", []
         for line in (FOLDER / name).read_text().splitlines():
             words = line.split()
-            flags = {flag.strip("-"): value for flag, value in zip(words[1::2], words[2::2])}
+            flags = {flag.strip("-"): value for flag, value in zip(words[1::2], words[2::2], strict=False)}
             expected.append(problem("{n}x{m}x{k}".format(**flags), layout=(flags["transB"] + flags["transA"]).lower()))
         self.assert_reads(name, expected)
 

@@ -1,0 +1,97 @@
+"""One step of decoding in transformers' Llama, with Llama-3-8B's shapes and random weights, as a CUDA graph."""
+
+import argparse
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import peft
+import torch
+from timing import captured, describe_machine, race
+from torch import Tensor
+from transformers import LlamaConfig, LlamaForCausalLM
+
+import gemm_jit
+from gemm_jit.torch import patch, quantize
+
+RANK = 16
+
+
+class FixedCache:
+    """Keys and values of one length, whose last place each step overwrites, so that a graph can replay it."""
+
+    def __init__(self, config: Any, batch: int, context: int) -> None:
+        shape = (config.num_hidden_layers, 2, batch, config.num_key_value_heads, context, config.head_dim)
+        self.memory = torch.randn(shape, device="cuda", dtype=torch.bfloat16)
+
+    def update(self, key: Tensor, value: Tensor, layer: int, *_: object, **__: object) -> tuple[Tensor, Tensor]:
+        keys, values = self.memory[layer]
+        keys[:, :, -1:], values[:, :, -1:] = key, value
+        return keys, values
+
+
+def llama(layers: int) -> Any:
+    sizes: Any = {"hidden_size": 4096, "intermediate_size": 14336, "num_key_value_heads": 8, "vocab_size": 128256}
+    config = LlamaConfig(num_hidden_layers=layers, num_attention_heads=32, **sizes)
+    with torch.device("cuda"):
+        return LlamaForCausalLM._from_config(config, dtype=torch.bfloat16).eval()
+
+
+def twin(model: Any) -> Any:
+    """Other modules, with the same parameters."""
+    return copy.deepcopy(model, {id(parameter): parameter for parameter in model.parameters()})
+
+
+def adapted(model: Any) -> Any:
+    """With adapters in bf16, which is quicker in PEFT than its default of f32."""
+    config = peft.LoraConfig(r=RANK, target_modules="all-linear", init_lora_weights=False)
+    return peft.inject_adapter_in_model(config, twin(model)).bfloat16().eval()
+
+
+def decoding(model: Any, tokens: Tensor, cache: FixedCache) -> Callable[[], Tensor]:
+    positions = torch.full_like(tokens, cache.memory.shape[-2] - 1)
+
+    def step() -> Tensor:
+        hidden = model.model.embed_tokens(tokens)
+        rotation = model.model.rotary_emb(hidden, positions)
+        for layer in model.model.layers:
+            hidden = layer(hidden, position_embeddings=rotation, past_key_values=cache)
+        logits: Tensor = model.lm_head(model.model.norm(hidden))
+        return logits
+
+    return step
+
+
+@torch.no_grad()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batches", type=int, nargs="+", default=[1, 16, 64])
+    parser.add_argument("--layers", type=int, default=32)
+    parser.add_argument("--context", type=int, default=512, help="tokens in the cache")
+    options = parser.parse_args()
+    gemm_jit.configure(total_budget=3600)
+
+    original = llama(options.layers)
+    lora = adapted(original)
+    models = {  # and the one whose logits each should have
+        "bf16": (original, original),
+        "bf16 patched": (patch(twin(original)), original),
+        "bf16 patched, constant": (patch(twin(original), constant=True), original),
+        "int4": (quantize(twin(original), "int4"), None),
+        "LoRA": (lora, lora),
+        "LoRA patched": (patch(twin(lora)), lora),
+    }
+    print(f"{describe_machine()}; {options.layers} layers; {options.context} tokens in the cache")
+    print(f"{'batch':>5}  {'model':24}{'ms':>8}{'error':>10}")
+    for batch in options.batches:
+        tokens = torch.randint(original.config.vocab_size, (batch, 1), device="cuda")
+        cache = FixedCache(original.config, batch, options.context)
+        times = race({name: captured(decoding(model, tokens, cache)) for name, (model, _) in models.items()}, turns=15)
+        for name, (model, reference) in models.items():
+            logits, expected = (decoding(each or model, tokens, cache)().float() for each in (model, reference))
+            error = f"{(logits - expected).norm() / expected.norm():.1e}" if reference not in (model, None) else ""
+            print(f"{batch:5}  {name:24}{times[name] / 1000:8.3f}{error:>10}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,143 @@
+"""What DLPack does not tell: how a framework makes and copies arrays, and which stream is its current one."""
+
+import sys
+from functools import cached_property
+from importlib import import_module
+from typing import Any, TypeAlias
+
+from gemm_jit import _native
+from gemm_jit._errors import InvalidArgumentError, NeedsCopy, UnsupportedError
+
+Array: TypeAlias = Any
+Shape: TypeAlias = tuple[int, ...]
+
+_DLPACK_CPU = 1
+
+
+class Framework:
+    """NumPy, and the model for the others."""
+
+    name = "numpy"
+    has_bfloat16 = False
+
+    @cached_property
+    def module(self) -> Any:
+        return import_module(self.name)
+
+    def stream(self, like: Array) -> int:
+        return 0
+
+    def describe(self, array: Array, name: str) -> tuple[Shape, str]:
+        return _native.describe(array, name, 0)
+
+    def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
+        return self.module.empty(shape, dtype)
+
+    def workspace(self, like: Array, size: int) -> Array:
+        return self.empty(like, (size,), "uint8")
+
+    def copy(self, array: Array) -> Array:
+        """A dense and aligned one."""
+        return self.adopt(array).copy(order="C")
+
+    def adopt(self, array: Array) -> Array:
+        """The same memory as an array of this framework, which can be sliced."""
+        return array if isinstance(array, self.module.ndarray) else self.module.from_dlpack(array)
+
+    def check_usable(self, arrays: dict[str, Any]) -> None:
+        pass
+
+    def note_written(self, out: Array) -> None:
+        pass
+
+
+class CuPy(Framework):
+    name = "cupy"
+
+    def stream(self, like: Array) -> int:
+        return int(self.module.cuda.get_current_stream(like.device.id).ptr)
+
+    def describe(self, array: Array, name: str) -> tuple[Shape, str]:
+        if isinstance(array, self.module.ndarray):
+            return array.shape, array.dtype.name
+        return super().describe(array, name)
+
+    def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
+        with like.device:
+            return super().empty(like, shape, dtype)
+
+    def copy(self, array: Array) -> Array:
+        with self.adopt(array).device:
+            return super().copy(array)
+
+
+class PyTorch(Framework):
+    name = "torch"
+    has_bfloat16 = True
+
+    def stream(self, like: Array) -> int:
+        if not like.is_cuda or hasattr(like, "__dlpack_c_exchange_api__"):
+            return 0
+        return int(self.module.cuda.current_stream(like.device).cuda_stream)
+
+    def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
+        dtype = getattr(self.module, dtype) if isinstance(dtype, str) else dtype
+        return like.new_empty(shape) if dtype is like.dtype else like.new_empty(shape, dtype=dtype)
+
+    def copy(self, array: Array) -> Array:
+        return self.adopt(array).clone(memory_format=self.module.contiguous_format)
+
+    def adopt(self, array: Array) -> Array:
+        return array if isinstance(array, self.module.Tensor) else self.module.from_dlpack(array)
+
+    def check_usable(self, arrays: dict[str, Any]) -> None:
+        for name, array in arrays.items() if self.module.is_grad_enabled() else ():
+            if getattr(array, "requires_grad", False):
+                raise InvalidArgumentError(
+                    f"{name} requires a gradient, which gemm_jit.matmul would lose: "
+                    "use gemm_jit.torch.linear, or torch.no_grad()"
+                )
+
+    def note_written(self, out: Array) -> None:
+        # Or autograd would go on trusting what it saved of the tensor.
+        if isinstance(out, self.module.Tensor):
+            self.module.autograd.graph.increment_version(out)
+
+
+class UnknownOnGpu(Framework):
+    """Its products run on the default stream, with the library's own workspace."""
+
+    @cached_property
+    def module(self) -> Any:
+        raise UnsupportedError(
+            "gemm-jit can make and copy arrays on a GPU only in PyTorch and CuPy: "
+            "give `out`, and matrices whose rows or columns are dense"
+        )
+
+
+NUMPY, CUPY, PYTORCH, UNKNOWN_ON_GPU = Framework(), CuPy(), PyTorch(), UnknownOnGpu()
+
+
+def framework_of(array: Array, name: str) -> Framework:
+    for framework, array_type in ((PYTORCH, "Tensor"), (CUPY, "ndarray")):
+        if isinstance(array, getattr(sys.modules.get(framework.name), array_type, ())):
+            return framework
+    if not hasattr(array, "__dlpack_device__"):
+        raise TypeError(f"{name} must be an array with __dlpack__, not {type(array)}")
+    return NUMPY if array.__dlpack_device__()[0] == _DLPACK_CPU else UNKNOWN_ON_GPU
+
+
+def multiply_with_copies(framework: Framework, fields: dict[str, Any]) -> None:
+    """Makes a dense copy of each array whose strides the library cannot follow."""
+    out = fields["out"]
+    while True:
+        try:
+            _native.multiply(**fields)
+            break
+        except NeedsCopy as refused:
+            name = refused.args[0]
+        fields[name] = framework.copy(fields[name])
+        if name == "b":
+            fields["constant"] = False  # the kernel ahead writes the copy
+    if fields["out"] is not out:
+        framework.adopt(out)[...] = fields["out"]

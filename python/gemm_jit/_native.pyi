@@ -1,0 +1,62 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+_Array: TypeAlias = Any
+_Format: TypeAlias = tuple[int, int, int, int, int, int, int, int]
+
+def multiply(
+    *,
+    a: _Array,
+    b: _Array,
+    out: _Array,
+    bias: _Array | None = None,
+    b_by_channels: bool = False,  # b and b_scale are given as n x k
+    constant: bool = False,
+    allocate: Callable[[_Array, int], _Array] | None = None,  # so many bytes, on the device of `a`
+    stream: int | None = None,  # unless `a` can tell its own through DLPack
+    packed: tuple[int, ...] | None = None,  # PackedWeights.label, with its memory in `b`
+    math: int | None = None,
+    batch_invariant: bool = False,
+    a_scale: _Array | None = None,
+    b_scale: _Array | None = None,
+    out_scale: _Array | None = None,
+    dynamic: bool = False,
+    segment_ends: Sequence[int] | None = None,
+    down: _Array | None = None,
+    up: _Array | None = None,
+    lora_scale: float | None = None,
+    ids: _Array | None = None,
+    ranks: _Array | None = None,
+    scales: _Array | None = None,
+    c: _Array | None = None,
+    alpha: float | None = None,
+    beta: float | None = None,
+    activation: str | None = None,
+    gated: bool = False,
+    group_ends: _Array | None = None,
+    warm_up: tuple[int, int] | None = None,  # runs nothing, and makes kernels ready for these numbers of rows
+) -> None: ...
+def describe(array: _Array, name: str, stream: int, /) -> tuple[tuple[int, ...], str]: ...
+def packed_size(format: _Format, has_zero_points: bool, has_group_index: bool, /) -> int: ...
+def pack(
+    format: _Format,
+    stream: int,
+    memory: _Array,
+    values: _Array,
+    scales: _Array,
+    zero_points: _Array | None,
+    group_index: _Array | None,
+    /,
+) -> tuple[int, int]: ...
+def configure(
+    mode: int,
+    threads: int,
+    budget: float,
+    total_budget: float,
+    database: str | None,
+    tables: str | None,
+    templates: str | None,
+    /,
+) -> None: ...
+def stats() -> tuple[int, int, int, int, int]: ...
+def version() -> str: ...

@@ -1,0 +1,23 @@
+"""gemm-jit's products as PyTorch's operators and layers. docs/pytorch.md is the manual."""
+
+from gemm_jit.torch import _gradients
+from gemm_jit.torch._functional import linear, scaled_mm
+from gemm_jit.torch._layers import Linear, LoraLinear
+from gemm_jit.torch._patch import patch, quantize, unpatch
+from gemm_jit.torch._quantized import Fp8Linear, Int4Linear
+from gemm_jit.torch._warm_up import warm_up
+
+__all__ = [
+    "Fp8Linear",
+    "Int4Linear",
+    "Linear",
+    "LoraLinear",
+    "linear",
+    "patch",
+    "quantize",
+    "scaled_mm",
+    "unpatch",
+    "warm_up",
+]
+
+_gradients.register()

@@ -1,0 +1,44 @@
+// Borrows the memory of Python's arrays through DLPack, for the length of one call.
+#pragma once
+
+#include "python/native/errors.h"
+
+enum {
+    GJ_PY_MOST_DIMENSIONS = 12,
+    GJ_PY_MOST_ARRAYS = 16
+};
+
+typedef struct gj_py_device {
+    gemm_jit_backend backend;
+    int number;
+} gj_py_device;
+
+typedef struct gj_py_array {
+    const char *name;
+    void *data;
+    gemm_jit_dtype dtype; // GEMM_JIT_U4 for unsigned bytes
+    bool read_only;
+    bool is_aligned; // to an element, which a tensor in a mapped file need not be
+    int dimensions;
+    int64_t shape[GJ_PY_MOST_DIMENSIONS], strides[GJ_PY_MOST_DIMENSIONS];
+} gj_py_array;
+
+// The first array that is borrowed sets the device, and the stream too if it can tell its framework's current one.
+typedef struct gj_py_loan {
+    void *stream;
+    gj_py_device device;
+    const char *first;
+    int capsule_count;
+    PyObject *capsules[GJ_PY_MOST_ARRAYS];
+} gj_py_loan;
+
+// `stream` is a Python integer, or NULL for the default one.
+bool gj_py_open_loan(PyObject *stream, gj_py_loan *loan);
+bool gj_py_borrow(gj_py_loan *loan, const char *name, PyObject *object, gj_py_array *array);
+void gj_py_close_loan(gj_py_loan *loan);
+
+// As NumPy and PyTorch spell it.
+const char *gj_py_dtype_name(gemm_jit_dtype dtype);
+
+// describe(array, name, stream) -> (shape, dtype)
+PyObject *gj_py_describe(PyObject *module, PyObject *arguments);

@@ -1,0 +1,21 @@
+// The exceptions of gemm_jit._errors. Each function raises one and returns false.
+#pragma once
+
+#include <Python.h>
+#include <stdbool.h>
+
+#include "gemm_jit.h"
+
+// With the library's message.
+bool gj_py_fail(gemm_jit_status status);
+
+bool gj_py_invalid(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// The argument of that name would do if it were dense, so the caller may copy it and try again.
+bool gj_py_needs_copy(const char *name);
+
+#define GJ_PY_TRY(step)                                                                                                \
+    do {                                                                                                               \
+        if (!(step))                                                                                                   \
+            return false;                                                                                              \
+    } while (0)

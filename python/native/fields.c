@@ -1,0 +1,32 @@
+#include "python/native/fields.h"
+
+#include <stddef.h>
+
+#define ENTRY(name) {#name, offsetof(gj_py_fields, name)},
+static const struct {
+    const char *name;
+    size_t offset;
+} known[] = {GJ_PY_FIELDS(ENTRY)};
+
+static bool set_field(PyObject *keyword, PyObject *value, gj_py_fields *fields) {
+    for (size_t i = 0; i < sizeof known / sizeof known[0]; i++) {
+        if (PyUnicode_CompareWithASCIIString(keyword, known[i].name) == 0) {
+            *(PyObject **)((char *)fields + known[i].offset) = value;
+            return true;
+        }
+    }
+    PyErr_Format(PyExc_TypeError, "multiply() has no argument %R", keyword);
+    return false;
+}
+
+bool gj_py_read_fields(PyObject *const *values, Py_ssize_t positional, PyObject *keywords, gj_py_fields *fields) {
+    *fields = (gj_py_fields){0};
+    Py_ssize_t count = keywords && !positional ? PyTuple_Size(keywords) : 0;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (values[i] != Py_None && values[i] != Py_False)
+            GJ_PY_TRY(set_field(PyTuple_GetItem(keywords, i), values[i], fields));
+    if (fields->a && fields->b && fields->out)
+        return true;
+    PyErr_SetString(PyExc_TypeError, "multiply() needs a, b and out, by keyword");
+    return false;
+}

@@ -1,0 +1,30 @@
+// gemm_jit._native. It uses only Python's stable interface and gemm_jit.h, so one build serves every Python from 3.10
+// on and every framework.
+#include "python/native/contexts.h"
+#include "python/native/multiply.h"
+#include "python/native/pack.h"
+
+#include <pthread.h>
+
+static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return PyUnicode_FromString(gemm_jit_version());
+}
+
+static PyMethodDef functions[] = {
+    {"multiply", (PyCFunction)(void (*)(void))gj_py_multiply, METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"describe", gj_py_describe, METH_VARARGS, NULL},
+    {"packed_size", gj_py_packed_size, METH_VARARGS, NULL},
+    {"pack", gj_py_pack, METH_VARARGS, NULL},
+    {"configure", gj_py_configure, METH_VARARGS, NULL},
+    {"stats", gj_py_stats, METH_NOARGS, NULL},
+    {"version", version, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gemm_jit._native", .m_size = -1,
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    pthread_atfork(NULL, NULL, gj_py_forget_contexts);
+    return PyModule_Create(&definition);
+}

@@ -1,0 +1,64 @@
+// Runs a product without the interpreter's lock, since a first call may tune for seconds.
+#include "python/native/multiply.h"
+
+#include "python/native/contexts.h"
+#include "python/native/product.h"
+
+// The framework's memory for one call. Letting go of it afterwards frees it in the order of its stream.
+typedef struct workspace {
+    const gj_py_fields *fields;
+    gj_py_loan *loan;
+    PyThreadState *thread;
+    PyObject *array;
+} workspace;
+
+// An exception stays set until the library has returned.
+static void *allocate(void *user, size_t size) {
+    workspace *own = user;
+    gj_py_array array;
+    PyEval_RestoreThread(own->thread);
+    if (!own->array && !PyErr_Occurred())
+        own->array = PyObject_CallFunction(own->fields->allocate, "On", own->fields->a, (Py_ssize_t)size);
+    bool is_lent = !PyErr_Occurred() && gj_py_borrow(own->loan, "the workspace", own->array, &array);
+    own->thread = PyEval_SaveThread();
+    return is_lent ? array.data : NULL;
+}
+
+static bool run(gemm_jit_context *context, const gj_py_fields *fields, gj_py_product *product) {
+    workspace own = {fields, &product->loan, NULL, NULL};
+    product->args.allocate = fields->allocate ? allocate : NULL;
+    product->args.allocate_user = &own;
+    own.thread = PyEval_SaveThread();
+    gemm_jit_status status = gemm_jit(context, &product->args);
+    PyEval_RestoreThread(own.thread);
+    Py_XDECREF(own.array);
+    if (!status && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear(); // a kernel that needs no workspace has served
+    return !PyErr_Occurred() && (!status || gj_py_fail(status));
+}
+
+static bool warm_up(gemm_jit_context *context, PyObject *rows, const gemm_jit_args *args) {
+    long long fewest, most;
+    GJ_PY_TRY(PyArg_ParseTuple(rows, "LL", &fewest, &most));
+    PyThreadState *thread = PyEval_SaveThread();
+    gemm_jit_status status = gemm_jit_warm_up(context, args, fewest, most);
+    PyEval_RestoreThread(thread);
+    return !status || gj_py_fail(status);
+}
+
+static bool serve(const gj_py_fields *fields, gj_py_product *product) {
+    gemm_jit_context *context;
+    GJ_PY_TRY(gj_py_describe_product(fields, product) && gj_py_context_of(product->loan.device, &context));
+    return fields->warm_up ? warm_up(context, fields->warm_up, &product->args) : run(context, fields, product);
+}
+
+PyObject *gj_py_multiply(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t positional,
+                         PyObject *keywords) {
+    gj_py_fields fields;
+    gj_py_product product;
+    if (!gj_py_read_fields(values, positional, keywords, &fields) || !gj_py_open_loan(fields.stream, &product.loan))
+        return NULL;
+    bool is_served = serve(&fields, &product);
+    gj_py_close_loan(&product.loan);
+    return is_served ? Py_NewRef(Py_None) : NULL;
+}

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <Python.h>
+
+PyObject *gj_py_multiply(PyObject *module, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);

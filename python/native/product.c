@@ -1,0 +1,266 @@
+#include "python/native/product.h"
+
+#include <inttypes.h>
+
+enum {
+    SCALE_BLOCK = 128
+};
+
+static int64_t blocks_of(int64_t size) {
+    return (size + SCALE_BLOCK - 1) / SCALE_BLOCK;
+}
+
+static bool read_number(PyObject *given, double *number) {
+    if (given)
+        *number = PyFloat_AsDouble(given);
+    return !given || !PyErr_Occurred();
+}
+
+static bool borrow_typed(gj_py_product *p, const char *name, PyObject *given, gemm_jit_dtype dtype,
+                         gj_py_array *array) {
+    GJ_PY_TRY(gj_py_borrow(&p->loan, name, given, array));
+    return array->dtype == dtype ||
+           gj_py_invalid("%s is %s: it must be %s", name, gj_py_dtype_name(array->dtype), gj_py_dtype_name(dtype));
+}
+
+static bool borrow_numbers(gj_py_product *p, const char *name, PyObject *given, gj_py_array *array) {
+    GJ_PY_TRY(gj_py_borrow(&p->loan, name, given, array));
+    if (array->dtype == GEMM_JIT_U4)
+        return gj_py_invalid("%s is uint8, which only gemm_jit.pack() takes", name);
+    return array->dimensions > 0 || gj_py_invalid("%s is a scalar: it must have a dimension", name);
+}
+
+static bool read_list(gj_py_product *p, const char *name, PyObject *given, gemm_jit_dtype dtype, int64_t count,
+                      const void **data) {
+    gj_py_array array;
+    int64_t found;
+    if (!given)
+        return true;
+    GJ_PY_TRY(borrow_typed(p, name, given, dtype, &array) && gj_py_count_dense(&array, &found));
+    if (found != count)
+        return gj_py_invalid("%s has %" PRId64 " values, and must have %" PRId64, name, found, count);
+    *data = array.data;
+    return true;
+}
+
+static bool check_shape(const gj_py_array *array, const gj_py_view *view, int64_t planes, int64_t rows,
+                        int64_t columns) {
+    if ((view->planes == planes || view->planes == 1) && view->rows == rows && view->columns == columns)
+        return true;
+    if (planes == 1)
+        return gj_py_invalid("%s has the shape %s, but the product needs %" PRId64 " x %" PRId64, array->name,
+                             gj_py_format_shape(array).text, rows, columns);
+    return gj_py_invalid("%s has the shape %s, but the product needs %" PRId64 " matrices of %" PRId64 " x %" PRId64,
+                         array->name, gj_py_format_shape(array).text, planes, rows, columns);
+}
+
+// B has one for each group, or for each matrix of the batch.
+static int64_t planes_of_b(const gemm_jit_args *args) {
+    return args->groups ? args->groups : args->batch;
+}
+
+// The view is n x k, like that of plain weights.
+static bool read_packed(const gj_py_fields *fields, gj_py_product *p, gj_py_array *array, gj_py_view *view) {
+    long long n, k, size, packing[2];
+    int dtype;
+    GJ_PY_TRY(PyArg_ParseTuple(fields->packed, "LLiLLL", &n, &k, &dtype, &size, &packing[0], &packing[1]));
+    GJ_PY_TRY(borrow_typed(p, "b", fields->b, GEMM_JIT_U4, array) && gj_py_view_by_rows(array, GJ_PY_ROW_PLANES, view));
+    if (view->columns != size)
+        return gj_py_invalid("b has %" PRId64 " bytes, but was packed into %lld", view->columns, size);
+    view->rows = n;
+    view->columns = k;
+    view->matrix = (gemm_jit_matrix){.data = array->data,
+                                     .dtype = (gemm_jit_dtype)dtype,
+                                     .batch_stride = view->matrix.batch_stride,
+                                     .packing = {(uint64_t)packing[0], (uint64_t)packing[1]}};
+    return true;
+}
+
+static gj_py_reading reading_of_b(const gj_py_fields *fields) {
+    return fields->b_by_channels ? GJ_PY_BATCH : GJ_PY_FLIPPED;
+}
+
+static bool read_plain(const gj_py_fields *fields, gj_py_product *p, gj_py_array *array, gj_py_view *view) {
+    GJ_PY_TRY(borrow_numbers(p, "b", fields->b, array) && gj_py_view_of(array, reading_of_b(fields), view));
+    view->matrix.transposed = !view->matrix.transposed;
+    return true;
+}
+
+static bool read_inputs(const gj_py_fields *fields, gj_py_product *p) {
+    gemm_jit_args *args = &p->args;
+    gj_py_array a_array, b_array;
+    gj_py_view a, b;
+    GJ_PY_TRY(borrow_numbers(p, "a", fields->a, &a_array));
+    GJ_PY_TRY(fields->packed ? read_packed(fields, p, &b_array, &b) : read_plain(fields, p, &b_array, &b));
+    p->rows = b.planes == 1 || fields->group_ends ? GJ_PY_FOLDED : GJ_PY_BATCH;
+    bool only_by_rows = fields->down && a_array.dtype == GEMM_JIT_F32;
+    GJ_PY_TRY(only_by_rows ? gj_py_view_by_rows(&a_array, p->rows, &a) : gj_py_view_of(&a_array, p->rows, &a));
+    if (a.columns != b.columns)
+        return gj_py_invalid("the input has the shape %s, but the weights have k = %" PRId64,
+                             gj_py_format_shape(&a_array).text, b.columns);
+
+    args->m = a.rows, args->n = b.rows, args->k = b.columns;
+    args->a = a.matrix;
+    args->b = b.matrix;
+    args->b.flags = fields->constant ? GEMM_JIT_CONSTANT : 0;
+    *(fields->group_ends ? &args->groups : &args->batch) = b.planes;
+    GJ_PY_TRY(
+        read_list(p, "group_ends", fields->group_ends, GEMM_JIT_I32, args->groups, (const void **)&args->group_ends));
+    return check_shape(&a_array, &a, args->batch, args->m, args->k);
+}
+
+static bool read_output(const gj_py_fields *fields, gj_py_product *p) {
+    gemm_jit_args *args = &p->args;
+    gj_py_array array;
+    gj_py_view view;
+    GJ_PY_TRY(borrow_numbers(p, "out", fields->out, &array));
+    if (array.read_only)
+        return gj_py_invalid("out is read-only");
+    bool only_by_rows = fields->packed || fields->down || fields->group_ends || fields->gated;
+    GJ_PY_TRY(only_by_rows ? gj_py_view_by_rows(&array, p->rows, &view) : gj_py_view_of(&array, p->rows, &view));
+    args->d = view.matrix;
+    return check_shape(&array, &view, args->batch, args->m, fields->gated ? args->n / 2 : args->n);
+}
+
+static bool read_addends(const gj_py_fields *fields, gj_py_product *p) {
+    gemm_jit_args *args = &p->args;
+    gj_py_array array;
+    gj_py_view view;
+    if (fields->c) {
+        GJ_PY_TRY(borrow_numbers(p, "c", fields->c, &array) && gj_py_view_of(&array, p->rows, &view));
+        GJ_PY_TRY(check_shape(&array, &view, args->batch, args->m, args->n) && read_number(fields->beta, &args->beta));
+        args->c = view.matrix;
+    }
+    if (fields->bias) {
+        GJ_PY_TRY(borrow_numbers(p, "bias", fields->bias, &array));
+        GJ_PY_TRY(gj_py_view_by_rows(&array, args->groups ? GJ_PY_ROW_PLANES : GJ_PY_BATCH, &view));
+        GJ_PY_TRY(check_shape(&array, &view, planes_of_b(args), 1, args->n));
+        args->bias = view.matrix;
+    }
+    return true;
+}
+
+static bool read_segments(PyObject *given, gj_py_product *p) {
+    p->segments = given ? PySequence_Size(given) : 0;
+    GJ_PY_TRY(p->segments >= 0);
+    if (p->segments > GEMM_JIT_MAX_SEGMENTS)
+        return gj_py_invalid("segment_ends has %" PRId64 " values, and may have %d", p->segments,
+                             GEMM_JIT_MAX_SEGMENTS);
+    for (int64_t i = 0; i < p->segments; i++) {
+        PyObject *end = PySequence_GetItem(given, i);
+        p->segment_ends[i] = end ? PyLong_AsLongLong(end) : 0;
+        Py_XDECREF(end);
+        GJ_PY_TRY(!PyErr_Occurred());
+    }
+    return true;
+}
+
+// What a scale of one input must cover.
+typedef struct scaled {
+    gj_py_reading reading;
+    int64_t planes, channels, k, segments;
+} scaled;
+
+// A scale has its input's shape, with each side divided by that of what shares a value.
+static gemm_jit_scaling scaling_of(const gj_py_view *view, scaled input) {
+    if (view->columns == 1 && (view->rows == input.channels || view->rows == 1))
+        return view->rows == input.channels ? GEMM_JIT_PER_CHANNEL : GEMM_JIT_PER_TENSOR;
+    if (view->columns != blocks_of(input.k))
+        return GEMM_JIT_UNSCALED;
+    if (view->rows == input.channels)
+        return GEMM_JIT_PER_1X128;
+    return view->rows == blocks_of(input.channels) ? GEMM_JIT_PER_128X128 : GEMM_JIT_UNSCALED;
+}
+
+static bool read_scale(gj_py_product *p, const char *name, PyObject *given, scaled input, gemm_jit_scale *scale) {
+    gj_py_array array;
+    gj_py_view view = {.planes = 1};
+    if (!given)
+        return true;
+    GJ_PY_TRY(borrow_typed(p, name, given, GEMM_JIT_F32, &array));
+    *scale = (gemm_jit_scale){.data = array.data, .segment_ends = p->segment_ends};
+    if (array.dimensions < 2) {
+        GJ_PY_TRY(gj_py_count_dense(&array, &scale->count));
+        scale->per = scale->count == 1                                  ? GEMM_JIT_PER_TENSOR
+                     : scale->count == input.channels                   ? GEMM_JIT_PER_CHANNEL
+                     : input.segments && scale->count == input.segments ? GEMM_JIT_PER_SEGMENT
+                                                                        : GEMM_JIT_UNSCALED;
+    } else {
+        GJ_PY_TRY(gj_py_view_of(&array, input.reading, &view));
+        scale->per = scaling_of(&view, input);
+        scale->count = view.rows * view.columns;
+        scale->batch_stride = view.matrix.batch_stride;
+    }
+    if (!scale->per || (view.planes != 1 && view.planes != input.planes))
+        return gj_py_invalid("%s has the shape %s. It takes one value, one for each of %" PRId64
+                             " channels, or one for each 128 of k = %" PRId64 " and each 1 or 128 channels",
+                             name, gj_py_format_shape(&array).text, input.channels, input.k);
+    if (scale->per != GEMM_JIT_PER_1X128 && scale->per != GEMM_JIT_PER_128X128)
+        return view.matrix.ld <= 1 || gj_py_needs_copy(name);
+    scale->transposed = view.matrix.transposed;
+    scale->ld = view.matrix.ld;
+    return true;
+}
+
+static bool read_scales(const gj_py_fields *fields, gj_py_product *p) {
+    gemm_jit_args *args = &p->args;
+    scaled a = {p->rows, args->batch, args->m, args->k, 0};
+    scaled b = {reading_of_b(fields), planes_of_b(args), args->n, args->k, p->segments};
+    GJ_PY_TRY(read_scale(p, "a_scale", fields->a_scale, a, &args->a_scale));
+    GJ_PY_TRY(read_scale(p, "b_scale", fields->b_scale, b, &args->b_scale));
+    if (fields->dynamic)
+        args->a_scale.per = GEMM_JIT_DYNAMIC;
+    if (!fields->out_scale)
+        return true;
+    args->d_scale = (gemm_jit_scale){.per = GEMM_JIT_PER_TENSOR, .count = 1};
+    return read_list(p, "out_scale", fields->out_scale, GEMM_JIT_F32, args->d_scale.count,
+                     (const void **)&args->d_scale.data);
+}
+
+static bool read_slots(const gj_py_fields *fields, gj_py_product *p) {
+    gemm_jit_lora *lora = &p->args.lora;
+    if (!lora->slots != !fields->ids)
+        return gj_py_invalid("adapters in slots, with three dimensions, need ids; and one adapter takes none");
+    GJ_PY_TRY(read_list(p, "ids", fields->ids, GEMM_JIT_I32, p->args.m, (const void **)&lora->ids));
+    GJ_PY_TRY(read_list(p, "ranks", fields->ranks, GEMM_JIT_I32, lora->slots, (const void **)&lora->ranks));
+    return read_list(p, "scales", fields->scales, GEMM_JIT_F32, lora->slots, (const void **)&lora->scales);
+}
+
+static bool read_lora(const gj_py_fields *fields, gj_py_product *p) {
+    gemm_jit_lora *lora = &p->args.lora;
+    gj_py_array down_array, up_array;
+    gj_py_view down, up;
+    if (!fields->down || !fields->up)
+        return fields->down == fields->up || gj_py_invalid("an adapter needs both down and up");
+    GJ_PY_TRY(borrow_numbers(p, "down", fields->down, &down_array) && borrow_numbers(p, "up", fields->up, &up_array));
+    GJ_PY_TRY(gj_py_view_by_rows(&down_array, GJ_PY_BATCH, &down) && gj_py_view_by_rows(&up_array, GJ_PY_BATCH, &up));
+    *lora = (gemm_jit_lora){.rank = up.columns, .down = down.matrix, .up = up.matrix};
+    lora->slots = down_array.dimensions > 2 ? down.planes : 0;
+    if (p->segments && down.rows != up.columns) {
+        lora->segments = p->segments;
+        lora->segment_ends = p->segment_ends;
+    }
+    int64_t down_rows = lora->rank * (lora->segments ? lora->segments : 1);
+    GJ_PY_TRY(check_shape(&down_array, &down, down.planes, down_rows, p->args.k));
+    GJ_PY_TRY(check_shape(&up_array, &up, down.planes, p->args.n, lora->rank));
+    return read_number(fields->lora_scale, &lora->scale) && read_slots(fields, p);
+}
+
+static bool read_options(const gj_py_fields *fields, gemm_jit_args *args) {
+    args->gating = fields->gated ? GEMM_JIT_GATED_PAIRS : GEMM_JIT_UNGATED;
+    args->batch_invariant = fields->batch_invariant != NULL;
+    if (fields->math)
+        args->math = (gemm_jit_math)PyLong_AsLong(fields->math);
+    if (fields->activation && !PyErr_Occurred())
+        args->activation = PyUnicode_AsUTF8AndSize(fields->activation, NULL);
+    return !PyErr_Occurred() && read_number(fields->alpha, &args->alpha);
+}
+
+bool gj_py_describe_product(const gj_py_fields *fields, gj_py_product *p) {
+    p->args = (gemm_jit_args)GEMM_JIT_ARGS_INIT;
+    GJ_PY_TRY(read_options(fields, &p->args) && read_segments(fields->segment_ends, p));
+    GJ_PY_TRY(read_inputs(fields, p) && read_output(fields, p) && read_addends(fields, p));
+    GJ_PY_TRY(read_scales(fields, p) && read_lora(fields, p));
+    p->args.stream = p->loan.stream;
+    return true;
+}

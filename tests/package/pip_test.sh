@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Installs the Python package into new environments, from a wheel and from a git URL, and uses it as the README says.
+# Usage: pip_test.sh WHEEL
+root=$(realpath "$(dirname "$0")/../..")
+wheel=$(realpath "$1")
+# shellcheck source=tests/support/expect.sh
+source "$root/tests/support/expect.sh"
+unset PYTHONPATH GEMM_JIT_NVRTC
+export GEMM_JIT_BUDGET=0.2 PIP_DISABLE_PIP_VERSION_CHECK=1
+
+# The README's first Python, which needs only NumPy.
+awk '/^```python$/ && !seen++ {on = 1; next} /^```$/ {on = 0} on' "$root/README.md" >example.py
+
+# installs_and_runs ENVIRONMENT REQUIREMENT
+installs_and_runs() {
+    expect 0 python3 -m venv "$1"
+    expect 0 "$1/bin/pip" install "$2" numpy
+    expect 0 "$1/bin/python" example.py
+    has out '^\(16, 2560\) 8192.0$'
+    expect 0 "$1/bin/gemm-jit" run 8x8x8 --backend cpu
+    has out '^variant +cpu,'
+    expect 2 "$1/bin/gemm-jit" no-such-command
+}
+
+installs_and_runs from-wheel "${wheel}[cu13]"
+expect 0 from-wheel/bin/python -c 'import gemm_jit, os; print(os.environ["GEMM_JIT_NVRTC"])'
+has out 'from-wheel/.*/nvidia/cu13/lib/libnvrtc'
+CUDA_HOME=/nowhere expect 0 from-wheel/bin/gemm-jit compile 64x64x64 --target sm_90a
+
+# The wheel takes nothing from the system but the C library.
+for binary in from-wheel/lib/*/site-packages/gemm_jit/{_native.abi3.so,gemm-jit}; do
+    expect 0 ldd "$binary"
+    has out 'liblua.* => .*/from-wheel/'
+    has out 'libsqlite3.* => .*/from-wheel/'
+    has out 'libjansson.* => .*/from-wheel/'
+    lacks out 'torch|python3[.0-9]*\.so|mpi|not found'
+done
+
+# A repository of the files as they stand, committed or not.
+mkdir source
+git -C "$root" ls-files -z --cached --others --exclude-standard |
+    tar --create --directory "$root" --null --files-from - --ignore-failed-read | tar --extract --directory source
+git -C source init --quiet
+git -C source add --all
+git -C source -c user.name=test -c user.email=test@localhost commit --quiet --message test
+installs_and_runs from-git "git+file://$PWD/source"

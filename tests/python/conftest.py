@@ -1,0 +1,37 @@
+import os
+
+import pytest
+import torch
+
+import gemm_jit
+
+
+@pytest.fixture(scope="session")
+def database(tmp_path_factory):
+    return os.environ.get("GEMM_JIT_TEST_DB") or tmp_path_factory.mktemp("gemm-jit") / "kernels.db"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def predicting(database):
+    """Tests compile one kernel for each problem. One that configures otherwise calls this to go back."""
+
+    def configure():
+        gemm_jit.configure(mode="predict", database=database)
+
+    configure()
+    return configure
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")

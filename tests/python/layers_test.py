@@ -1,0 +1,123 @@
+"""The int4, FP8 and LoRA layers, from checkpoints' tensors."""
+
+import copy
+
+import pytest
+import torch
+from references import Int4Weights, assert_near, lora_term, moved, small_integers
+from safetensors.torch import load, save
+
+import gemm_jit
+from gemm_jit.torch import Fp8Linear, Int4Linear, LoraLinear
+
+M, N, K = 7, 256, 256
+E4M3 = torch.float8_e4m3fn
+
+READERS = {
+    "gptq": lambda w, device: Int4Linear.from_gptq(**moved(w.gptq(1), device)),
+    "gptq v2": lambda w, device: Int4Linear.from_gptq(**moved(w.gptq(2), device), checkpoint_format="gptq_v2"),
+    "gptq act-order": lambda w, device: Int4Linear.from_gptq(**moved(w.gptq(1), device)),
+    "awq": lambda w, device: Int4Linear.from_awq(**moved(w.awq(), device)),
+    "quark uint4": lambda w, device: Int4Linear.from_quark(**moved(w.quark(False), device), signed=False),
+    "quark int4": lambda w, device: Int4Linear.from_quark(**moved(w.quark(True), device), signed=True),
+    "packed elsewhere": lambda w, device: Int4Linear.from_awq(**w.awq()).to(device, torch.float32),
+}
+
+
+@pytest.mark.parametrize("kind", READERS)
+def test_int4_checkpoints(device, kind):
+    weights = Int4Weights(N, K, 64, act_order="act-order" in kind)
+    x = torch.randn(M, K, device=device).half()
+    assert_near(READERS[kind](weights, device)(x), x.double().cpu() @ weights.matrix)
+
+
+def test_a_g_idx_in_order_is_no_act_order():
+    tensors = Int4Weights(N, K, 64).gptq()
+    assert Int4Linear.from_gptq(**tensors).label == Int4Linear.from_gptq(**{**tensors, "g_idx": None}).label
+
+
+def test_rounding_to_int4_errs_by_half_a_step():
+    weight = torch.randn(N, 100).half()
+    weight[0] = 0
+    layer = Int4Linear.from_float(weight.t().contiguous().t(), group_size=32)
+    rounded = layer(torch.eye(100).half()).t().float()
+    steps = (weight.amax(1, keepdim=True) - weight.amin(1, keepdim=True)).float() / 15
+    assert ((rounded - weight).abs() <= 0.52 * steps).all()
+    assert not torch.equal(rounded, weight.float())
+
+
+def test_an_int4_layer_is_stored_and_copied():
+    x, bias = torch.randn(M, K).bfloat16(), torch.randn(N).half()
+    layer = Int4Linear.from_awq(**Int4Weights(N, K, 64).awq(), bias=bias, dtype=torch.bfloat16)
+    other = Int4Linear.from_awq(**Int4Weights(N, K, 64).awq(), bias=bias * 0)
+    other.load_state_dict(load(save(layer.state_dict())))
+    assert torch.equal(other(x), layer(x))
+    assert torch.equal(copy.deepcopy(layer)(x), layer(x))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(layer(x.float()), layer(x))
+
+
+FP8_SCALES = {
+    "static": lambda: (torch.tensor(0.25).half(), torch.tensor([0.5]).half(), None),
+    "dynamic, per channel": lambda: (torch.rand(N).bfloat16(), None, None),
+    "dynamic, per block": lambda: (torch.rand(2, 2), None, None),
+    "fused": lambda: (torch.tensor([0.25, 3.0]), torch.tensor(0.5), (128, N)),
+}
+
+
+@pytest.mark.parametrize("kind", FP8_SCALES)
+def test_fp8_checkpoints(device, kind):
+    weight_scale, input_scale, ends = FP8_SCALES[kind]()
+    weight, x = small_integers(N, K, dtype=E4M3), small_integers(M, K, dtype=torch.bfloat16)
+    layer = Fp8Linear(weight, weight_scale, input_scale, segment_ends=ends).to(device, torch.bfloat16)
+    scale = weight_scale.double().reshape(len(weight_scale) if weight_scale.ndim else 1, -1)
+    scale = scale.repeat_interleave(N // scale.shape[0], 0).repeat_interleave(K // scale.shape[1], 1)
+    assert layer.weight.dtype == E4M3
+    assert_near(layer(x.to(device)), x.double() @ (weight.double() * scale).t())
+
+
+def test_rounding_to_fp8():
+    weight, x = torch.randn(N, K).bfloat16(), small_integers(M, K, dtype=torch.bfloat16)
+    weight[0] = 0
+    exact = x.double() @ weight.double().t()
+    assert (Fp8Linear.from_float(weight)(x) - exact).norm() < torch.finfo(E4M3).eps / 2 * exact.norm()
+
+
+@pytest.mark.parametrize("base", ["plain", "int4", "fp8"])
+def test_an_adapter_joins_any_layer(device, base):
+    x, down, up = small_integers(M, K, dtype=torch.float16), torch.randn(16, K) / 4, torch.randn(N, 16) / 4
+    weights = Int4Weights(N, K, 64)
+    if base == "plain":
+        layer, matrix = torch.nn.Linear(K, N, bias=False, dtype=torch.float16), weights.matrix
+        layer.weight.data = matrix.t().half().contiguous()
+    elif base == "int4":
+        layer, matrix = Int4Linear.from_awq(**weights.awq()), weights.matrix
+    else:
+        layer = Fp8Linear(small_integers(N, K, dtype=E4M3), torch.ones(()))
+        matrix = layer.weight.double().t()
+    with torch.no_grad():
+        result = LoraLinear(layer, down, up, 2).to(device)(x.to(device))
+    assert_near(result, x.double() @ matrix + lora_term(x, down.half(), up.half(), 2))
+
+
+def test_each_row_names_its_adapter(device):
+    weights, ids = Int4Weights(N, K, 64), torch.tensor([1, 1, -1, 0, 2, 0, 1])
+    x, down, up = torch.randn(M, K).half(), torch.randn(3, 8, K).half() / 4, torch.randn(3, N, 8).half()
+    ranks, scales = torch.tensor([8, 3, 0]), torch.tensor([0.5, 2.0, 1.0])
+    layer = LoraLinear(Int4Linear.from_awq(**weights.awq()), down, up, ranks=ranks, scales=scales).to(device)
+    expected = x.double() @ weights.matrix
+    for row, slot in enumerate(ids.tolist()):
+        if slot >= 0:
+            expected[row] += lora_term(x[row], down[slot, : ranks[slot]], up[slot, :, : ranks[slot]], scales[slot])
+    assert_near(layer(x.to(device), ids.to(device)), expected)
+
+
+def test_bad_layers_are_named():
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="must be 8 x 256 and 256 x 8"):
+        LoraLinear(torch.nn.Linear(K, N), torch.ones(K, 8), torch.ones(N, 8))
+    with pytest.raises(TypeError, match="Embedding"):
+        LoraLinear(torch.nn.Embedding(K, N), torch.ones(8, K), torch.ones(N, 8))
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="matrix of FP8"):
+        Fp8Linear(torch.ones(N, K), torch.ones(()))
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="checkpoint_format is 'marlin'"):
+        Int4Linear.from_gptq(**Int4Weights(N, K, 64).gptq(), checkpoint_format="marlin")

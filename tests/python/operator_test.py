@@ -1,0 +1,169 @@
+"""gemm_jit.torch.linear and scaled_mm under autograd, autocast and torch.compile."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from references import Int4Weights, assert_near, moved, small_integers
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+
+import gemm_jit
+from gemm_jit.torch import Fp8Linear, Int4Linear, Linear, LoraLinear, linear, scaled_mm
+
+N, K = 24, 32
+E4M3 = torch.float8_e4m3fn
+
+
+def leaves(*shapes, dtype=torch.float32, device="cpu"):
+    return [torch.randn(shape, dtype=dtype, device=device, requires_grad=True) for shape in shapes]
+
+
+@pytest.mark.parametrize("shape", [(K,), (6, K), (2, 3, K), (0, K)])
+@pytest.mark.parametrize("records", [False, True])
+def test_linear_is_pytorchs(device, shape, records):
+    x, weight, bias = (small_integers(*s, dtype=torch.bfloat16, device=device) for s in (shape, (N, K), (N,)))
+    result = linear(x, weight.requires_grad_(records), bias)
+    assert torch.equal(result, F.linear(x, weight, bias))
+    assert result.requires_grad == records
+
+
+def test_rows_that_no_one_stride_joins(device):
+    x, weight = small_integers(2, 7, K, dtype=torch.float32, device=device)[:, :3], torch.eye(K, device=device)[:N]
+    assert torch.equal(linear(x, weight), x[..., :N])
+
+
+@pytest.mark.parametrize("shape", [(5,), (2, 2, 5)])
+def test_gradients_and_their_gradients(device, shape):
+    inputs = leaves(shape, (3, 5), (3,), dtype=torch.float64, device=device)
+    assert torch.autograd.gradcheck(linear, inputs)
+    assert torch.autograd.gradgradcheck(linear, inputs)
+
+
+def test_the_gradients_of_an_adapter(device):
+    inputs = leaves((2, 3, K), (N, K), (N,), (8, K), (N, 8), device=device)
+    x, weight, bias, down, up = exact = [tensor.detach().double().requires_grad_() for tensor in inputs]
+    gradient = torch.randn(N, 3, 2, device=device).permute(2, 1, 0)
+    expected = torch.autograd.grad(F.linear(x, weight, bias) + 0.3 * x @ down.t() @ up.t(), exact, gradient.double())
+    found = torch.autograd.grad(torch.ops.gemm_jit.linear(*inputs, lora_scale=0.3), inputs, gradient)
+    for ours, theirs in zip(found, expected, strict=True):
+        assert_near(ours, theirs)
+
+
+def test_what_has_no_gradient_says_so():
+    layer = Int4Linear.from_awq(**Int4Weights(N, K, 32).awq())
+    (x,) = leaves((6, K), dtype=torch.float16)
+    with pytest.raises(gemm_jit.UnsupportedError, match="no gradients for quantised weights"):
+        layer(x).sum().backward()
+    with forward_ad.dual_level(), pytest.raises(gemm_jit.UnsupportedError, match="forward-mode"):
+        linear(forward_ad.make_dual(torch.ones(6, K), torch.ones(6, K)), torch.ones(N, K))
+
+
+def test_autocast(device):
+    ours, theirs = [], []
+    for function, results in ((linear, ours), (F.linear, theirs)):
+        torch.manual_seed(1)
+        inputs = [
+            small_integers(*s, dtype=torch.float32, device=device).requires_grad_() for s in ((6, K), (N, K), (N,))
+        ]
+        with torch.autocast(device, torch.bfloat16):
+            results.append(function(*inputs))
+            assert function(inputs[0].double(), inputs[1].double()).dtype == torch.float64
+        results.extend(torch.autograd.grad(results[0].sum(), inputs))
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def layer_of(kind, device):
+    plain = Linear(K, N, dtype=torch.float16, device=device)
+    if kind == "fp8":
+        return Fp8Linear.from_float(plain.weight, plain.bias)
+    if kind == "plain":
+        return plain
+    base = plain if kind == "lora" else Int4Linear.from_awq(**moved(Int4Weights(N, K, 32).awq(), device))
+    if kind == "int4":
+        return base
+    down, up = leaves((8, K), (N, 8), dtype=torch.float16, device=device)
+    return LoraLinear(base, down, up, 0.25).requires_grad_(kind == "lora")
+
+
+KINDS = ["plain", "lora", "int4", "int4-lora", "fp8"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_opcheck(device, kind):
+    x = torch.randn(2, 3, K, dtype=torch.float16, device=device, requires_grad=kind in ("plain", "lora"))
+    checks = ["test_autograd_registration", "test_faketensor", "test_aot_dispatch_dynamic"]
+    if kind != "fp8":  # PyTorch cannot compare FP8 inputs with what they were
+        checks.append("test_schema")
+    product = tuple(layer_of(kind, device).product(x))
+    report = torch.library.opcheck(torch.ops.gemm_jit.linear.default, product, test_utils=checks)
+    assert set(report.values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_graph_serves_every_m(device, kind):
+    torch.compiler.reset()
+    layer, counter = layer_of(kind, device), CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(layer, backend=counter, fullgraph=True)
+    for m in (5, 6, 8, 33):
+        x = torch.randn(m, K, dtype=torch.float16, device=device)
+        torch._dynamo.mark_dynamic(x, 0)  # which makes a specialisation an error
+        assert torch.equal(compiled(x), layer(x))
+    assert counter.frame_count == 1
+    assert "gemm_jit.linear" in counter.graphs[0].code
+
+
+def test_inductor_trains_through_it(device):
+    torch.compiler.reset()
+    inputs = [small_integers(*s, dtype=torch.float32, device=device).requires_grad_() for s in ((6, K), (N, K), (N,))]
+
+    def loss(function, *inputs):
+        with torch.autocast(device, torch.bfloat16):
+            return function(*inputs).relu().float().sum()
+
+    found = torch.autograd.grad(torch.compile(loss, fullgraph=True, dynamic=True)(linear, *inputs), inputs)
+    torch.testing.assert_close(found, torch.autograd.grad(loss(F.linear, *inputs), inputs), rtol=0, atol=0)
+
+
+def test_tracers_and_the_meta_device_see_the_operator():
+    x, weight = torch.ones(6, K), torch.ones(N, K)
+    assert "gemm_jit.linear" in make_fx(lambda x, weight: linear(x, weight))(x, weight).code
+    assert "gemm_jit.linear" in torch.export.export(Linear(K, N), (x,)).graph_module.code
+    assert linear(x.to("meta"), weight.to("meta")).shape == (6, N)
+    assert torch.equal(torch.vmap(lambda row: linear(row, weight))(x), F.linear(x, weight))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        linear(x, weight)
+    assert "gemm_jit::linear" in {event.name for event in profile.events()}
+
+
+def test_bad_shapes_are_named():
+    with pytest.raises(gemm_jit.InvalidArgumentError, match=r"shape \(6, 31\), but the weights have k = 32"):
+        linear(torch.ones(6, K - 1), torch.ones(N, K))
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="must be a matrix"):
+        linear(torch.ones(6, K), torch.ones(2, N, K))
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="scalar"):
+        linear(torch.ones(()), torch.ones(N, 1))
+
+
+@pytest.mark.parametrize("per_row", [False, True])
+def test_scaled_mm_is_pytorchs(device, per_row):
+    a, b = small_integers(16, 64, dtype=E4M3, device=device), small_integers(32, 64, dtype=E4M3, device=device).t()
+    shapes = ((16, 1), (1, 32)) if per_row else ((), ())
+    scales = [torch.randint(-2, 2, shape, device=device).float().exp2() for shape in shapes]
+    bias = small_integers(32, dtype=torch.bfloat16, device=device)
+    expected = ((a.float() * scales[0]) @ (b.float() * scales[1]) + bias).bfloat16()
+    if not per_row or device == "cuda":  # on the CPU it has only scales per tensor
+        assert torch.equal(torch._scaled_mm(a, b, *scales, bias, out_dtype=torch.bfloat16), expected)
+    assert torch.equal(scaled_mm(a, b, *scales, bias, out_dtype=torch.bfloat16, use_fast_accum=per_row), expected)
+    out = torch.empty(0, dtype=torch.bfloat16, device=device)
+    assert scaled_mm(a, b, scale_a=scales[0], scale_b=scales[1], bias=bias, out=out) is out
+    assert torch.equal(out, expected)
+
+
+def test_scale_result_multiplies_only_an_fp8_result(device):
+    a, b = torch.ones(16, 64, device=device).to(E4M3), torch.ones(32, 64, device=device).to(E4M3).t()
+    one = torch.ones((), device=device)
+    narrow = scaled_mm(a, b, one, one, scale_result=one / 4)
+    assert narrow.dtype == E4M3
+    assert (narrow.float() == 16).all()
+    assert (scaled_mm(a, b, one, one, scale_result=one / 4, out_dtype=torch.bfloat16) == 64).all()

@@ -1,0 +1,181 @@
+"""patch, quantize and warm_up, on small models with random weights."""
+
+import copy
+import pickle
+
+import peft
+import pytest
+import torch
+from accelerate.hooks import ModelHook, add_hook_to_module
+from references import assert_near
+from torch import nn
+
+import gemm_jit
+from gemm_jit.torch import Fp8Linear, Int4Linear, Linear, LoraLinear, patch, quantize, unpatch, warm_up
+
+WIDTH = 64
+
+
+class Doubling(nn.Linear):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second, self.lm_head = (nn.Linear(WIDTH, WIDTH) for _ in range(3))
+        self.own = Doubling(WIDTH, WIDTH)
+        self.lm_head.weight = self.own.weight
+
+    def forward(self, x):
+        return self.lm_head(self.own(self.second(self.first(x).relu())))
+
+
+def calls_made_by(function, *arguments):
+    function(*arguments)
+    before = gemm_jit.stats().cache_hits
+    function(*arguments)
+    return gemm_jit.stats().cache_hits - before
+
+
+def test_only_the_classes_change(device):
+    model, x = Model().to(device), torch.randn(6, WIDTH, device=device)
+    expected, state, seen = copy.deepcopy(model).double()(x.double()), model.state_dict(keep_vars=True), []
+    model.first.register_forward_hook(lambda *_: seen.append(1))
+    assert patch(model) is model
+    assert [(name, id(value)) for name, value in model.state_dict(keep_vars=True).items()] == [
+        (name, id(value)) for name, value in state.items()
+    ]
+    assert_near(model(x), expected)
+    assert seen == [1]
+    assert calls_made_by(model, x) == 3
+    assert type(model.own) is Doubling
+    assert isinstance(model.first, nn.Linear)
+    assert calls_made_by(unpatch(model), x) == 0
+
+
+def test_a_patched_model_is_pickled_and_keeps_accelerates_hooks():
+    model, x = Model(), torch.randn(6, WIDTH)
+    assert calls_made_by(pickle.loads(pickle.dumps(patch(copy.deepcopy(model)))), x) == 3
+    add_hook_to_module(model.first, ModelHook())
+    assert calls_made_by(patch(model), x) == 3
+
+
+def test_weights_are_constant_only_on_request_and_outside_training():
+    layer, x = nn.Linear(WIDTH, WIDTH).eval(), torch.randn(6, WIDTH)
+    assert not patch(layer).product(x).constant
+    assert patch(layer, constant=True).product(x).constant
+    with torch.autocast("cpu"):
+        assert not layer.product(x).constant
+    assert not layer.train().product(x).constant
+
+
+def test_batch_invariance(device):
+    layer = patch(nn.Linear(2048, WIDTH, dtype=torch.bfloat16, device=device), batch_invariant=True)
+    x = torch.randn(200, 2048, device=device).bfloat16()
+    assert layer.product(x).batch_invariant
+    assert torch.equal(layer(x[:1]), layer(x)[:1])
+
+
+def adapted(device="cpu", **options):
+    config = peft.LoraConfig(r=8, lora_alpha=12, target_modules=["first", "second"], init_lora_weights=False, **options)
+    return peft.get_peft_model(Model(), config).to(device).eval()
+
+
+def test_pefts_adapter_joins_the_product_and_trains(device):
+    model, x = adapted(device), torch.randn(6, WIDTH, device=device)
+    exact, names = copy.deepcopy(model).double(), list(model.state_dict())
+    assert list(patch(model).state_dict()) == names
+    assert calls_made_by(model, x) == 3
+    assert_near(model(x), exact(x.double()))
+    model(x).square().sum().backward()
+    exact(x.double()).square().sum().backward()
+    pairs = zip(model.parameters(), exact.parameters(), strict=True)
+    trained = [(ours.grad, theirs.grad) for ours, theirs in pairs if theirs.requires_grad]
+    assert len(trained) == 4
+    for ours, theirs in trained:
+        assert_near(ours, theirs)
+
+
+def test_a_peft_model_compiles_whole():
+    torch.compiler.reset()
+    model, x = patch(adapted()), torch.randn(6, WIDTH)
+    assert torch.equal(torch.compile(model, backend="aot_eager", fullgraph=True)(x), model(x))
+
+
+def add_second_adapter(model):
+    torch.manual_seed(2)
+    model.add_adapter("other", model.peft_config["default"])
+    model.base_model.set_adapter(["default", "other"])
+
+
+@pytest.mark.parametrize(
+    ("options", "change"),
+    [
+        ({"use_dora": True}, None),
+        ({"lora_bias": True}, None),
+        ({"lora_dropout": 0.5}, lambda model: model.train()),
+        ({}, lambda model: model.base_model.disable_adapter_layers()),
+        ({}, lambda model: model.merge_adapter()),
+        ({}, add_second_adapter),
+        ({}, lambda model: model.first.base_layer.register_forward_hook(lambda _, __, out: -out)),
+    ],
+)
+def test_what_cannot_be_fused_is_left_to_peft(options, change):
+    theirs, x = adapted(**options), torch.randn(6, WIDTH)
+    ours, results = patch(copy.deepcopy(theirs)), []
+    for model in (ours, theirs):
+        if change:
+            change(model)
+        torch.manual_seed(1)
+        results.append(model(x))
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize(("format", "kind"), [("int4", Int4Linear), ("fp8", Fp8Linear)])
+def test_quantize_keeps_the_head_and_the_adapters(device, format, kind):
+    model, x = adapted(device).bfloat16(), torch.randn(6, WIDTH, device=device).bfloat16()
+    with torch.no_grad():
+        expected = model(x)
+        quantize(model, format, group_size=32)
+        assert (model(x) - expected).norm() < 0.1 * expected.norm()
+        assert calls_made_by(model, x) == 3
+    assert type(model.first.base_layer) is kind
+    assert type(model.lm_head) is type(model.first.lora_A["default"]) is Linear
+
+
+def test_quantize_refuses_f32_before_it_changes_a_weight():
+    model = Model().bfloat16()
+    model.second.float()
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="second is torch.float32"):
+        quantize(model, "int4")
+    assert isinstance(model.first, nn.Linear)
+
+
+def test_after_a_warm_up_nothing_is_compiled(device, predicting, capsys):
+    gemm_jit.configure(mode="predict", database=":memory:")
+    slots = LoraLinear(nn.Linear(WIDTH, 32), torch.ones(2, 4, WIDTH), torch.ones(2, 32, 4))
+    model = nn.ModuleList([patch(adapted()), slots]).to(device)
+    try:
+        warm_up(model, range(2, 5))
+        warm = gemm_jit.stats()
+        with torch.no_grad():
+            for m in (2, 3, 4):
+                model[1](model[0](torch.ones(m, WIDTH, device=device)), torch.zeros(m, device=device))
+        assert warm.compiles > 0
+        assert gemm_jit.stats() == warm._replace(cache_hits=warm.cache_hits + 3 * 4)
+        assert "6/6" in capsys.readouterr().err  # three kinds of layer, and two spans
+    finally:
+        predicting()
+
+
+def test_a_warm_up_warns_of_what_it_could_not_do(predicting):
+    with pytest.warns(UserWarning, match="patch it first"):
+        warm_up(Model(), progress=False)
+    gemm_jit.configure(mode="tune", database=":memory:", budget=0.01, total_budget=0.01)
+    try:
+        with pytest.warns(UserWarning, match="raise total_budget"):
+            warm_up(patch(Model()), [1, 64], progress=False)
+    finally:
+        predicting()

@@ -1,0 +1,39 @@
+"""Models from Hugging Face, patched, on the cpu back end."""
+
+import os
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import gemm_jit
+from gemm_jit.torch import patch
+
+NEW_TOKENS = 16
+
+
+def load(name):
+    try:
+        return AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    except OSError as error:
+        if os.environ.get("GEMM_JIT_TEST_STRICT") and name == "distilbert/distilgpt2":
+            raise
+        pytest.skip(f"{name} cannot be fetched: {error}")
+
+
+@pytest.mark.parametrize(
+    ("name", "layers"), [("distilbert/distilgpt2", 25), ("HuggingFaceTB/SmolLM2-135M-Instruct", 211)]
+)
+@torch.no_grad()
+def test_the_logits_and_greedy_tokens_are_the_originals(name, layers):
+    tokenizer, model = load(name)
+    prompt = tokenizer("The product of two matrices is defined only when", return_tensors="pt")
+    options = {"max_new_tokens": NEW_TOKENS, "min_new_tokens": NEW_TOKENS, "do_sample": False}
+    logits, tokens = model(**prompt).logits, model.generate(**prompt, **options)
+
+    patch(model)
+    assert (model(**prompt).logits - logits).norm() < 1e-5 * logits.norm()
+    assert torch.equal(model.generate(**prompt, **options), tokens)
+    before = gemm_jit.stats().cache_hits
+    model(**prompt)
+    assert gemm_jit.stats().cache_hits - before == layers
