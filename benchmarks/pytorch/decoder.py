@@ -7,6 +7,7 @@ from typing import Any
 
 import peft
 import torch
+from peft.tuners.lora import LoraLayer
 from timing import captured, describe_machine, race
 from torch import Tensor
 from transformers import LlamaConfig, LlamaForCausalLM
@@ -27,7 +28,7 @@ class FixedCache:
     def update(self, key: Tensor, value: Tensor, layer: int, *_: object, **__: object) -> tuple[Tensor, Tensor]:
         keys, values = self.memory[layer]
         keys[:, :, -1:], values[:, :, -1:] = key, value
-        return keys, values
+        return keys.to(key.dtype), values.to(key.dtype)
 
 
 def llama(layers: int) -> Any:
@@ -73,24 +74,29 @@ def main() -> None:
 
     original = llama(options.layers)
     lora = adapted(original)
-    models = {  # and the one whose logits each should have
-        "bf16": (original, original),
-        "bf16 patched": (patch(twin(original)), original),
-        "bf16 patched, constant": (patch(twin(original), constant=True), original),
-        "int4": (quantize(twin(original), "int4"), None),
-        "LoRA": (lora, lora),
-        "LoRA patched": (patch(twin(lora)), lora),
+    models = {
+        "bf16": original,
+        "bf16 patched": patch(twin(original)),
+        "bf16 patched, constant": patch(twin(original), constant=True),
+        "int4": quantize(twin(original), "int4"),
+        "LoRA": lora,
+        "LoRA patched": patch(twin(lora)),
     }
+    exact = copy.deepcopy(lora).float()
     print(f"{describe_machine()}; {options.layers} layers; {options.context} tokens in the cache")
-    print(f"{'batch':>5}  {'model':24}{'ms':>8}{'error':>10}")
+    print(f"{'batch':>5}  {'model':24}{'ms':>8}  error of the logits, against f32")
     for batch in options.batches:
         tokens = torch.randint(original.config.vocab_size, (batch, 1), device="cuda")
         cache = FixedCache(original.config, batch, options.context)
-        times = race({name: captured(decoding(model, tokens, cache)) for name, (model, _) in models.items()}, turns=15)
-        for name, (model, reference) in models.items():
-            logits, expected = (decoding(each or model, tokens, cache)().float() for each in (model, reference))
-            error = f"{(logits - expected).norm() / expected.norm():.1e}" if reference not in (model, None) else ""
-            print(f"{batch:5}  {name:24}{times[name] / 1000:8.3f}{error:>10}", flush=True)
+        steps = {name: decoding(model, tokens, cache) for name, model in models.items()}
+        times = race({name: captured(step) for name, step in steps.items()}, turns=15)
+        for name, step in steps.items():
+            for module in exact.modules():
+                if isinstance(module, LoraLayer):
+                    module.enable_adapters(name.startswith("LoRA"))
+            expected = decoding(exact, tokens, cache)()
+            error = (step() - expected).norm() / expected.norm()
+            print(f"{batch:5}  {name:24}{times[name] / 1000:8.3f}  {error:.3f}", flush=True)
 
 
 if __name__ == "__main__":

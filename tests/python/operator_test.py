@@ -7,6 +7,7 @@ from references import Int4Weights, assert_near, moved, small_integers
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import checkpoint
 
 import gemm_jit
 from gemm_jit.torch import Fp8Linear, Int4Linear, Linear, LoraLinear, linear, scaled_mm
@@ -34,10 +35,11 @@ def test_rows_that_no_one_stride_joins(device):
 
 
 @pytest.mark.parametrize("shape", [(5,), (2, 2, 5)])
-def test_gradients_and_their_gradients(device, shape):
+@pytest.mark.parametrize("function", [linear, torch.ops.gemm_jit.linear])
+def test_gradients_and_their_gradients(device, shape, function):
     inputs = leaves(shape, (3, 5), (3,), dtype=torch.float64, device=device)
-    assert torch.autograd.gradcheck(linear, inputs)
-    assert torch.autograd.gradgradcheck(linear, inputs)
+    assert torch.autograd.gradcheck(function, inputs)
+    assert torch.autograd.gradgradcheck(function, inputs)
 
 
 def test_the_gradients_of_an_adapter(device):
@@ -48,6 +50,13 @@ def test_the_gradients_of_an_adapter(device):
     found = torch.autograd.grad(torch.ops.gemm_jit.linear(*inputs, lora_scale=0.3), inputs, gradient)
     for ours, theirs in zip(found, expected, strict=True):
         assert_near(ours, theirs)
+
+
+def test_checkpointing_and_a_change_in_place():
+    x, weight = leaves((6, K), (N, K))
+    expected = torch.autograd.grad(linear(x, weight).relu().sum(), (x, weight))
+    result = checkpoint(lambda: linear(x, weight).relu_(), use_reentrant=False)
+    torch.testing.assert_close(torch.autograd.grad(result.sum(), (x, weight)), expected, rtol=0, atol=0)
 
 
 def test_what_has_no_gradient_says_so():

@@ -1,6 +1,5 @@
 """gemm-jit's products as PyTorch's operators and layers. docs/pytorch.md is the manual."""
 
-from gemm_jit.torch import _gradients
 from gemm_jit.torch._functional import linear, scaled_mm
 from gemm_jit.torch._layers import Linear, LoraLinear
 from gemm_jit.torch._patch import patch, quantize, unpatch
@@ -19,5 +18,3 @@ __all__ = [
     "unpatch",
     "warm_up",
 ]
-
-_gradients.register()

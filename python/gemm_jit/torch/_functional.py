@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gemm_jit._errors import InvalidArgumentError
-from gemm_jit.torch._eager import call, try_plain
+from gemm_jit.torch._dispatch import call, try_plain
 from gemm_jit.torch._operator import Product
 
 _AUTOCAST_FROM = (torch.float32, torch.float16, torch.bfloat16)

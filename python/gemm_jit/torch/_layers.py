@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gemm_jit._errors import InvalidArgumentError
-from gemm_jit.torch._eager import call
+from gemm_jit.torch._dispatch import call
 from gemm_jit.torch._functional import linear, plain_product
 from gemm_jit.torch._operator import Product
 

@@ -6,7 +6,7 @@ import torch
 from peft.tuners import lora
 from torch import Tensor, nn
 
-from gemm_jit.torch._eager import call
+from gemm_jit.torch._dispatch import call
 from gemm_jit.torch._layers import Layer, with_adapter
 from gemm_jit.torch._operator import Product
 
