@@ -6,6 +6,7 @@ project(gemm_jit VERSION ${version} LANGUAGES C DESCRIPTION "Matrix multiplicati
 
 option(GEMM_JIT_TESTS "Build the tests" OFF)
 option(GEMM_JIT_MPI "Let sweeps spread over MPI ranks, if MPI is installed" ON)
+option(GEMM_JIT_HWLOC "Give a device group's threads cores of their own, if hwloc is installed" ON)
 option(GEMM_JIT_PYTHON "Build the Python binding, as pip does" OFF)
 option(GEMM_JIT_WERROR "Treat warnings as errors" OFF)
 set(GEMM_JIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -37,13 +38,22 @@ add_custom_command(
     DEPENDS ${templates} cmake/embed.cmake
     VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c device/*.c codegen/*.c db/*.c launch/*.c tuner/*.c runtime/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c device/*.c codegen/*.c db/*.c launch/*.c tuner/*.c runtime/*.c
+     parallel/*.c)
 add_library(gemm_jit_objects OBJECT ${sources} embedded_templates.c)
 target_compile_definitions(gemm_jit_objects PUBLIC _GNU_SOURCE)
 target_compile_options(gemm_jit_objects PRIVATE -fno-semantic-interposition)
 target_include_directories(gemm_jit_objects PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_include_directories(gemm_jit_objects SYSTEM PUBLIC ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(gemm_jit_objects PUBLIC PkgConfig::LUA PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m)
+
+if(GEMM_JIT_HWLOC)
+    pkg_check_modules(HWLOC IMPORTED_TARGET hwloc>=2.5)
+endif()
+if(GEMM_JIT_HWLOC AND HWLOC_FOUND)
+    target_compile_definitions(gemm_jit_objects PUBLIC GJ_HAS_HWLOC)
+    target_link_libraries(gemm_jit_objects PUBLIC PkgConfig::HWLOC)
+endif()
 
 # Everything, for the command, the benchmarks and the tests.
 add_library(gemm_jit_internals STATIC)
@@ -73,12 +83,16 @@ endif()
 add_executable(gemm-jit cli/main.c)
 add_executable(gemm-jit-costs benchmarks/costs.c benchmarks/contest.c)
 add_executable(gemm-jit-table-quality benchmarks/table_quality.c benchmarks/contest.c)
-foreach(program gemm-jit gemm-jit-costs gemm-jit-table-quality)
+add_executable(gemm-jit-uneven benchmarks/uneven.c)
+target_link_options(gemm-jit-uneven PRIVATE LINKER:--wrap=gj_backend_choose)
+foreach(program gemm-jit gemm-jit-costs gemm-jit-table-quality gemm-jit-uneven)
     target_link_libraries(${program} PRIVATE gemm_jit_commands)
 endforeach()
 
 include(cmake/install.cmake)
-add_subdirectory(examples)
+if(NOT SKBUILD)
+    add_subdirectory(examples)
+endif()
 if(GEMM_JIT_PYTHON)
     add_subdirectory(python)
 endif()

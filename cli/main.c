@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "cli/output.h"
+#include "parallel/topology/probe.h"
 #include "sweep/worker.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 static const cli_command *const commands[] = {&cli_info,   &cli_run,    &cli_variants, &cli_emit,       &cli_compile,
                                               &cli_bench,  &cli_shapes, &cli_sweep,    &cli_precompile, &cli_report,
                                               &cli_export, &cli_import, &cli_check,    &cli_list,       &cli_pin,
-                                              &cli_unpin,  &cli_forget, &cli_prune};
+                                              &cli_unpin,  &cli_forget, &cli_prune,    &cli_topology,   &cli_scaling};
 
 static void print_usage(FILE *to) {
     fputs("Usage: gemm-jit COMMAND [ARGUMENT]...\n\nCommands:\n", to);
@@ -61,6 +62,8 @@ int main(int count, char **words) {
     }
     if (strcmp(words[1], GJ_WORKER_ARGUMENT) == 0)
         return gj_worker_main();
+    if (strcmp(words[1], GJ_PROBE_ARGUMENT) == 0 && count == 5)
+        gj_probe_main(words + 2);
     gemm_jit_status status = dispatch(count - 1, words + 1);
     cli_clear_progress();
     if (!status && (fflush(stdout) != 0 || ferror(stdout)))

@@ -7,6 +7,8 @@ typedef enum cli_option {
     CLI_DB,
     CLI_BACKEND,
     CLI_DEVICE,
+    CLI_DEVICES,
+    CLI_PROBE,
     CLI_MODE,
     CLI_BUDGET,
     CLI_RETUNE,
@@ -59,7 +61,8 @@ typedef struct cli_command {
 } cli_command;
 
 extern const cli_command cli_info, cli_run, cli_variants, cli_emit, cli_compile, cli_bench, cli_shapes, cli_sweep,
-    cli_precompile, cli_export, cli_import, cli_check, cli_report, cli_list, cli_pin, cli_unpin, cli_forget, cli_prune;
+    cli_precompile, cli_export, cli_import, cli_check, cli_report, cli_list, cli_pin, cli_unpin, cli_forget, cli_prune,
+    cli_topology, cli_scaling;
 
 // `words` are those after the command's name. It reorders them.
 gemm_jit_status cli_parse(const cli_command *command, int count, char **words, cli_request *request);

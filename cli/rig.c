@@ -10,20 +10,26 @@
 #include "runtime/tables.h"
 #include "tuner/trial.h"
 
-gemm_jit_status cli_open_context(const cli_request *request, gemm_jit_context **context) {
+gemm_jit_status cli_read_options(const cli_request *request, gemm_jit_options *options) {
     const char *const *given = request->given;
-    gemm_jit_options options = GEMM_JIT_OPTIONS_INIT;
-    options.database = given[CLI_DB];
-    options.variant = given[CLI_VARIANT];
-    options.total_budget = INFINITY;
-    options.log = cli_log;
-    GJ_TRY(cli_read_backend(request, &options.backend));
+    *options = (gemm_jit_options)GEMM_JIT_OPTIONS_INIT;
+    options->database = given[CLI_DB];
+    options->variant = given[CLI_VARIANT];
+    options->total_budget = INFINITY;
+    options->log = cli_log;
+    GJ_TRY(cli_read_backend(request, &options->backend));
     if (given[CLI_MODE])
-        GJ_TRY(gj_mode_named(given[CLI_MODE], &options.mode));
+        GJ_TRY(gj_mode_named(given[CLI_MODE], &options->mode));
     int64_t device = 0;
-    GJ_TRY(cli_read_seconds(request, CLI_BUDGET, &options.budget));
+    GJ_TRY(cli_read_seconds(request, CLI_BUDGET, &options->budget));
     GJ_TRY(cli_read_count(request, CLI_DEVICE, 0, &device));
-    options.device = (int32_t)device;
+    options->device = (int32_t)device;
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status cli_open_context(const cli_request *request, gemm_jit_context **context) {
+    gemm_jit_options options;
+    GJ_TRY(cli_read_options(request, &options));
     return gemm_jit_context_create(&options, context);
 }
 

@@ -17,6 +17,7 @@ typedef struct cli_rig {
     size_t workspace_size;
 } cli_rig;
 
+gemm_jit_status cli_read_options(const cli_request *request, gemm_jit_options *options);
 gemm_jit_status cli_open_context(const cli_request *request, gemm_jit_context **context);
 
 // Whether or not this succeeds, the rig must be closed.

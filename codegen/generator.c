@@ -42,6 +42,14 @@ gemm_jit_status gj_generator_open(const gj_library *library, const gj_machine *m
     return status;
 }
 
+gemm_jit_status gj_generator_open_for_any(const gj_library *library, const gj_machine *machine,
+                                          gj_generator **generator) {
+    gj_problem any = gj_problem_blank();
+    any.m = any.n = any.k = 1;
+    GJ_TRY(gj_problem_complete(&any));
+    return gj_generator_open(library, machine, &any, generator);
+}
+
 void gj_generator_close(gj_generator *generator) {
     if (generator)
         gj_lua_close(generator->state);
@@ -133,6 +141,10 @@ gemm_jit_status gj_generator_render_checker(gj_generator *generator, gj_rendered
 
 gemm_jit_status gj_generator_render_packer(gj_generator *generator, gj_rendered *rendered) {
     return call_for_source(generator, "render_packer", json_array(), rendered);
+}
+
+gemm_jit_status gj_generator_render_pattern(gj_generator *generator, gj_rendered *rendered) {
+    return call_for_source(generator, "render_pattern", json_array(), rendered);
 }
 
 void gj_rendered_free(gj_rendered *rendered) {

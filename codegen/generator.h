@@ -34,6 +34,9 @@ typedef struct gj_rendered {
 // time may use a generator.
 gemm_jit_status gj_generator_open(const gj_library *library, const gj_machine *machine, const gj_problem *problem,
                                   gj_generator **generator);
+// For kernels that are the same for every problem.
+gemm_jit_status gj_generator_open_for_any(const gj_library *library, const gj_machine *machine,
+                                          gj_generator **generator);
 void gj_generator_close(gj_generator *generator);
 
 // With `refinements`, every variant worth trying. Without, one of each family that differs only in fine points, in
@@ -58,5 +61,8 @@ gemm_jit_status gj_generator_render_checker(gj_generator *generator, gj_rendered
 
 // The kernels that pack weights, which are the same for every problem.
 gemm_jit_status gj_generator_render_packer(gj_generator *generator, gj_rendered *rendered);
+
+// The kernel with which a link between devices is probed, likewise.
+gemm_jit_status gj_generator_render_pattern(gj_generator *generator, gj_rendered *rendered);
 
 void gj_rendered_free(gj_rendered *rendered);

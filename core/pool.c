@@ -1,10 +1,11 @@
 #include "core/pool.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
+
+#include "core/system.h"
 
 typedef struct helper {
     gj_pool *pool;
@@ -53,20 +54,13 @@ static void *help(void *argument) {
 }
 
 static void start_helpers(gj_pool *pool, int64_t wanted) {
-    if (pool->started >= wanted)
-        return;
-    // The application's signals are not for our threads.
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
     while (pool->started < wanted) {
         helper *added = &pool->helpers[pool->started];
         *added = (helper){.pool = pool, .worker = pool->started + 1};
-        if (pthread_create(&added->thread, NULL, help, added) != 0)
+        if (!gj_start_thread(&added->thread, help, added))
             break;
         pool->started++;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 gj_pool *gj_pool_create(int size) {

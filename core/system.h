@@ -12,6 +12,9 @@ double gj_now(void);
 // The cores that this thread may run on.
 int gj_core_count(void);
 
+// The application's signals are not for our threads, so it starts with all of them blocked.
+bool gj_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
 // The variable's value, or NULL if it is unset or empty.
 const char *gj_environment(const char *name);
 

@@ -38,6 +38,10 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (problem, device, sms, m));"
     "CREATE TABLE limits (binary_bytes INTEGER NOT NULL);"
     "INSERT INTO limits VALUES (1 << 30);",
+
+    "CREATE TABLE links (setup TEXT PRIMARY KEY, copies_arrive INTEGER NOT NULL, stores_arrive INTEGER NOT NULL,"
+    "  one_way REAL NOT NULL, both_ways REAL NOT NULL, latency REAL NOT NULL, fault TEXT NOT NULL,"
+    "  created INTEGER NOT NULL);",
 };
 
 #define SCHEMA_VERSION ((int)GJ_COUNT(migrations))

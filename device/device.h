@@ -12,6 +12,10 @@ typedef struct gj_backend gj_backend;
 typedef struct gj_device {
     const gj_backend *backend;
     gj_machine machine;
+    int index;
+    char bus_id[16]; // as in /sys/bus/pci/devices; empty for the CPU
+    unsigned char uuid[16];
+    int driver_version;
     // The library's own streams, which wait for no other.
     void *stream;         // for tuning
     void *service_stream; // for memory that a graph will use
@@ -33,6 +37,27 @@ typedef struct gj_stream_identity {
     uint64_t stream;
     uint64_t capture; // 0 unless the stream is being captured into a graph
 } gj_stream_identity;
+
+// Whose memory an address is, as one device sees it.
+typedef struct gj_location {
+    enum {
+        GJ_OWN,
+        GJ_PAGEABLE,
+        GJ_PINNED,
+        GJ_OF_PEER
+    } kind;
+    int peer;
+    bool is_mapped; // a peer's, which this device can address
+} gj_location;
+
+// Runs of bytes, a pitch apart.
+typedef struct gj_rows {
+    char *data;
+    size_t pitch, width, count;
+} gj_rows;
+
+// `to` has as many and as long as `from`.
+void gj_copy_rows_on_host(gj_rows to, gj_rows from);
 
 // Queues some work on the device's own stream.
 typedef gemm_jit_status (*gj_enqueue)(void *user);
@@ -87,6 +112,23 @@ struct gj_backend {
     gemm_jit_status (*record)(gj_device *device, gj_enqueue enqueue, void *user, void **replay);
     gemm_jit_status (*time_replay)(gj_device *device, void *replay, double *seconds);
     void (*discard_replay)(void *replay);
+
+    // For work that overlaps. An urgent stream's kernels start first when SMs come free.
+    gemm_jit_status (*create_stream)(bool is_urgent, void **stream);
+    void (*destroy_stream)(void *stream);
+    gemm_jit_status (*create_event)(void **event);
+    void (*destroy_event)(void *event);
+    gemm_jit_status (*mark)(void *event, void *stream); // it happens when the stream's work so far has ended
+    gemm_jit_status (*hold_until)(void *stream, void *event);
+    gemm_jit_status (*await_event)(void *event, bool may_block, bool *has_happened);
+
+    // For memory that several devices use. Fixed memory is in no stream's order, and peers can map it.
+    gemm_jit_status (*allocate_fixed)(bool is_pinned, size_t bytes, void **memory);
+    void (*release_fixed)(bool is_pinned, void *memory);
+    gemm_jit_status (*copy_rows)(gj_rows to, gj_rows from, void *stream);
+    gj_location (*locate)(const gj_device *device, const void *memory);
+    bool (*claims_peer)(const gj_device *device, const gj_device *peer);
+    gemm_jit_status (*map_peer)(const gj_device *peer);
 };
 
 extern const gj_backend gj_cuda_backend, gj_hip_backend, gj_cpu_backend;
@@ -98,3 +140,9 @@ gemm_jit_status gj_backend_named(const char *name, const gj_backend **backend);
 
 // The default is GEMM_JIT_BACKEND, else the first that has a device.
 gemm_jit_status gj_backend_choose(gemm_jit_backend id, const gj_backend **backend);
+
+// What `later` is given from now on waits for what `earlier` has now.
+static inline gemm_jit_status gj_order(const gj_backend *backend, void *earlier, void *event, void *later) {
+    GJ_TRY(backend->mark(event, earlier));
+    return backend->hold_until(later, event);
+}

@@ -1,5 +1,6 @@
 // The half of a GPU back end in which CUDA and HIP differ only in their names. A back end includes this once, after
 // it has defined EITHER(cuda, hip) to pick its own name, DRIVER as its table of functions, and CHECK(result, name).
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "device/device.h"
@@ -15,7 +16,6 @@ enum {
 
 typedef struct gpu_device {
     gj_device base;
-    int index;
     bool reaches_pageable;
     void *context; // CUDA's primary one
     void *pool, *start, *stop;
@@ -36,7 +36,7 @@ static gemm_jit_status create_resources(gpu_device *device) {
     pool_properties properties = {.allocation_type =
                                       EITHER(GJ_CU_MEM_ALLOCATION_TYPE_PINNED, GJ_hipMemAllocationTypePinned),
                                   .location_type = EITHER(GJ_CU_MEM_LOCATION_TYPE_DEVICE, GJ_hipMemLocationTypeDevice),
-                                  .location_id = device->index};
+                                  .location_id = device->base.index};
     int waits =
         EITHER(GJ_CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, GJ_hipMemPoolReuseAllowInternalDependencies);
     GJ_TRY(CALL(cuMemPoolCreate, hipMemPoolCreate, &device->pool, &properties));
@@ -55,6 +55,14 @@ static void destroy_resources(gpu_device *device) {
     }
 }
 
+static gemm_jit_status identify(gj_device *device) {
+    GJ_TRY(CALL(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId, device->bus_id, sizeof device->bus_id, device->index));
+    for (char *letter = device->bus_id; *letter; letter++)
+        *letter = (char)tolower(*letter);
+    GJ_TRY(CALL(cuDriverGetVersion, hipDriverGetVersion, &device->driver_version));
+    return CALL(cuDeviceGetUuid_v2, hipDeviceGetUuid, device->uuid, device->index);
+}
+
 // `describe` fills in the machine, and readies the device to be entered.
 static gemm_jit_status open_gpu(const gj_backend *backend, int index, gemm_jit_status (*describe)(gpu_device *),
                                 gj_device **opened) {
@@ -65,9 +73,11 @@ static gemm_jit_status open_gpu(const gj_backend *backend, int index, gemm_jit_s
     gpu_device *device = calloc(1, sizeof *device);
     if (!device)
         return GJ_FAIL_MEMORY();
-    *device = (gpu_device){.base.backend = backend, .index = index};
+    *device = (gpu_device){.base.backend = backend, .base.index = index};
     gj_entry entry;
     gemm_jit_status status = describe(device);
+    if (!status)
+        status = identify(&device->base);
     if (!status)
         status = backend->enter(&device->base, true, &entry);
     if (!status) {

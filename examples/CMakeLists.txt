@@ -8,3 +8,11 @@ endif()
 
 add_executable(linear linear.c)
 target_link_libraries(linear PRIVATE gemm_jit::gemm_jit)
+
+find_package(MPI QUIET COMPONENTS C)
+find_package(CUDAToolkit QUIET)
+find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+if(MPI_FOUND AND CUDAToolkit_FOUND AND NCCL_LIBRARY)
+    add_executable(tensor_parallel tensor_parallel.c)
+    target_link_libraries(tensor_parallel PRIVATE gemm_jit::gemm_jit MPI::MPI_C CUDA::cudart ${NCCL_LIBRARY})
+endif()

@@ -225,6 +225,7 @@ typedef struct gemm_jit_options {
     const char *variant;       /* run this variant for every problem, verified but neither tuned nor stored */
     gemm_jit_log_callback log; /* default: standard error if GEMM_JIT_LOG=1, else silence */
     void *log_user;
+    int64_t sm_budget; /* GEMM_JIT_SM_BUDGET: kernels are sized for so many of a GPU's SMs; if negative, for all but */
 } gemm_jit_options;
 
 typedef enum gemm_jit_origin {
@@ -255,6 +256,80 @@ typedef struct gemm_jit_stats {
     uint64_t misses; /* problems that had no winner and were not tuned */
 } gemm_jit_stats;
 
+/* A device and its link to the host. docs/devices.md describes all from here to the macros. */
+typedef struct gemm_jit_device_info {
+    int32_t device;
+    int32_t numa_node; /* -1: unknown */
+    const char *name;
+    const char *bus_id;
+    int64_t bar_bytes;                  /* of the device's memory that the bus can address; 0: unknown */
+    double upload, download, both_ways; /* bytes a second, measured from and to pinned memory */
+} gemm_jit_device_info;
+
+typedef enum gemm_jit_link_state {
+    GEMM_JIT_LINK_ABSENT = 1,     /* the driver claims no peer access */
+    GEMM_JIT_LINK_UNVERIFIED = 2, /* it does, but no probe of this machine as it now is has been stored */
+    GEMM_JIT_LINK_VERIFIED = 3,   /* the only state in which a link is used */
+    GEMM_JIT_LINK_FAILED = 4      /* data went astray, or the probe never ended */
+} gemm_jit_link_state;
+
+/* One device's access to another's memory. */
+typedef struct gemm_jit_link_info {
+    int32_t from, to;
+    gemm_jit_link_state state;
+    int32_t copies_arrive, stores_arrive; /* of the pattern that was written by copies, and by a kernel */
+    double one_way, both_ways;            /* bytes a second; these three are 0 unless it is verified */
+    double latency;                       /* seconds for a copy of 8 bytes, and the wait for it */
+    const char *cause;                    /* why it is not verified, or the likely reason */
+} gemm_jit_link_info;
+
+/* What the two functions are shown lasts until they return. */
+typedef struct gemm_jit_topology_request {
+    size_t struct_size;
+    const gemm_jit_options *options; /* the back end and the database; may be NULL */
+    void (*visit_device)(void *user, const gemm_jit_device_info *device);
+    void (*visit_link)(void *user, const gemm_jit_link_info *link);
+    void *user;
+    int64_t probe; /* nonzero: write across every claimed link first, which on a faulty one can crash the machine */
+    const char *program; /* the gemm-jit command, which probes in a process of its own; default: found in PATH */
+    double time_limit;   /* seconds for one link; default 60 */
+} gemm_jit_topology_request;
+
+typedef struct gemm_jit_device_group_options {
+    size_t struct_size;
+    const gemm_jit_options *options; /* for each device's context; may be NULL */
+    const int32_t *devices;          /* one may be named twice; NULL: all of the back end's */
+    int32_t device_count;
+    int32_t unbound;    /* nonzero: its threads get no cores of their own */
+    int64_t chunk_rows; /* that a device takes at a time, a multiple of 128; default: by the product's size */
+} gemm_jit_device_group_options;
+
+typedef struct gemm_jit_member_info {
+    size_t struct_size;
+    int32_t device;
+    int32_t processor;     /* the first that its thread is bound to, or -1 */
+    int64_t failed;        /* nonzero: it takes no more work */
+    uint64_t rows;         /* that it has multiplied */
+    uint64_t peer_bytes;   /* that it has moved over verified links */
+    uint64_t staged_bytes; /* and through pinned memory, for pageable memory or for want of such a link */
+} gemm_jit_member_info;
+
+/* How the ranks' products are put together. Each rank's arguments describe its own shard of A and B. */
+typedef enum gemm_jit_collective {
+    GEMM_JIT_ALL_GATHER = 1,    /* column-parallel: C and D have every rank's n columns, side by side */
+    GEMM_JIT_ALL_REDUCE = 2,    /* row-parallel: the ranks share out k, and each gets all of D */
+    GEMM_JIT_REDUCE_SCATTER = 3 /* the same, but C and D have only this rank's m / ranks rows */
+} gemm_jit_collective;
+
+/* All ranks must agree on the last two. */
+typedef struct gemm_jit_communicator_options {
+    size_t struct_size;
+    const gemm_jit_options *options; /* `device` must be that of `nccl`; sm_budget holds while a collective overlaps */
+    void *nccl;                      /* your ncclComm_t, of NCCL or RCCL */
+    int64_t chunk_rows;              /* that are multiplied while those before are sent, a multiple of 128 */
+    int64_t narrow_sums;             /* nonzero: ranks add in a 16-bit D's own type, which halves the traffic */
+} gemm_jit_communicator_options;
+
 #ifdef __cplusplus
 static inline gemm_jit_args gemm_jit_args_init_(void) {
     gemm_jit_args args = {};
@@ -280,6 +355,10 @@ static inline gemm_jit_args gemm_jit_args_init_(void) {
 #define GEMM_JIT_KERNEL_INFO_INIT GEMM_JIT_SIZED_(gemm_jit_kernel_info)
 #define GEMM_JIT_WEIGHTS_INIT GEMM_JIT_SIZED_(gemm_jit_weights)
 #define GEMM_JIT_STATS_INIT GEMM_JIT_SIZED_(gemm_jit_stats)
+#define GEMM_JIT_TOPOLOGY_REQUEST_INIT GEMM_JIT_SIZED_(gemm_jit_topology_request)
+#define GEMM_JIT_DEVICE_GROUP_OPTIONS_INIT GEMM_JIT_SIZED_(gemm_jit_device_group_options)
+#define GEMM_JIT_MEMBER_INFO_INIT GEMM_JIT_SIZED_(gemm_jit_member_info)
+#define GEMM_JIT_COMMUNICATOR_OPTIONS_INIT GEMM_JIT_SIZED_(gemm_jit_communicator_options)
 
 /* One device, its database and the kernels loaded on it. Wherever a function takes one, NULL means the process's
  * default context for the stream's device, or else for the thread's current device. */
@@ -331,6 +410,56 @@ gemm_jit_status gemm_jit_get_stats(gemm_jit_context *context, gemm_jit_stats *st
  * line's form, and `count` is the number of contexts that missed it. `visit` must not call the library. */
 gemm_jit_status gemm_jit_list_misses(gemm_jit_context *context,
                                      void (*visit)(void *user, const char *problem, int64_t count), void *user);
+
+/* Visits every device, measuring its link to the host, and then every ordered pair, each with itself too. */
+gemm_jit_status gemm_jit_topology(const gemm_jit_topology_request *request);
+
+/* Devices that share out the rows of products. The operands may be in host memory or on any device. */
+typedef struct gemm_jit_device_group gemm_jit_device_group;
+
+/* options may be NULL. */
+gemm_jit_status gemm_jit_device_group_create(const gemm_jit_device_group_options *options,
+                                             gemm_jit_device_group **group);
+
+/* Waits for all that was submitted. */
+void gemm_jit_device_group_destroy(gemm_jit_device_group *group);
+
+/* Copies these bytes to every device that lacks them. B, or any other operand that all rows share, is read from the
+ * copies if it lies among them. The bytes must stay as they are until they are forgotten, or replicated afresh. Both
+ * functions first wait for all that was submitted. */
+gemm_jit_status gemm_jit_device_group_replicate(gemm_jit_device_group *group, const void *data, size_t size);
+gemm_jit_status gemm_jit_device_group_forget(gemm_jit_device_group *group, const void *data);
+
+/* Queues a product, which has no stream, workspace or groups. Its inputs must be ready, and products run in no order.
+ * Tickets count up from 1; `ticket` may be NULL. */
+gemm_jit_status gemm_jit_device_group_submit(gemm_jit_device_group *group, const gemm_jit_args *args, uint64_t *ticket);
+
+/* Waits until the products up to that ticket, or with 0 all, are written. Fails as the first of them did that has not
+ * been waited for before. */
+gemm_jit_status gemm_jit_device_group_wait(gemm_jit_device_group *group, uint64_t ticket);
+
+/* Submits a product and waits for it alone. */
+gemm_jit_status gemm_jit_device_group_multiply(gemm_jit_device_group *group, const gemm_jit_args *args);
+
+/* `member` counts the devices in the order in which they were named. */
+gemm_jit_status gemm_jit_device_group_query(gemm_jit_device_group *group, int32_t member, gemm_jit_member_info *info);
+
+/* One rank's end of tensor parallelism. One thread at a time may use it, as with the ncclComm_t inside. */
+typedef struct gemm_jit_communicator gemm_jit_communicator;
+
+/* Neither issues a collective, and the ncclComm_t stays yours. Destroying is as for a context. */
+gemm_jit_status gemm_jit_communicator_create(const gemm_jit_communicator_options *options,
+                                             gemm_jit_communicator **communicator);
+void gemm_jit_communicator_destroy(gemm_jit_communicator *communicator);
+
+/* Queues this rank's product and the collectives on args->stream. The bias and C count once, and the activation comes
+ * after the sum. The collectives follow from m, n, D's type and the options alone. */
+gemm_jit_status gemm_jit_communicator_multiply(gemm_jit_communicator *communicator, gemm_jit_collective collective,
+                                               const gemm_jit_args *args);
+
+/* Makes the kernels of that call ready, on this rank alone. */
+gemm_jit_status gemm_jit_communicator_warm_up(gemm_jit_communicator *communicator, gemm_jit_collective collective,
+                                              const gemm_jit_args *args);
 
 /* Why this thread's last failed call failed. The text lasts until the thread's next call. */
 const char *gemm_jit_last_error(void);

@@ -2,12 +2,14 @@
 
 #include <string.h>
 
+#include "core/integers.h"
 #include "runtime/settings.h"
 #include "runtime/tables.h"
 
 enum {
     BACKEND_SLOTS = GEMM_JIT_BACKEND_CPU + 1,
-    DEVICE_SLOTS = 64
+    DEVICE_SLOTS = 64,
+    FEWEST_SMS = 8 // the largest cluster
 };
 
 // Default contexts are never destroyed: work may be in flight, and graphs alive, until the process ends.
@@ -26,11 +28,19 @@ static void watch_forks(void) {
     pthread_atfork(NULL, NULL, count_fork);
 }
 
+// To the templates and the database, a GPU under a budget is one with fewer SMs.
+static void apply_sm_budget(gj_device *device, int64_t budget) {
+    int sms = device->machine.sms;
+    if (budget && !device->backend->is_host)
+        device->machine.sms = (int)gj_max(budget > 0 ? gj_min(budget, sms) : sms + budget, gj_min(FEWEST_SMS, sms));
+}
+
 // The database comes last, so that a context that fails has not touched it.
 static gemm_jit_status set_up(gemm_jit_context *context, const gemm_jit_options *settings) {
     const gj_backend *backend;
     GJ_TRY(gj_backend_choose(settings->backend, &backend));
     GJ_TRY(backend->open(settings->device, settings->threads, &context->device));
+    apply_sm_budget(context->device, settings->sm_budget);
     context->scratch = gj_scratch_create(context->device);
     context->variant = settings->variant ? strdup(settings->variant) : NULL;
     if (!context->scratch || (settings->variant && !context->variant))
@@ -38,7 +48,8 @@ static gemm_jit_status set_up(gemm_jit_context *context, const gemm_jit_options 
     GJ_TRY(gj_library_open(settings->templates, &context->library));
     if (settings->tables)
         GJ_TRY(gj_tables_open(context, settings->tables));
-    GJ_TRY(gj_store_open(settings->database, &context->log, &context->store));
+    if (!context->borrows_store)
+        GJ_TRY(gj_store_open(settings->database, &context->log, &context->store));
 
     context->tuner = (gj_tuner){.device = context->device,
                                 .library = &context->library,
@@ -51,7 +62,7 @@ static gemm_jit_status set_up(gemm_jit_context *context, const gemm_jit_options 
     return GEMM_JIT_OK;
 }
 
-gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_jit_context **created) {
+gemm_jit_status gj_context_create(const gemm_jit_options *options, gj_store *store, gemm_jit_context **created) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!created)
         return GJ_FAIL(GEMM_JIT_INVALID_ARGUMENT, "context is NULL: there is nowhere to put the new one");
@@ -64,6 +75,8 @@ gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_ji
     if (!context)
         return GJ_FAIL_MEMORY();
     context->forks = forks;
+    context->store = store;
+    context->borrows_store = store != NULL;
     context->mode = settings.mode;
     context->budget = settings.budget;
     context->seconds_left = settings.total_budget;
@@ -80,6 +93,10 @@ gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_ji
     else
         *created = context;
     return status;
+}
+
+gemm_jit_status gemm_jit_context_create(const gemm_jit_options *options, gemm_jit_context **created) {
+    return gj_context_create(options, NULL, created);
 }
 
 void gemm_jit_context_destroy(gemm_jit_context *context) {
@@ -99,7 +116,8 @@ void gemm_jit_context_destroy(gemm_jit_context *context) {
         device->backend->close(device);
     }
     gj_tables_close(context);
-    gj_store_close(context->store);
+    if (!context->borrows_store)
+        gj_store_close(context->store);
     gj_library_close(&context->library);
     free(context->variant);
     pthread_cond_destroy(&context->miss_resolved);

@@ -17,6 +17,7 @@ struct gemm_jit_context {
     gj_log log;
     gj_library library;
     gj_store *store;
+    bool borrows_store;
     gj_store **tables;
     size_t table_count;
 
@@ -33,6 +34,9 @@ struct gemm_jit_context {
 
     _Atomic uint64_t cache_hits, database_hits, tunings, misses;
 };
+
+// With a `store`, which must outlive it, the context uses that in place of the options' database.
+gemm_jit_status gj_context_create(const gemm_jit_options *options, gj_store *store, gemm_jit_context **context);
 
 // Checks the given context, or finds the default one for that back end and stream.
 gemm_jit_status gj_context_for(gemm_jit_context *given, gemm_jit_backend backend, void *stream,

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "codegen/compiler.h"
-#include "core/problem_text.h"
 #include "launch/packer.h"
 #include "runtime/tables.h"
 
@@ -33,12 +32,9 @@ static gemm_jit_status find_or_compile(gemm_jit_context *context, const gj_rende
 }
 
 static gemm_jit_status make_packer(gemm_jit_context *context, gj_binary *binary) {
-    gj_problem any = gj_problem_blank();
-    any.m = any.n = any.k = 1;
     gj_generator *generator;
     gj_rendered rendered;
-    GJ_TRY(gj_problem_complete(&any));
-    GJ_TRY(gj_generator_open(&context->library, &context->device->machine, &any, &generator));
+    GJ_TRY(gj_generator_open_for_any(&context->library, &context->device->machine, &generator));
     gemm_jit_status status = gj_generator_render_packer(generator, &rendered);
     gj_generator_close(generator);
     if (!status)

@@ -58,6 +58,13 @@ static gemm_jit_status complete_threads(int32_t *threads) {
     return GEMM_JIT_OK;
 }
 
+static gemm_jit_status complete_sm_budget(int64_t *budget) {
+    const char *text = gj_environment("GEMM_JIT_SM_BUDGET");
+    if (!*budget && text && !gj_parse_integer(text, budget))
+        return GJ_INVALID("GEMM_JIT_SM_BUDGET is '%s': it must be a number of SMs, or minus those to leave free", text);
+    return GEMM_JIT_OK;
+}
+
 // An empty string asks for the default, whatever the environment says.
 static void complete_text(const char *variable, const char **text) {
     if (!*text)
@@ -72,11 +79,16 @@ static void log_to_stderr(void *user, gemm_jit_log_level level, const char *mess
         fprintf(stderr, "gemm-jit: %s%s\n", level == GEMM_JIT_LOG_WARNING ? "warning: " : "", message);
 }
 
-gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options *settings) {
-    *settings = (gemm_jit_options)GEMM_JIT_OPTIONS_INIT;
+gemm_jit_status gj_options_copy(const gemm_jit_options *given, gemm_jit_options *copy) {
+    *copy = (gemm_jit_options)GEMM_JIT_OPTIONS_INIT;
     if (given)
-        GJ_TRY(
-            gj_read_sized("options", given, GJ_SIZE_THROUGH(gemm_jit_options, log_user), settings, sizeof *settings));
+        GJ_TRY(gj_read_sized("options", given, GJ_SIZE_THROUGH(gemm_jit_options, sm_budget), copy, sizeof *copy));
+    copy->struct_size = sizeof *copy;
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options *settings) {
+    GJ_TRY(gj_options_copy(given, settings));
     complete_text("GEMM_JIT_DB", &settings->database);
     complete_text("GEMM_JIT_TABLES", &settings->tables);
     complete_text("GEMM_JIT_TEMPLATES", &settings->templates);
@@ -85,6 +97,7 @@ gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options
         settings->log = log_to_stderr;
     GJ_TRY(complete_mode(&settings->mode));
     GJ_TRY(complete_threads(&settings->threads));
+    GJ_TRY(complete_sm_budget(&settings->sm_budget));
     GJ_TRY(complete_seconds("budget", "GEMM_JIT_BUDGET", 3, &settings->budget));
     return complete_seconds("total_budget", "GEMM_JIT_TOTAL_BUDGET", 60, &settings->total_budget);
 }

@@ -7,3 +7,6 @@
 gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options *settings);
 
 gemm_jit_status gj_mode_named(const char *name, gemm_jit_mode *mode);
+
+// The options as they were given, in our version of the struct. `given` may be NULL.
+gemm_jit_status gj_options_copy(const gemm_jit_options *given, gemm_jit_options *copy);

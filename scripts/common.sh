@@ -65,7 +65,7 @@ build() {
 # configure_tests FOLDER [CMAKE ARGUMENT]...
 configure_tests() {
     install_packages "${BUILD_PACKAGES[@]}" libcmocka-dev libboost-context-dev libopenblas0-pthread locales \
-        libopenmpi-dev openmpi-bin sqlite3 procps python3
+        libhwloc-dev libopenmpi-dev openmpi-bin sqlite3 procps python3
     configure "$@" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DGEMM_JIT_TESTS=ON
 }
 

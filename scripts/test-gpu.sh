@@ -32,8 +32,8 @@ run() {
     shift
     say "$name"
     "$@" || status=$?
-    ((status != SKIPPED)) || die "these tests need an NVIDIA GPU"
-    ((status == 0)) || failed+=("$name")
+    ((status != SKIPPED)) || [[ $name == gpu_ranks_test ]] || die "these tests need an NVIDIA GPU"
+    ((status == 0 || status == SKIPPED)) || failed+=("$name")
     echo "$name took $((SECONDS - start)) s"
 }
 

@@ -72,4 +72,9 @@ function M.render_packer()
     return to_compile(render("pack/packer.c", { job = job, types = { dtypes.f32, dtypes.f16, dtypes.bf16 } }))
 end
 
+---@return table
+function M.render_pattern()
+    return to_compile(render("check/pattern.c", { job = job, types = {} }))
+end
+
 return M

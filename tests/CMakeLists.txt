@@ -22,11 +22,21 @@ foreach(source IN LISTS test_sources)
     register_test(${name} ${target})
 endforeach()
 
+foreach(target parallel_group_test parallel_links_test) # see support/distant.h
+    target_link_options(${target} PRIVATE LINKER:--wrap=gj_backend_choose)
+endforeach()
+# Linked under the real library's name, it is what the library finds.
+add_library(nccl_stand_in SHARED parallel/nccl_stand_in.c)
+target_include_directories(nccl_stand_in PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(nccl_stand_in PRIVATE _GNU_SOURCE)
+set_target_properties(nccl_stand_in PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY stand-in)
+target_link_libraries(parallel_tensor_test PRIVATE nccl_stand_in)
+
 target_link_libraries(gpu_formats_test PRIVATE gemm_jit_commands) # for cuBLASLt
 add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test
                                     gpu_formats_test gpu_fusion_test gpu_busy_test gpu_precision_test
-                                    gpu_invariance_test)
-add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test)
+                                    gpu_invariance_test gpu_group_test gpu_ranks_test)
+add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test parallel_group_test)
 
 # These drive the command, and take its path first.
 function(register_script name)
@@ -36,7 +46,7 @@ function(register_script name)
 endfunction()
 
 foreach(name cli/usage cli/commands workload/formats workload/models workload/samples sweep/faults sweep/resume
-             table/exchange table/upkeep report/page)
+             table/exchange table/upkeep report/page parallel/commands)
     register_script(${name})
 endforeach()
 register_script(sweep/cluster $<$<BOOL:${MPI_FOUND}>:${MPIEXEC_EXECUTABLE}>)

@@ -13,11 +13,13 @@
 #include "core/integers.h"
 #include "core/pool.h"
 #include "core/system.h"
+#include "core/text.h"
 #include "device/cpu/host.h"
-#include "device/device.h"
+#include "device/cpu/sharing.h"
 
 enum {
-    ALIGNMENT = 256
+    ALIGNMENT = 256,
+    MOST_DEVICES = 64
 };
 
 typedef void (*cpu_kernel)(const void *parameters, int64_t block, int64_t blocks, void *shared);
@@ -48,7 +50,11 @@ typedef struct cpu_replay {
 } cpu_replay;
 
 static gemm_jit_status count_devices(int *count) {
-    *count = 1;
+    const char *text = gj_environment("GEMM_JIT_CPU_DEVICES");
+    int64_t wanted = 1;
+    if (text && (!gj_parse_integer(text, &wanted) || wanted < 1 || wanted > MOST_DEVICES))
+        return GJ_INVALID("GEMM_JIT_CPU_DEVICES is '%s': it must be from 1 to %d", text, MOST_DEVICES);
+    *count = (int)wanted;
     return GEMM_JIT_OK;
 }
 
@@ -59,8 +65,10 @@ static gemm_jit_status device_of_stream(void *stream, int *index) {
 }
 
 static gemm_jit_status open_device(int index, int threads, gj_device **opened) {
-    if (index != 0)
-        return GJ_FAIL(GEMM_JIT_NO_DEVICE, "device is %d, but the cpu back end has only device 0", index);
+    int count;
+    GJ_TRY(count_devices(&count));
+    if (index < 0 || index >= count)
+        return GJ_FAIL(GEMM_JIT_NO_DEVICE, "device is %d, but the cpu back end has %d", index, count);
     cpu_device *device = calloc(1, sizeof *device);
     if (device)
         device->pool = gj_pool_create(threads);
@@ -70,6 +78,7 @@ static gemm_jit_status open_device(int index, int threads, gj_device **opened) {
     }
     pthread_mutex_init(&device->running, NULL);
     device->base.backend = &gj_cpu_backend;
+    device->base.index = index;
     device->base.machine.sms = threads;
     gj_describe_host(&device->base.machine);
     *opened = &device->base;
@@ -252,4 +261,5 @@ const gj_backend gj_cpu_backend = {
     .record = record,
     .time_replay = time_replay,
     .discard_replay = free,
+    CPU_SHARING_FUNCTIONS,
 };

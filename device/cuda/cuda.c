@@ -9,6 +9,7 @@
 #define DRIVER gj_cuda
 #define CHECK gj_cuda_check
 #include "device/gpu_functions.h"
+#include "device/gpu_sharing.h"
 
 static gemm_jit_status count_devices(int *count) {
     GJ_TRY(gj_cuda_start());
@@ -54,13 +55,13 @@ static void leave(const gj_entry *entry) {
 
 static int attribute(const gpu_device *device, int which) {
     int value = 0;
-    gj_cuda.cuDeviceGetAttribute(&value, which, device->index);
+    gj_cuda.cuDeviceGetAttribute(&value, which, device->base.index);
     return value;
 }
 
 static gemm_jit_status describe(gpu_device *device) {
     gj_machine *machine = &device->base.machine;
-    GJ_TRY(GJ_CUDA(cuDeviceGetName, machine->name, sizeof machine->name, device->index));
+    GJ_TRY(GJ_CUDA(cuDeviceGetName, machine->name, sizeof machine->name, device->base.index));
     int major = attribute(device, GJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     int minor = attribute(device, GJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     if (major < 8)
@@ -72,7 +73,7 @@ static gemm_jit_status describe(gpu_device *device) {
     machine->memory_bytes_per_second =
         transfers * attribute(device, GJ_CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     device->reaches_pageable = attribute(device, GJ_CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
-    return GJ_CUDA(cuDevicePrimaryCtxRetain, &device->context, device->index);
+    return GJ_CUDA(cuDevicePrimaryCtxRetain, &device->context, device->base.index);
 }
 
 static void close_device(gj_device *base) {
@@ -81,7 +82,7 @@ static void close_device(gj_device *base) {
     if (device->context && enter(base, true, &entry) == GEMM_JIT_OK) {
         destroy_resources(device);
         leave(&entry);
-        gj_cuda.cuDevicePrimaryCtxRelease_v2(device->index);
+        gj_cuda.cuDevicePrimaryCtxRelease_v2(device->base.index);
     }
     free(device);
 }
@@ -93,6 +94,17 @@ static gemm_jit_status open_device(int index, int threads, gj_device **opened) {
 
 static gemm_jit_status copy(void *to, const void *from, size_t bytes, void *stream) {
     return GJ_CUDA(cuMemcpyAsync, to, from, bytes, stream);
+}
+
+static gemm_jit_status copy_rows(gj_rows to, gj_rows from, void *stream) {
+    if (is_one_run(to, from))
+        return copy(to.data, from.data, from.width * from.count, stream);
+    gj_cu_rows_copy rows = {
+        .from = {.memory_type = GJ_CU_MEMORYTYPE_UNIFIED, .address = from.data, .pitch = from.pitch},
+        .to = {.memory_type = GJ_CU_MEMORYTYPE_UNIFIED, .address = to.data, .pitch = to.pitch},
+        .width = from.width,
+        .count = from.count};
+    return GJ_CUDA(cuMemcpy2DAsync_v2, &rows, stream);
 }
 
 static gj_cu_launch_config configure(const gj_launch_shape *shape, int64_t grid, gj_cu_launch_attribute attributes[2]) {
@@ -178,5 +190,7 @@ const gj_backend gj_cuda_backend = {
     .encode_map = encode_map,
     .launch = launch,
     .identify_stream = identify_stream,
+    .copy_rows = copy_rows,
     GPU_FUNCTIONS,
+    GPU_SHARING_FUNCTIONS,
 };

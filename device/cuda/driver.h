@@ -10,6 +10,8 @@ enum {
     GJ_CU_ERROR_STUB_LIBRARY = 34,
     GJ_CU_ERROR_NO_DEVICE = 100,
     GJ_CU_ERROR_INVALID_CONTEXT = 201,
+    GJ_CU_ERROR_NOT_READY = 600,
+    GJ_CU_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
 
     GJ_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
     GJ_CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE = 36,
@@ -17,7 +19,9 @@ enum {
     GJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     GJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
     GJ_CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS = 88,
+    GJ_CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     GJ_CU_POINTER_ATTRIBUTE_DEVICE_POINTER = 3,
+    GJ_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     GJ_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     GJ_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION = 4,
     GJ_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
@@ -29,6 +33,10 @@ enum {
     GJ_CU_USER_OBJECT_NO_DESTRUCTOR_SYNC = 1,
     GJ_CU_GRAPH_USER_OBJECT_MOVE = 1,
 
+    GJ_CU_EVENT_DISABLE_TIMING = 2,
+    GJ_CU_MEMHOSTALLOC_PORTABLE = 1,
+    GJ_CU_MEMORYTYPE_HOST = 1,
+    GJ_CU_MEMORYTYPE_UNIFIED = 4,
     GJ_CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     GJ_CU_MEM_LOCATION_TYPE_DEVICE = 1,
     GJ_CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES = 3,
@@ -59,6 +67,16 @@ typedef struct gj_cu_pool_properties {
     void *security_attributes;
     unsigned char reserved[64];
 } gj_cu_pool_properties;
+
+typedef struct gj_cu_rows_copy {
+    struct {
+        size_t first_byte, first_row;
+        int memory_type;
+        const void *host, *address, *array;
+        size_t pitch;
+    } from, to;
+    size_t width, count;
+} gj_cu_rows_copy;
 
 // Each returns a CUresult. Handles and device addresses are pointers.
 #define GJ_CUDA_FUNCTIONS(F)                                                                                           \
@@ -104,6 +122,18 @@ typedef struct gj_cu_pool_properties {
     F(cuMemsetD8Async, void *, unsigned char, size_t, void *)                                                          \
     F(cuMemcpyAsync, void *, const void *, size_t, void *)                                                             \
     F(cuPointerGetAttribute, void *, int, const void *)                                                                \
+    F(cuDeviceGetPCIBusId, char *, int, int)                                                                           \
+    F(cuDeviceGetUuid_v2, void *, int)                                                                                 \
+    F(cuDeviceCanAccessPeer, int *, int, int)                                                                          \
+    F(cuCtxEnablePeerAccess, void *, unsigned)                                                                         \
+    F(cuStreamCreateWithPriority, void **, unsigned, int)                                                              \
+    F(cuStreamWaitEvent, void *, void *, unsigned)                                                                     \
+    F(cuEventQuery, void *)                                                                                            \
+    F(cuMemAlloc_v2, void **, size_t)                                                                                  \
+    F(cuMemFree_v2, void *)                                                                                            \
+    F(cuMemHostAlloc, void **, size_t, unsigned)                                                                       \
+    F(cuMemFreeHost, void *)                                                                                           \
+    F(cuMemcpy2DAsync_v2, const gj_cu_rows_copy *, void *)                                                             \
     F(cuModuleLoadData, void **, const void *)                                                                         \
     F(cuModuleUnload, void *)                                                                                          \
     F(cuModuleGetFunction, void **, void *, const char *)                                                              \

@@ -9,6 +9,7 @@
 #define DRIVER gj_hip
 #define CHECK gj_hip_check
 #include "device/gpu_functions.h"
+#include "device/gpu_sharing.h"
 
 static gemm_jit_status count_devices(int *count) {
     GJ_TRY(gj_hip_start());
@@ -22,7 +23,7 @@ static gemm_jit_status device_of_stream(void *stream, int *index) {
 }
 
 static gemm_jit_status enter(gj_device *base, bool relax, gj_entry *entry) {
-    int own = ((gpu_device *)base)->index, current;
+    int own = base->index, current;
     GJ_TRY(GJ_HIP(hipGetDevice, &current));
     *entry = (gj_entry){current != own, relax, RELAXED_CAPTURE, current};
     if (entry->switched)
@@ -42,7 +43,7 @@ static void leave(const gj_entry *entry) {
 static gemm_jit_status describe(gpu_device *device) {
     gj_machine *machine = &device->base.machine;
     gj_hip_properties properties;
-    GJ_TRY(GJ_HIP(hipGetDevicePropertiesR0600, &properties, device->index));
+    GJ_TRY(GJ_HIP(hipGetDevicePropertiesR0600, &properties, device->base.index));
     // Code for gfx942 runs on gfx942:sramecc+:xnack- and on every other setting of those features.
     const char *architecture = properties.architecture;
     snprintf(machine->target, sizeof machine->target, "%.*s", (int)strcspn(architecture, ":"), architecture);
@@ -68,6 +69,13 @@ static void close_device(gj_device *device) {
 
 static gemm_jit_status copy(void *to, const void *from, size_t bytes, void *stream) {
     return GJ_HIP(hipMemcpyAsync, to, from, bytes, GJ_hipMemcpyDefault, stream);
+}
+
+static gemm_jit_status copy_rows(gj_rows to, gj_rows from, void *stream) {
+    if (is_one_run(to, from))
+        return copy(to.data, from.data, from.width * from.count, stream);
+    return GJ_HIP(hipMemcpy2DAsync, to.data, to.pitch, from.data, from.pitch, from.width, from.count,
+                  GJ_hipMemcpyDefault, stream);
 }
 
 static gemm_jit_status find_function(gj_device *device, void *module, const char *name, const gj_launch_shape *shape,
@@ -107,5 +115,7 @@ const gj_backend gj_hip_backend = {
     .find_function = find_function,
     .launch = launch,
     .identify_stream = identify_stream,
+    .copy_rows = copy_rows,
     GPU_FUNCTIONS,
+    GPU_SHARING_FUNCTIONS,
 };

@@ -8,6 +8,11 @@ enum {
     GJ_hipSuccess = 0,
     GJ_hipErrorOutOfMemory = 2,
     GJ_hipErrorNoDevice = 100,
+    GJ_hipErrorNotReady = 600,
+    GJ_hipErrorPeerAccessAlreadyEnabled = 704,
+    GJ_hipEventDisableTiming = 2,
+    GJ_hipHostMallocPortable = 1,
+    GJ_hipMemoryTypeHost = 1,
     GJ_hipMemcpyDefault = 4,
     GJ_hipStreamNonBlocking = 1,
     GJ_hipStreamCaptureModeRelaxed = 2,
@@ -18,7 +23,9 @@ enum {
     GJ_hipMemAllocationTypePinned = 1,
     GJ_hipMemLocationTypeDevice = 1,
     GJ_hipMemPoolReuseAllowInternalDependencies = 3,
-    GJ_HIP_POINTER_ATTRIBUTE_DEVICE_POINTER = 3
+    GJ_HIP_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
+    GJ_HIP_POINTER_ATTRIBUTE_DEVICE_POINTER = 3,
+    GJ_HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9
 };
 
 #define GJ_HIP_STREAM_PER_THREAD ((void *)2)
@@ -76,6 +83,19 @@ typedef struct gj_hip_pool_properties {
     F(hipMemsetD8Async, void *, unsigned char, size_t, void *)                                                         \
     F(hipMemcpyAsync, void *, const void *, size_t, int, void *)                                                       \
     F(hipPointerGetAttribute, void *, int, const void *)                                                               \
+    F(hipDriverGetVersion, int *)                                                                                      \
+    F(hipDeviceGetPCIBusId, char *, int, int)                                                                          \
+    F(hipDeviceGetUuid, void *, int)                                                                                   \
+    F(hipDeviceCanAccessPeer, int *, int, int)                                                                         \
+    F(hipDeviceEnablePeerAccess, int, unsigned)                                                                        \
+    F(hipStreamCreateWithPriority, void **, unsigned, int)                                                             \
+    F(hipStreamWaitEvent, void *, void *, unsigned)                                                                    \
+    F(hipEventQuery, void *)                                                                                           \
+    F(hipMalloc, void **, size_t)                                                                                      \
+    F(hipFree, void *)                                                                                                 \
+    F(hipHostMalloc, void **, size_t, unsigned)                                                                        \
+    F(hipHostFree, void *)                                                                                             \
+    F(hipMemcpy2DAsync, void *, size_t, const void *, size_t, size_t, size_t, int, void *)                             \
     F(hipModuleLoadData, void **, const void *)                                                                        \
     F(hipModuleUnload, void *)                                                                                         \
     F(hipModuleGetFunction, void **, void *, const char *)                                                             \

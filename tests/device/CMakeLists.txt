@@ -28,4 +28,7 @@ find_path(ROCM_HEADERS hip/hip_fp8.h HINTS $ENV{ROCM_PATH} /opt/rocm PATH_SUFFIX
 write_constants(nvidia_constants.h device/cuda/driver.h cli/baseline/cublaslt_api.h)
 write_constants(amd_constants.h device/hip/runtime.h)
 register_header_test(vendor_headers "${CUDA_HEADERS}")
+find_path(NCCL_HEADERS nccl.h HINTS ${CUDA_HEADERS} NO_DEFAULT_PATH)
+write_constants(nccl_constants.h parallel/tensor/nccl.h)
+register_header_test(nccl_headers "${NCCL_HEADERS}")
 register_header_test(rocm_headers "${ROCM_HEADERS}")

@@ -48,3 +48,13 @@ SAME_PLACE(gj_cu_pool_properties, location_type, CUmemPoolProps, location.type)
 SAME_PLACE(gj_cu_pool_properties, location_id, CUmemPoolProps, location.id)
 SAME_PLACE(gj_cublaslt_heuristic, workspace_size, cublasLtMatmulHeuristicResult_t, workspaceSize)
 SAME_PLACE(gj_cublaslt_heuristic, state, cublasLtMatmulHeuristicResult_t, state)
+
+SAME_PLACE(gj_cu_rows_copy, from.memory_type, CUDA_MEMCPY2D, srcMemoryType)
+SAME_PLACE(gj_cu_rows_copy, from.address, CUDA_MEMCPY2D, srcDevice)
+SAME_PLACE(gj_cu_rows_copy, from.pitch, CUDA_MEMCPY2D, srcPitch)
+SAME_PLACE(gj_cu_rows_copy, to.memory_type, CUDA_MEMCPY2D, dstMemoryType)
+SAME_PLACE(gj_cu_rows_copy, to.address, CUDA_MEMCPY2D, dstDevice)
+SAME_PLACE(gj_cu_rows_copy, to.pitch, CUDA_MEMCPY2D, dstPitch)
+SAME_PLACE(gj_cu_rows_copy, width, CUDA_MEMCPY2D, WidthInBytes)
+SAME_PLACE(gj_cu_rows_copy, count, CUDA_MEMCPY2D, Height)
+static_assert(sizeof(CUuuid) == 16);

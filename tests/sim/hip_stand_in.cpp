@@ -98,6 +98,18 @@ int hipEventDestroy(Clock::time_point *event) { return destroy(event); }
 int hipEventRecord(Clock::time_point *event, Stream *) { return give(event, Clock::now()); }
 int hipEventSynchronize(void *) { return 0; }
 
+int hipEventQuery(void *) { return 0; }
+int hipStreamWaitEvent(Stream *, void *, unsigned) { return 0; }
+int hipStreamCreateWithPriority(Stream **stream, unsigned, int) { return give(stream, new Stream); }
+
+int hipDriverGetVersion(int *version) { return give(version, 6); }
+int hipDeviceGetPCIBusId(char *id, int, int) { return give(id, '\0'); }
+int hipDeviceGetUuid(char *uuid, int device) { return give(uuid, char(device)); }
+int hipDeviceCanAccessPeer(int *claimed, int, int) { return give(claimed, 0); }
+int hipDeviceEnablePeerAccess(int, unsigned) { return INVALID_VALUE; }
+int hipHostMalloc(void **memory, size_t bytes, unsigned) { return posix_memalign(memory, 256, bytes); }
+int hipHostFree(void *memory) { return std::free(memory), 0; }
+
 int hipMemPoolCreate(void **pool, const void *) { return give(pool, &allocations); }
 int hipMemPoolDestroy(void *) { return 0; }
 int hipMemPoolSetAttribute(void *, int, void *) { return 0; }
@@ -170,9 +182,29 @@ int hipFreeAsync(char *memory, Stream *) {
     return known ? 0 : INVALID_VALUE;
 }
 
-int hipPointerGetAttribute(const void **address, int, const char *memory) {
+int hipMalloc(void **memory, size_t bytes) {
+    return hipMallocFromPoolAsync(memory, bytes, nullptr, nullptr);
+}
+
+int hipFree(char *memory) {
+    return hipFreeAsync(memory, nullptr);
+}
+
+int hipPointerGetAttribute(void *value, int attribute, const char *memory) {
+    constexpr int DEVICE_MEMORY = 2;
     const auto below = allocations.lower_bound(memory);
-    return below != allocations.end() && memory < below->first + below->second ? give(address, memory) : INVALID_VALUE;
+    if (below == allocations.end() || memory >= below->first + below->second)
+        return INVALID_VALUE;
+    if (attribute == GJ_HIP_POINTER_ATTRIBUTE_DEVICE_POINTER)
+        return give(static_cast<const void **>(value), memory);
+    return give(static_cast<int *>(value), attribute == GJ_HIP_POINTER_ATTRIBUTE_MEMORY_TYPE ? DEVICE_MEMORY : 0);
+}
+
+int hipMemcpy2DAsync(char *to, size_t to_pitch, char *from, size_t pitch, size_t width, size_t rows, int,
+                     Stream *stream) {
+    return queue(stream, [=] {
+        return gj_copy_rows_on_host({to, to_pitch, width, rows}, {from, pitch, width, rows}), 0;
+    });
 }
 
 int hipMemsetD8Async(void *memory, unsigned char value, size_t bytes, Stream *stream) {

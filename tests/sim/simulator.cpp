@@ -96,7 +96,9 @@ gemm_jit_status sim_multiply(const gemm_jit_args *args, const sim_run *run) {
     backend.find_function = find_function;
     backend.encode_map = encode_map;
     backend.launch = launch;
-    gj_device device = {&backend, {"simulator", "", run->sms, 0}, nullptr, nullptr};
+    gj_device device = {};
+    device.backend = &backend;
+    device.machine = {"simulator", "", run->sms, 0};
     std::snprintf(device.machine.target, sizeof device.machine.target, "%s", run->target);
 
     gj_call call;

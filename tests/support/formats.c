@@ -101,3 +101,10 @@ void format_apply(int number, test_random *random, test_spec *spec) {
     }
     fit_sizes(&f->weights, spec);
 }
+
+int format_named(const char *name) {
+    for (int format = 0; format < format_count(); format++)
+        if (strcmp(format_name(format), name) == 0)
+            return format;
+    abort();
+}

@@ -5,6 +5,7 @@
 
 int format_count(void);
 const char *format_name(int format);
+int format_named(const char *name);
 
 // FNUZ types are multiplied only on gfx942 and the CPU.
 bool format_is_fnuz(int format);

@@ -57,12 +57,7 @@ int fusion_kind_count(void) {
 }
 
 int fusion_kind_format(int number) {
-    if (!kinds[number].format)
-        return -1;
-    for (int format = 0; format < format_count(); format++)
-        if (strcmp(format_name(format), kinds[number].format) == 0)
-            return format;
-    abort();
+    return kinds[number].format ? format_named(kinds[number].format) : -1;
 }
 
 precision fusion_kind_precision(int number) {

@@ -1,0 +1,183 @@
+// Streams a product from pinned host memory and back, through each device alone and then through all together.
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/output.h"
+#include "cli/rig.h"
+#include "cli/scaling/sample.h"
+#include "cli/settings.h"
+#include "core/integers.h"
+#include "core/problem_text.h"
+#include "core/system.h"
+#include "core/text.h"
+#include "parallel/topology/rates.h"
+
+enum {
+    MOST_DEVICES = 64,
+    TURNS = 3,
+    FEWEST_PRODUCTS = 4
+};
+
+static const double TURN_SECONDS = 0.5;
+
+typedef struct trial {
+    gemm_jit_options options;
+    cli_sample sample;
+    int32_t devices[MOST_DEVICES];
+    int count;
+} trial;
+
+static gemm_jit_status read_devices(const char *list, trial *t) {
+    if (!list) {
+        GJ_TRY(t->sample.context->device->backend->count_devices(&t->count));
+        t->count = (int)gj_min(t->count, MOST_DEVICES);
+        for (int i = 0; i < t->count; i++)
+            t->devices[i] = i;
+        return GEMM_JIT_OK;
+    }
+    for (const char *at = list;; at++) {
+        char *end;
+        long device = strtol(at, &end, 10);
+        if (end == at || (*end && *end != ',') || device < 0 || device > INT32_MAX || t->count == MOST_DEVICES)
+            return GJ_INVALID("--devices is '%s': it must be up to %d numbers, such as 0,1", list, MOST_DEVICES);
+        t->devices[t->count++] = (int32_t)device;
+        if (!*(at = end))
+            return GEMM_JIT_OK;
+    }
+}
+
+// All of them write the same values to the same D.
+static gemm_jit_status stream(gemm_jit_device_group *group, const gemm_jit_args *args, int64_t products,
+                              double *seconds) {
+    double start = gj_now();
+    for (int64_t i = 0; i < products; i++)
+        GJ_TRY(gemm_jit_device_group_submit(group, args, NULL));
+    GJ_TRY(gemm_jit_device_group_wait(group, 0));
+    *seconds = gj_now() - start;
+    return GEMM_JIT_OK;
+}
+
+// The best of some turns, after one in which every member meets its kernels.
+static gemm_jit_status time_group(trial *t, gemm_jit_device_group *group, double *rows_per_second) {
+    gemm_jit_args args = gj_args_of(&t->sample.host.problem, &t->sample.host.operands);
+    double seconds;
+    GJ_TRY(cli_sample_replicate(&t->sample, group));
+    GJ_TRY(cli_sample_verify(&t->sample, group));
+    GJ_TRY(stream(group, &args, FEWEST_PRODUCTS * t->count, &seconds));
+    GJ_TRY(stream(group, &args, FEWEST_PRODUCTS, &seconds));
+    int64_t products = gj_max((int64_t)fmin(TURN_SECONDS / seconds * FEWEST_PRODUCTS, 1000), FEWEST_PRODUCTS);
+    *rows_per_second = 0;
+    for (int turn = 0; turn < TURNS; turn++) {
+        GJ_TRY(stream(group, &args, products, &seconds));
+        *rows_per_second = fmax(*rows_per_second, (double)(products * args.m * args.batch) / seconds);
+    }
+    return GEMM_JIT_OK;
+}
+
+// `shares` gets the part of the rows that each member took.
+static gemm_jit_status measure(trial *t, const int32_t *devices, int count, double *rows_per_second, double *shares) {
+    gemm_jit_device_group_options options = GEMM_JIT_DEVICE_GROUP_OPTIONS_INIT;
+    options.options = &t->options;
+    options.devices = devices;
+    options.device_count = count;
+    gemm_jit_device_group *group;
+    GJ_TRY(gemm_jit_device_group_create(&options, &group));
+    gemm_jit_status status = time_group(t, group, rows_per_second);
+    double total = 0;
+    for (int i = 0; !status && i < count; i++) {
+        gemm_jit_member_info info = GEMM_JIT_MEMBER_INFO_INIT;
+        status = gemm_jit_device_group_query(group, i, &info);
+        total += shares[i] = (double)info.rows;
+    }
+    for (int i = 0; !status && i < count; i++)
+        shares[i] /= total;
+    gemm_jit_device_group_destroy(group);
+    return status;
+}
+
+// The rows a second that the device's link allows. The host's own cores need none.
+static gemm_jit_status measure_link(const trial *t, int32_t index, double *limit) {
+    const gj_backend *backend = t->sample.context->device->backend;
+    gj_device *device;
+    gj_entry entry;
+    gj_rates rates;
+    *limit = 0;
+    if (backend->is_host)
+        return GEMM_JIT_OK;
+    GJ_TRY(backend->open(index, 1, &device));
+    gemm_jit_status status = backend->enter(device, true, &entry);
+    if (!status) {
+        status = gj_measure_host_rates(device, &rates);
+        backend->leave(&entry);
+    }
+    backend->close(device);
+    GJ_TRY(status);
+    double up = t->sample.row_bytes_up, down = t->sample.row_bytes_down;
+    *limit = 1 / fmax(fmax(up / rates.inward, down / rates.outward), (up + down) / rates.both_ways);
+    return GEMM_JIT_OK;
+}
+
+static void print_table(const trial *t, const double *alone, const double *limits, const double *shares) {
+    printf("%-8s%15s%16s%13s%15s\n", "device", "alone, rows/s", "link's limit", "of the link", "share of all");
+    for (int i = 0; i < t->count; i++) {
+        printf("%-8d%15.0f", t->devices[i], alone[i]);
+        if (limits[i] > 0)
+            printf("%16.0f%12.1f%%", limits[i], 100 * alone[i] / limits[i]);
+        else
+            printf("%16s%13s", "-", "-");
+        printf("%14.1f%%\n", 100 * shares[i]);
+    }
+    puts("");
+}
+
+static gemm_jit_status compare(trial *t, bool as_json) {
+    double alone[MOST_DEVICES], limits[MOST_DEVICES], shares[MOST_DEVICES], together, sum = 0;
+    for (int i = 0; i < t->count; i++) {
+        cli_progress("device %d alone", t->devices[i]);
+        GJ_TRY(measure_link(t, t->devices[i], &limits[i]));
+        GJ_TRY(measure(t, &t->devices[i], 1, &alone[i], shares));
+        sum += alone[i];
+    }
+    cli_progress("all together");
+    GJ_TRY(measure(t, t->devices, t->count, &together, shares));
+    cli_clear_progress();
+
+    json_t *record = json_pack("{s:s, s:f, s:f, s:f}", "problem", gj_problem_format(&t->sample.host.problem).text,
+                               "together", together, "sum_of_alone", sum, "efficiency", together / sum);
+    json_t *members = json_array();
+    for (int i = 0; i < t->count; i++)
+        json_array_append_new(members, json_pack("{s:i, s:f, s:f, s:f}", "device", t->devices[i], "alone", alone[i],
+                                                 "link_limit", limits[i], "share", shares[i]));
+    if (as_json)
+        json_object_set(record, "members", members);
+    else
+        print_table(t, alone, limits, shares);
+    json_decref(members);
+    cli_print_record(record, as_json);
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status scaling(const cli_request *request) {
+    trial t = {0};
+    GJ_TRY(cli_read_options(request, &t.options));
+    gemm_jit_status status = cli_sample_create(&t.options, &request->problem, &t.sample);
+    if (!status)
+        status = read_devices(request->given[CLI_DEVICES], &t);
+    if (!status) {
+        const gj_device *first = t.sample.context->device;
+        if (first->backend->is_host) // each has as many alone as in the group
+            t.options.threads = (int32_t)gj_max(first->machine.sms / t.count, 1);
+        status = compare(&t, request->given[CLI_JSON]);
+    }
+    cli_sample_destroy(&t.sample);
+    return status;
+}
+
+const cli_command cli_scaling = {
+    "scaling",
+    "Streams a problem from host memory through each device alone and then through all, and compares their rates.",
+    CLI_PROBLEM,
+    CLI_BIT(CLI_DB) | CLI_BIT(CLI_BACKEND) | CLI_BIT(CLI_DEVICES) | CLI_BIT(CLI_MODE) | CLI_BIT(CLI_BUDGET) |
+        CLI_BIT(CLI_JSON),
+    scaling,
+};
