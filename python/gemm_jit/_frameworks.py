@@ -28,6 +28,8 @@ class Framework:
         return 0
 
     def describe(self, array: Array, name: str) -> tuple[Shape, str]:
+        if getattr(array, "is_meta", False):
+            raise InvalidArgumentError(f"{name} is on the meta device, and has no values: load it first")
         return _native.describe(array, name, 0)
 
     def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
@@ -40,12 +42,14 @@ class Framework:
         """A dense and aligned one."""
         return self.adopt(array).copy(order="C")
 
+    def handler_of(self, array: Array) -> "Framework":
+        """The one to slice or copy it. On the CPU that is its own: PyTorch aborts at NumPy's negative strides."""
+        own = framework_of(array, "an argument")
+        return own if NUMPY in (self, own) else self
+
     def adopt(self, array: Array) -> Array:
         """The same memory as an array of this framework, which can be sliced."""
         return array if isinstance(array, self.module.ndarray) else self.module.from_dlpack(array)
-
-    def check_usable(self, arrays: dict[str, Any]) -> None:
-        pass
 
     def note_written(self, out: Array) -> None:
         pass
@@ -90,14 +94,6 @@ class PyTorch(Framework):
     def adopt(self, array: Array) -> Array:
         return array if isinstance(array, self.module.Tensor) else self.module.from_dlpack(array)
 
-    def check_usable(self, arrays: dict[str, Any]) -> None:
-        for name, array in arrays.items() if self.module.is_grad_enabled() else ():
-            if getattr(array, "requires_grad", False):
-                raise InvalidArgumentError(
-                    f"{name} requires a gradient, which gemm_jit.matmul would lose: "
-                    "use gemm_jit.torch.linear, or torch.no_grad()"
-                )
-
     def note_written(self, out: Array) -> None:
         # Or autograd would go on trusting what it saved of the tensor.
         if isinstance(out, self.module.Tensor):
@@ -127,6 +123,15 @@ def framework_of(array: Array, name: str) -> Framework:
     return NUMPY if array.__dlpack_device__()[0] == _DLPACK_CPU else UNKNOWN_ON_GPU
 
 
+def refuse_gradients(arrays: dict[str, Array]) -> None:
+    for name, array in arrays.items():
+        if getattr(array, "requires_grad", False) and PYTORCH.module.is_grad_enabled():
+            raise InvalidArgumentError(
+                f"{name} requires a gradient, which gemm_jit.matmul would lose: "
+                "use gemm_jit.torch.linear, or torch.no_grad()"
+            )
+
+
 def multiply_with_copies(framework: Framework, fields: dict[str, Any]) -> None:
     """Makes a dense copy of each array whose strides the library cannot follow."""
     out = fields["out"]
@@ -136,8 +141,8 @@ def multiply_with_copies(framework: Framework, fields: dict[str, Any]) -> None:
             break
         except NeedsCopy as refused:
             name = refused.args[0]
-        fields[name] = framework.copy(fields[name])
+        fields[name] = framework.handler_of(fields[name]).copy(fields[name])
         if name == "b":
             fields["constant"] = False  # the kernel ahead writes the copy
     if fields["out"] is not out:
-        framework.adopt(out)[...] = fields["out"]
+        framework.handler_of(out).adopt(out)[...] = fields["out"]

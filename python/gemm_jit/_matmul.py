@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from gemm_jit._errors import InvalidArgumentError, choose
-from gemm_jit._frameworks import UNKNOWN_ON_GPU, Array, Framework, Shape, framework_of, multiply_with_copies
+from gemm_jit._frameworks import (
+    UNKNOWN_ON_GPU,
+    Array,
+    Framework,
+    Shape,
+    framework_of,
+    multiply_with_copies,
+    refuse_gradients,
+)
 from gemm_jit._weights import PackedWeights
 
 Math: TypeAlias = Literal["default", "fast-fp8", "tf32", "3xtf32"]
@@ -71,12 +79,17 @@ def matmul(
     if lora:
         arrays.update(down=lora.down, up=lora.up, ids=lora.ids, ranks=lora.ranks, scales=lora.scales)
     arrays = {name: array for name, array in arrays.items() if array is not None}
-    framework.check_usable(arrays)
+    refuse_gradients(arrays)
 
     a_shape, a_dtype = framework.describe(a, "a")
     b_shape = packed.shape if packed else framework.describe(b, "b")[0]
+    shapes = {"a": a_shape, "b": b_shape}
+    for name in ("c", "bias", "a_scale", "b_scale"):
+        if name in arrays:
+            shapes[name] = framework.describe(arrays[name], name)[0]
     b_shape = _of_one_group(b_shape) if group_ends is not None else b_shape
     shape = _result_shape(a_shape, b_shape, gated)
+    _check_shapes(shapes, b_shape)
     is_new = out is None
     if is_new:
         is_scaled = a_scale is not None or b_scale is not None
@@ -86,27 +99,29 @@ def matmul(
     elif (given := framework.describe(out, "out")[0]) != shape:
         raise InvalidArgumentError(f"out has the shape {given}, but the result has {shape}")
     arrays["out"] = out
-    if len(b_shape) != 2:
-        _make_matrices(framework, arrays, a_shape, b_shape)
+    if len(b_shape) == 1 or (len(a_shape) == 1 and len(b_shape) > 2):
+        _make_matrices(framework, arrays, b_shape)
+    if max(map(len, shapes.values())) > 2:
+        _make_batches(framework, arrays, shapes, packed is not None)
 
     options = {
         "stream": framework.stream(a),
         "allocate": None if framework is UNKNOWN_ON_GPU else framework.workspace,
         "packed": packed.label if packed else None,
-        "alpha": alpha,
-        "beta": beta,
+        "alpha": float(alpha),
+        "beta": float(beta),
         "activation": activation,
         "gated": bool(gated),
         "dynamic": dynamic,
         "segment_ends": segment_ends,
-        "lora_scale": lora.scale if lora else None,
+        "lora_scale": float(lora.scale) if lora else None,
         "math": choose("math", math, MATH_MODES),
         "batch_invariant": bool(batch_invariant),
         "constant": bool(constant),
     }
     multiply_with_copies(framework, arrays | options)
     if not is_new:
-        framework.note_written(out)
+        framework.handler_of(out).note_written(out)
     return out
 
 
@@ -139,15 +154,48 @@ def _result_shape(a_shape: Shape, b_shape: Shape, gated: bool) -> Shape:
     return (a_shape[:-1] if len(b_shape) <= 2 else _batch_shape(a_shape, b_shape) + a_shape[-2:-1]) + columns
 
 
-def _make_matrices(framework: Framework, arrays: dict[str, Array], a_shape: Shape, b_shape: Shape) -> None:
-    """Gives a vector the dimension that it lacks, and spreads batches of different shapes over their common one."""
-    if len(b_shape) == 1 or len(a_shape) == 1:
-        vector, place = ("b", (..., None)) if len(b_shape) == 1 else ("a", (..., None, slice(None)))
-        for name in {vector, "out", "c"} & arrays.keys():
-            arrays[name] = framework.adopt(arrays[name])[place]
-    elif len(a_shape) > 2 and a_shape[:-2] != b_shape[:-2]:
-        batch = _batch_shape(a_shape, b_shape)
-        for name in {"a", "b", "a_scale", "b_scale", "bias"} & arrays.keys():
-            array = framework.adopt(arrays[name])
-            if array.ndim > 2:
-                arrays[name] = framework.module.broadcast_to(array, (*batch, *array.shape[-2:]))
+def _check_shapes(shapes: dict[str, Shape], b_shape: Shape) -> None:
+    """The library only counts rows and matrices, so it would take some wrong shapes for right ones."""
+    if "c" in shapes and shapes["c"] != (needed := _result_shape(shapes["a"], b_shape, gated=False)):
+        raise InvalidArgumentError(f"c has the shape {shapes['c']}, but a @ b has {needed}")
+    for name, input in (("a_scale", "a"), ("b_scale", "b")):
+        # With as many matrices as blocks, a row for each matrix would pass for a row for each block.
+        if len(shapes.get(name, ())) == 2 < len(shapes[input]) and shapes[name][0] != 1:
+            raise InvalidArgumentError(
+                f"{name} has the shape {shapes[name]} and {input} has {shapes[input]}, which is ambiguous: "
+                f"give it as many dimensions as {input}"
+            )
+
+
+def _make_matrices(framework: Framework, arrays: dict[str, Array], b_shape: Shape) -> None:
+    """Gives a vector the dimension that it lacks."""
+    vector, place = ("b", (..., None)) if len(b_shape) == 1 else ("a", (..., None, slice(None)))
+    for name in {vector, "out", "c"} & arrays.keys():
+        arrays[name] = framework.handler_of(arrays[name]).adopt(arrays[name])[place]
+
+
+def _spread(framework: Framework, arrays: dict[str, Array], name: str, batch: Shape, kept: int = 2) -> None:
+    handler = framework.handler_of(arrays[name])
+    array = handler.adopt(arrays[name])
+    shape = tuple(array.shape)
+    own = shape[:-kept]
+    if len(own) > len(batch) or any(size not in (1, full) for size, full in zip(own[::-1], batch[::-1], strict=False)):
+        raise InvalidArgumentError(f"{name} has the shape {shape}, which does not broadcast to the batch {batch}")
+    arrays[name] = handler.module.broadcast_to(array, (*batch, *shape[-kept:]))
+
+
+def _make_batches(framework: Framework, arrays: dict[str, Array], shapes: dict[str, Shape], is_packed: bool) -> None:
+    """Leaves each array with one matrix, or with one for each of the product's batch."""
+    # With one b the library takes all of a's rows as one matrix, which suits only a scale that has all those rows.
+    scale = shapes.get("a_scale", ())
+    folds = len(scale) < 3 or scale[:-1] == shapes["a"][:-1] or set(scale) == {1}
+    if "group_ends" in arrays:
+        if not folds:
+            raise InvalidArgumentError(f"a_scale has the shape {scale}: with group_ends it must have the rows of a")
+        return
+    many = {name for name, shape in shapes.items() if name != "c" and set(shape[:-2]) - {1}}
+    if not folds or many - {"a", "a_scale"}:
+        batch = _batch_shape(shapes["a"], shapes["b"])
+        for name in sorted(many | {"b"}):
+            if shapes[name][:-2] != batch:
+                _spread(framework, arrays, name, batch, 1 if is_packed and name == "b" else 2)

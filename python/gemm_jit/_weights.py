@@ -1,6 +1,7 @@
 """Quantised weights, packed from a checkpoint's arrays."""
 
 from dataclasses import dataclass
+from operator import index
 from typing import Any, Literal, TypeAlias
 
 from gemm_jit import _native
@@ -14,6 +15,7 @@ _FLOATS = {"float32": 2, "float16": 3, "bfloat16": 4}
 _U4 = 11
 _PLAIN_VALUES = {"uint8": _U4, "int8": 9, "float8_e4m3fn": 5}
 _GROUP_SIZES = (128, 64, 32)
+_LABEL_LENGTH = 6
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class PackedWeights:
 
     memory: Array  # bytes, with a first dimension for groups
     label: tuple[int, ...]  # n, k, the type of the values, the bytes of one group, and gemm_jit_matrix.packing
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "label", tuple(map(index, self.label)))  # it may come back as a list or an array
+        if len(self.label) != _LABEL_LENGTH:
+            raise InvalidArgumentError(f"label is {self.label}: it must be the {_LABEL_LENGTH} numbers that pack gave")
 
     @property
     def shape(self) -> Shape:
@@ -72,7 +79,8 @@ def pack(
     format = (n, k, layout_number, value_type, a_type, scale_type, group_size, groups)
     size = _native.packed_size(format, zero_points is not None, group_index is not None)
     memory = framework.empty(values, (*values_shape[:-2], size), "uint8")
-    arrays = [memory, *(None if array is None else framework.copy(array) for array in given.values())]
+    copies = (None if array is None else framework.handler_of(array).copy(array) for array in given.values())
+    arrays = [memory, *copies]
     for group in range(values_shape[0]) if len(values_shape) == 3 else (...,):
         parts: list[Any] = [None if array is None else array[group] for array in arrays]
         packing = _native.pack(format, framework.stream(values), *parts)

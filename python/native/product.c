@@ -3,11 +3,18 @@
 #include <inttypes.h>
 
 enum {
-    SCALE_BLOCK = 128
+    SCALE_BLOCK = 128,
+    PACKED_ALIGNMENT = 16
 };
 
 static int64_t blocks_of(int64_t size) {
     return (size + SCALE_BLOCK - 1) / SCALE_BLOCK;
+}
+
+static bool read_flag(PyObject *given, bool *flag) {
+    int truth = given ? PyObject_IsTrue(given) : 0;
+    *flag = truth > 0;
+    return truth >= 0;
 }
 
 static bool read_number(PyObject *given, double *number) {
@@ -67,6 +74,8 @@ static bool read_packed(const gj_py_fields *fields, gj_py_product *p, gj_py_arra
     GJ_PY_TRY(borrow_typed(p, "b", fields->b, GEMM_JIT_U4, array) && gj_py_view_by_rows(array, GJ_PY_ROW_PLANES, view));
     if (view->columns != size)
         return gj_py_invalid("b has %" PRId64 " bytes, but was packed into %lld", view->columns, size);
+    if (size && view->planes && (uintptr_t)array->data % PACKED_ALIGNMENT) // as in a mapped file
+        return gj_py_needs_copy(array->name);
     view->rows = n;
     view->columns = k;
     view->matrix = (gemm_jit_matrix){.data = array->data,
@@ -102,7 +111,9 @@ static bool read_inputs(const gj_py_fields *fields, gj_py_product *p) {
     args->m = a.rows, args->n = b.rows, args->k = b.columns;
     args->a = a.matrix;
     args->b = b.matrix;
-    args->b.flags = fields->constant ? GEMM_JIT_CONSTANT : 0;
+    bool is_constant;
+    GJ_PY_TRY(read_flag(fields->constant, &is_constant));
+    args->b.flags = is_constant ? GEMM_JIT_CONSTANT : 0;
     *(fields->group_ends ? &args->groups : &args->batch) = b.planes;
     GJ_PY_TRY(
         read_list(p, "group_ends", fields->group_ends, GEMM_JIT_I32, args->groups, (const void **)&args->group_ends));
@@ -248,7 +259,11 @@ static bool read_lora(const gj_py_fields *fields, gj_py_product *p) {
 
 static bool read_options(const gj_py_fields *fields, gemm_jit_args *args) {
     args->gating = fields->gated ? GEMM_JIT_GATED_PAIRS : GEMM_JIT_UNGATED;
-    args->batch_invariant = fields->batch_invariant != NULL;
+    bool is_invariant;
+    GJ_PY_TRY(read_flag(fields->batch_invariant, &is_invariant));
+    args->batch_invariant = is_invariant;
+    if (fields->activation && !PyUnicode_Check(fields->activation))
+        return gj_py_invalid("activation must be a name, such as \"relu\"");
     if (fields->math)
         args->math = (gemm_jit_math)PyLong_AsLong(fields->math);
     if (fields->activation && !PyErr_Occurred())

@@ -134,6 +134,22 @@ def test_any_producer_will_do_and_frameworks_mix():
     assert gemm_jit.matmul(torch.from_numpy(a), b).tolist() == (a @ b).tolist()
 
 
+def test_a_tensor_meets_reversed_numpy_arrays():
+    a, b, out = integers(M, K), integers(K, N)[::-1], integers(M, N)[::-1]
+    assert np.array_equal(gemm_jit.matmul(torch.from_numpy(a), b, out=out), a @ b)
+    assert gemm_jit.matmul(torch.from_numpy(a), b[:, 0]).tolist() == (a @ b[:, 0]).tolist()
+
+
+@pytest.mark.parametrize(("b_shape", "bias_shape"), [((K, N), (2, 3, 1, N)), ((2, 3, K, N), (3, 1, N))])
+def test_a_bias_for_each_matrix(convert, b_shape, bias_shape):
+    a, b, bias = integers(2, 3, M, K), integers(*b_shape), integers(*bias_shape)
+    assert gemm_jit.matmul(convert(a), convert(b), bias=convert(bias)).tolist() == (a @ b + bias).tolist()
+
+
+def test_false_is_zero():
+    assert not gemm_jit.matmul(integers(M, K), integers(K, N), alpha=False).any()
+
+
 def test_no_array_is_kept_after_success_or_failure():
     a, b = integers(M, K), integers(K, N)
     before = sys.getrefcount(a), sys.getrefcount(b)
@@ -170,6 +186,11 @@ def read_only(array):
         ({"out": read_only(integers(M, N))}, "out is read-only"),
         ({"out": integers(M, N), "dtype": np.float32}, "both given"),
         ({"c": integers(M, N - 1)}, "c has the shape"),
+        ({"a": integers(2, M, K), "c": integers(M, 2, N)}, "c has the shape"),
+        ({"a": integers(2, 3, M, K), "b": integers(2, 3, K, N), "bias": integers(3, 2, 1, N)}, "does not broadcast"),
+        ({"b": torch.ones(K, N, device="meta")}, "b is on the meta device"),
+        ({"b": torch.ones(K, N, requires_grad=True)}, "b requires a gradient"),
+        ({"activation": np.tanh}, "activation must be a name"),
         ({"bias": integers(N + 1)}, r"bias has the shape \(13,\)"),
         ({"activation": "swish"}, "'swish'"),
         ({"math": "quick"}, "math is 'quick'"),

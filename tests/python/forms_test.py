@@ -33,6 +33,23 @@ def test_a_scale_is_told_by_its_shape(device, a_shape, b_shape, by_columns):
     assert_near(result, (a.double() * spread(a_scale, a.shape)) @ (b.double() * spread(b_scale, b.shape)))
 
 
+@pytest.mark.parametrize("shape", [(2, 1, 1), (1, 100, 1), (2, 100, 1)])
+def test_each_matrix_keeps_its_scale_when_they_share_b(device, shape):
+    """All 200 rows make two blocks, which are not the two matrices."""
+    a, b = small_integers(2, 100, 128, dtype=E4M3, device=device), small_integers(128, N, dtype=E4M3, device=device)
+    scale = torch.rand(shape, device=device) + 0.5
+    result = gemm_jit.matmul(a, b, a_scale=scale, b_scale=torch.ones((), device=device))
+    assert_near(result, a.double() * scale @ b.double())
+
+
+def test_a_scale_for_each_group_is_not_taken_for_blocks():
+    a, b, ends = small_integers(M, K, dtype=E4M3), small_integers(2, K, N, dtype=E4M3), torch.tensor([4, M]).int()
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="b_scale .* ambiguous"):
+        gemm_jit.matmul(a, b, a_scale=torch.ones(()), b_scale=torch.ones(2, N), group_ends=ends)
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="must have the rows of a"):
+        gemm_jit.matmul(a.view(2, 5, K), b, a_scale=torch.ones(2, 1, 1), group_ends=ends)
+
+
 def test_dynamic_scales_segments_and_an_fp8_result(device):
     a = small_integers(M, K, dtype=torch.bfloat16, device=device) * 3
     b = small_integers(N, K, dtype=E4M3, device=device).t()
@@ -129,3 +146,12 @@ def test_packed_weights_are_held_to_their_label():
         gemm_jit.matmul(torch.ones(M, K).half(), gemm_jit.PackedWeights(packed.memory[:-16], packed.label))
     with pytest.raises(gemm_jit.InvalidArgumentError, match="for f16 activations"):
         gemm_jit.matmul(torch.ones(M, K).bfloat16(), packed)
+
+
+def test_packed_weights_come_back_from_a_file():
+    tensors, a = Int4Weights(N, K, 128).awq(), torch.randn(2, M // 2, K).half()
+    packed = gemm_jit.pack(tensors["qweight"], tensors["scales"], tensors["qzeros"], layout="awq")
+    stored = gemm_jit.PackedWeights(torch.cat([packed.memory[:8], packed.memory])[8:], list(packed.label))
+    assert torch.equal(gemm_jit.matmul(a, stored), gemm_jit.matmul(a, packed))
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="6 numbers"):
+        gemm_jit.PackedWeights(packed.memory, packed.label[:-1])
