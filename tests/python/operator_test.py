@@ -145,6 +145,19 @@ def test_tracers_and_the_meta_device_see_the_operator():
     assert "gemm_jit::linear" in {event.name for event in profile.events()}
 
 
+def test_a_weight_left_on_the_meta_device_gives_no_result():
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="weight is on the meta device"):
+        torch.ops.gemm_jit.linear(torch.ones(6, K), torch.ones(N, K, device="meta"))
+
+
+def test_a_flag_of_zero_is_not_set():
+    x, weight = torch.ones(6, K), torch.ones(N, K)
+    linear(x, weight)
+    before = gemm_jit.stats()
+    linear(x, weight, constant=0, batch_invariant=0)
+    assert gemm_jit.stats() == before._replace(cache_hits=before.cache_hits + 1)
+
+
 def test_bad_shapes_are_named():
     with pytest.raises(gemm_jit.InvalidArgumentError, match=r"shape \(6, 31\), but the weights have k = 32"):
         linear(torch.ones(6, K - 1), torch.ones(N, K))

@@ -95,5 +95,14 @@ def run(product: Product, warm_up: tuple[int, int] | None = None) -> Tensor:
     return out
 
 
+def _fake(*arguments: Any) -> Tensor:
+    """One tensor on the meta device brings a call here, where a real input would get a result that nothing wrote."""
+    product = Product(*arguments)
+    for name, tensor in zip(Product._fields, product, strict=True):
+        if isinstance(tensor, Tensor) and tensor.is_meta and not product.input.is_meta:
+            raise InvalidArgumentError(f"{name} is on the meta device, but input is on {product.input.device}")
+    return _empty_result(product)
+
+
 torch.library.impl("gemm_jit::linear", ("cpu", "cuda"), lambda *arguments: run(Product(*arguments)))
-torch.library.register_fake("gemm_jit::linear", lambda *arguments: _empty_result(Product(*arguments)))
+torch.library.register_fake("gemm_jit::linear", _fake)
