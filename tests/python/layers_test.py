@@ -121,3 +121,58 @@ def test_bad_layers_are_named():
         Fp8Linear(torch.ones(N, K), torch.ones(()))
     with pytest.raises(gemm_jit.InvalidArgumentError, match="checkpoint_format is 'marlin'"):
         Int4Linear.from_gptq(**Int4Weights(N, K, 64).gptq(), checkpoint_format="marlin")
+
+
+def fp8_layer(*arguments, **options):
+    return Fp8Linear(torch.ones(N, 128).to(E4M3), *arguments, **options)
+
+
+def gptq_layer(**changes):
+    return Int4Linear.from_gptq(**{**Int4Weights(N, K, 64).gptq(), **changes})
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: fp8_layer(torch.ones(()), torch.ones(3)), "input_scale has the shape"),
+        (lambda: fp8_layer(torch.ones(5)), "weight_scale has the shape"),
+        (lambda: fp8_layer(torch.ones(2, 1), segment_ends=(64, N)), "weight_scale has the shape"),
+        (lambda: fp8_layer(torch.ones(()), bias=torch.ones(3)), "bias has the shape"),
+        (lambda: gptq_layer(g_idx=torch.zeros(0).int()), "group_index is int32 of the shape"),
+        (lambda: gptq_layer(g_idx=torch.arange(K) / 64), "group_index is float32"),
+        (lambda: gptq_layer(g_idx=torch.zeros(K, device="meta").int()), "group_index is on the meta device"),
+        (lambda: Int4Linear.from_quark(*[torch.ones(8, 8)] * 3, signed=True), "values is 'float32'"),
+        (lambda: Int4Linear.from_awq(*(t[None] for t in Int4Weights(N, K, 64).awq().values())), "one matrix"),
+        (lambda: LoraLinear(gptq_layer(), torch.ones(K), torch.ones(N)), "lora_B has the shape"),
+        (lambda: LoraLinear(gptq_layer(), torch.ones(8, K), torch.ones(N, 8), scales=torch.ones(1)), "in slots"),
+        (
+            lambda: LoraLinear(
+                fp8_layer(torch.ones(2), segment_ends=(64, N)),
+                torch.ones(16, 128),
+                torch.ones(N, 8),
+                segment_ends=(32, N),
+            ),
+            "base_layer's is",
+        ),
+    ],
+)
+def test_bad_tensors_are_refused_at_once(make, message):
+    with pytest.raises(gemm_jit.InvalidArgumentError, match=message):
+        make()
+
+
+def test_an_input_cast_to_the_weights_type_is_refused():
+    for layer in (gptq_layer(), fp8_layer(torch.ones(()))):
+        with torch.autocast("cpu"), pytest.raises(gemm_jit.InvalidArgumentError, match="`skip`"):
+            layer(torch.ones(M, layer.in_features).to(layer.weight.dtype))
+
+
+def test_a_state_dict_is_held_to_the_layer():
+    wide, tall = (Int4Linear.from_float(torch.ones(shape).half()) for shape in ((256, 512), (512, 256)))
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="saved weights are 512 x 256"):
+        wide.load_state_dict(tall.state_dict())
+    state = tall.state_dict()
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="cast or cut"):
+        tall.load_state_dict({name: tensor.bfloat16() for name, tensor in state.items()})
+    tall.load_state_dict({**state, "weight": torch.cat([tall.weight[:8], tall.weight])[8:]}, assign=True)
+    assert tall.weight.data_ptr() % 16 == 0

@@ -91,8 +91,18 @@ class LoraLinear(Layer):
         if isinstance(base_layer, LoraLinear) or not (type(base_layer) is nn.Linear or isinstance(base_layer, Layer)):
             raise TypeError(f"base_layer must be an nn.Linear or a layer of gemm_jit.torch, not {type(base_layer)}")
         self.base_layer = base_layer if isinstance(base_layer, Layer) else _sharing_parameters(base_layer)
-        self.in_features, self.out_features = base_layer.in_features, base_layer.out_features
+        if isinstance(base_layer, PlainLayer):  # a Conv1D has other names for its sizes
+            self.out_features, self.in_features = base_layer.weight_by_channels().shape
+        else:
+            self.out_features, self.in_features = base_layer.out_features, base_layer.in_features
         self.segment_ends = tuple(segment_ends) if segment_ends else None
+        of_scales = getattr(base_layer, "segment_ends", None)
+        if self.segment_ends and of_scales and self.segment_ends != of_scales:
+            raise InvalidArgumentError(f"segment_ends is {self.segment_ends}, but base_layer's is {of_scales}")
+        if lora_B.ndim not in (2, 3):
+            raise InvalidArgumentError(f"lora_B has the shape {tuple(lora_B.shape)}: it must be [slots x] n x rank")
+        if lora_B.ndim == 2 and (ranks is not None or scales is not None):
+            raise InvalidArgumentError("ranks and scales are for adapters in slots: one adapter takes `scale`")
         rank = lora_B.shape[-1]
         rows = rank * len(self.segment_ends or (self.out_features,))
         if lora_A.shape != (*lora_B.shape[:-2], rows, self.in_features) or lora_B.shape[-2] != self.out_features:

@@ -16,6 +16,8 @@ _Self = TypeVar("_Self", bound="QuantizedLayer")
 
 _HALVES = (torch.float16, torch.bfloat16)
 _SIGN_OF_EACH_NIBBLE = 0x88888888 - (1 << 32)
+_SCALE_BLOCK = 128
+_PACKED_ALIGNMENT = 16
 
 
 class QuantizedLayer(Layer):
@@ -32,6 +34,19 @@ class QuantizedLayer(Layer):
         nn.Module._apply(self, keeping_dtype, recurse)
         return self
 
+    def _register_bias(self, bias: Tensor | None) -> None:
+        if bias is not None and bias.shape != (self.out_features,):
+            raise InvalidArgumentError(f"bias has the shape {tuple(bias.shape)}: it must be ({self.out_features},)")
+        self.register_buffer("bias", None if bias is None else bias.detach())
+
+    def _check_input(self, input: Tensor) -> None:
+        """Autocast would widen it again, and hide that its values are lost."""
+        if input.itemsize == 1:
+            raise InvalidArgumentError(
+                f"the input is {input.dtype}, and must have 16 bits. If the model casts it to the type of the layer's "
+                "weight, as T5 does for `wo`, name that layer in quantize's `skip`"
+            )
+
     def extra_repr(self) -> str:
         return f"in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}"
 
@@ -41,11 +56,13 @@ class Int4Linear(QuantizedLayer):
 
     def __init__(self, weights: PackedWeights, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
+        if len(weights.shape) != 2:
+            raise InvalidArgumentError(f"the weights have the shape {weights.shape}: a layer takes one matrix")
         self.in_features, self.out_features = weights.shape
         self.label = weights.label
         self.input_dtype = dtype
         self.register_buffer("weight", weights.memory)
-        self.register_buffer("bias", None if bias is None else bias.detach())
+        self._register_bias(bias)
 
     @classmethod
     def from_gptq(
@@ -63,7 +80,8 @@ class Int4Linear(QuantizedLayer):
         """`checkpoint_format` is as in the checkpoint's configuration; `dtype` is that of the inputs."""
         choose("checkpoint_format", checkpoint_format, {"gptq": 1, "gptq_v2": 2})
         dtype = _input_dtype(dtype, scales)
-        g_idx = None if g_idx is None or _is_in_order(g_idx, len(scales), group_size) else g_idx.to(torch.int32)
+        if g_idx is not None and _can_be_read(g_idx, qweight, scales):  # or pack names the fault
+            g_idx = None if _is_in_order(g_idx, len(scales), group_size) else g_idx.to(torch.int32)
         weights = pack(qweight, scales, qzeros, g_idx, layout=checkpoint_format, group_size=group_size, a_dtype=dtype)
         return cls(weights, bias, dtype)
 
@@ -93,7 +111,8 @@ class Int4Linear(QuantizedLayer):
         dtype: torch.dtype | None = None,
     ) -> "Int4Linear":
         """Weights per group, with the pack method `reorder`. `signed` tells Quark's int4 from its uint4."""
-        if signed:  # adding 8 to a value and to its zero point leaves their difference
+        # Adding 8 to a value and to its zero point leaves their difference. Packing refuses any other type.
+        if signed and weight.dtype == weight_zero_point.dtype == torch.int32:
             weight, weight_zero_point = weight ^ _SIGN_OF_EACH_NIBBLE, weight_zero_point ^ _SIGN_OF_EACH_NIBBLE
         return cls.from_awq(weight, weight_zero_point, weight_scale, bias, dtype=dtype)
 
@@ -117,6 +136,7 @@ class Int4Linear(QuantizedLayer):
         return cls(weights, bias, dtype)
 
     def product(self, input: Tensor) -> Product:
+        self._check_input(input)
         out_dtype = autocast_dtype(input)
         if out_dtype is not None:
             input = input.to(self.input_dtype)
@@ -137,12 +157,26 @@ class Int4Linear(QuantizedLayer):
         return torch.tensor([*self.label, _HALVES.index(self.input_dtype)], device="cpu")
 
     def set_extra_state(self, state: Tensor) -> None:
+        if state.dtype != torch.int64 or state.shape != (len(self.label) + 1,) or int(state[-1]) not in (0, 1):
+            raise InvalidArgumentError(f"_extra_state is {state}, which no Int4Linear saved: has it been cast or cut?")
         *label, half = state.tolist()
+        if label[:2] != [self.out_features, self.in_features]:  # other sizes may take as many bytes
+            raise InvalidArgumentError(
+                f"the saved weights are {label[0]} x {label[1]}, "
+                f"but the layer's are {self.out_features} x {self.in_features}"
+            )
         self.label, self.input_dtype = tuple(label), _HALVES[half]
+        if self.weight.data_ptr() % _PACKED_ALIGNMENT:  # assigned from a mapped file, and every call would copy it
+            self.weight = self.weight.clone()
 
 
 def _input_dtype(given: torch.dtype | None, like: Tensor) -> torch.dtype:
     return given or (like.dtype if like.dtype in _HALVES else torch.float16)
+
+
+def _can_be_read(g_idx: Tensor, qweight: Tensor, scales: Tensor) -> bool:
+    fits = qweight.ndim == scales.ndim == 2 and qweight.numel() > 0 and g_idx.shape == (8 * len(qweight),)
+    return fits and not g_idx.is_floating_point() and not g_idx.is_meta
 
 
 def _is_in_order(g_idx: Tensor, groups: int, group_size: int | None) -> bool:
@@ -179,11 +213,24 @@ class Fp8Linear(QuantizedLayer):
             raise InvalidArgumentError(f"weight is {weight.dtype} of {tuple(weight.shape)}: it must be a matrix of FP8")
         self.out_features, self.in_features = weight.shape
         self.segment_ends = tuple(segment_ends) if segment_ends else None
+        self._check_scales(weight_scale, input_scale)
         self.input_dtype = dtype
         self.register_buffer("weight", weight.detach())
         self.register_buffer("weight_scale", weight_scale.detach().float())
         self.register_buffer("input_scale", None if input_scale is None else input_scale.detach().float())
-        self.register_buffer("bias", None if bias is None else bias.detach())
+        self._register_bias(bias)
+
+    def _check_scales(self, weight_scale: Tensor, input_scale: Tensor | None) -> None:
+        """The product tells a scale's kind by its shape, so a wrong one might pass for another kind."""
+        if input_scale is not None and input_scale.numel() != 1:
+            raise InvalidArgumentError(f"input_scale has the shape {tuple(input_scale.shape)}: it must be one value")
+        n, blocks_of_k = self.out_features, -(-self.in_features // _SCALE_BLOCK)
+        shapes = [(n,), (n, 1), (n, blocks_of_k)]
+        shapes.append((len(self.segment_ends),) if self.segment_ends else (-(-n // _SCALE_BLOCK), blocks_of_k))
+        if weight_scale.numel() != 1 and weight_scale.shape not in shapes:
+            raise InvalidArgumentError(
+                f"weight_scale has the shape {tuple(weight_scale.shape)}: it must be one value, or one of {shapes}"
+            )
 
     @classmethod
     @torch.no_grad()
@@ -194,6 +241,7 @@ class Fp8Linear(QuantizedLayer):
         return cls(values, scales, None, bias, dtype=_input_dtype(None, weight))
 
     def product(self, input: Tensor) -> Product:
+        self._check_input(input)
         dtype = autocast_dtype(input)
         return Product(
             input if dtype is None else input.to(dtype),
