@@ -3,12 +3,14 @@
 import copy
 import pickle
 
+import numpy as np
 import peft
 import pytest
 import torch
 from accelerate.hooks import ModelHook, add_hook_to_module
 from references import assert_near
 from torch import nn
+from transformers.pytorch_utils import Conv1D
 
 import gemm_jit
 from gemm_jit.torch import Fp8Linear, Int4Linear, Linear, LoraLinear, patch, quantize, unpatch, warm_up
@@ -151,6 +153,25 @@ def test_quantize_refuses_f32_before_it_changes_a_weight():
     with pytest.raises(gemm_jit.InvalidArgumentError, match="second is torch.float32"):
         quantize(model, "int4")
     assert isinstance(model.first, nn.Linear)
+
+
+def test_quantize_keeps_the_options_and_takes_one_name_to_skip():
+    model = patch(Model().bfloat16().eval(), constant=True, batch_invariant=True)
+    quantize(model, "fp8", skip="second")
+    assert (type(model.first), type(model.second)) == (Fp8Linear, Linear)
+    assert all(layer.constant and layer.batch_invariant and not layer.training for layer in (model.first, model.second))
+    with pytest.raises(gemm_jit.InvalidArgumentError, match="lone layer"):
+        quantize(model.second, "fp8")
+
+
+def test_an_adapter_joins_a_conv1d():
+    base, x, down, up = Conv1D(32, WIDTH), torch.randn(6, WIDTH), torch.randn(8, WIDTH), torch.randn(32, 8)
+    expected = x.double() @ (base.weight.double() + down.double().t() @ up.double().t())
+    assert_near(LoraLinear(patch(base), down, up)(x), expected)
+
+
+def test_a_warm_up_takes_any_integer():
+    warm_up(patch(Model()), np.int64(6), progress=False)
 
 
 def test_after_a_warm_up_nothing_is_compiled(device, predicting, capsys):

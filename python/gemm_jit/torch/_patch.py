@@ -47,18 +47,24 @@ def _align_parameters(module: nn.Module) -> None:
             parameter.data = parameter.data.clone()
 
 
-def patch(model: _Model, *, constant: bool = False, batch_invariant: bool = False) -> _Model:
-    """Makes the model's linear layers run on gemm-jit, in place, and returns it.
-
-    Only their classes change, so parameters, hooks and the state dict stay as they are. `constant` promises that,
-    outside training mode, no unfinished work writes a weight when its layer runs.
-    """
+def _change_classes(model: nn.Module) -> None:
     classes = _our_classes()
     for module in model.modules():
         if type(module) in classes and _has_plain_weight(module):
             _change_class(module, classes[type(module)])
         if isinstance(module, Layer):
             _align_parameters(module)
+
+
+def patch(model: _Model, *, constant: bool = False, batch_invariant: bool = False) -> _Model:
+    """Makes the model's linear layers run on gemm-jit, in place, and returns it.
+
+    Only their classes change, so parameters, hooks and the state dict stay as they are. `constant` promises that,
+    outside training mode, no unfinished work writes a weight when its layer runs.
+    """
+    _change_classes(model)
+    for module in model.modules():
+        if isinstance(module, Layer):
             module.batch_invariant = batch_invariant
         if isinstance(module, PlainLayer | Fp8Linear):
             module.constant = constant
@@ -83,10 +89,14 @@ def quantize(
     A layer is left in 16 bits if its name, or a part of it between dots, is in `skip`. So are PEFT's adapters.
     """
     choose("format", format, {"int4": 4, "fp8": 8})
+    if isinstance(model, nn.Linear):
+        raise InvalidArgumentError("a lone layer cannot be replaced in place: use Int4Linear or Fp8Linear.from_float")
+    skipped = {*([skip] if isinstance(skip, str) else skip), "lora_A", "lora_B"}
+    _change_classes(model)
     layers = {
         name: module
-        for name, module in patch(model).named_modules(remove_duplicate=False)
-        if name and isinstance(module, PlainLayer) and not {name, *name.split(".")} & {*skip, "lora_A", "lora_B"}
+        for name, module in model.named_modules(remove_duplicate=False)
+        if name and isinstance(module, PlainLayer) and not {name, *name.split(".")} & skipped
     }
     for name, layer in layers.items():
         if layer.weight.itemsize != 2:
@@ -96,8 +106,12 @@ def quantize(
     for name in list(layers):
         layer = layers.pop(name)  # which frees each weight as it goes
         weight, bias = layer.weight_by_channels(), layer.bias
+        rounded: Layer
         if format == "int4":
-            model.set_submodule(name, Int4Linear.from_float(weight, bias, group_size=group_size))
+            rounded = Int4Linear.from_float(weight, bias, group_size=group_size)
         else:
-            model.set_submodule(name, Fp8Linear.from_float(weight, bias))
+            rounded = Fp8Linear.from_float(weight, bias)
+            rounded.constant = layer.constant
+        rounded.batch_invariant = layer.batch_invariant
+        model.set_submodule(name, rounded.train(layer.training))
     return model

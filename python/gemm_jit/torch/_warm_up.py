@@ -42,7 +42,7 @@ def _likeness(argument: object) -> Hashable:
 def _spans(tokens: int | Iterable[int]) -> list[tuple[int, int]]:
     """A range is cut at the powers of two, so that the progress bar moves."""
     if not isinstance(tokens, range) or tokens.step != 1:
-        return [(count, count) for count in sorted({tokens} if isinstance(tokens, int) else set(tokens))]
+        return [(count, count) for count in sorted(set(tokens) if isinstance(tokens, Iterable) else {tokens})]
     tops = [1 << power for power in range(tokens.stop.bit_length() + 1)]
     spans = [(max(top // 2 + 1, tokens.start), min(top, tokens.stop - 1)) for top in tops]
     return [(fewest, most) for fewest, most in spans if fewest <= most]
