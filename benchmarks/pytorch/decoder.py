@@ -44,9 +44,9 @@ def twin(model: Any) -> Any:
 
 
 def adapted(model: Any) -> Any:
-    """With adapters in bf16, which is quicker in PEFT than its default of f32."""
+    """This leaves the adapters in bf16, which is quicker in PEFT than the f32 of `get_peft_model`."""
     config = peft.LoraConfig(r=RANK, target_modules="all-linear", init_lora_weights=False)
-    return peft.inject_adapter_in_model(config, twin(model)).bfloat16().eval()
+    return peft.inject_adapter_in_model(config, twin(model)).eval()
 
 
 def decoding(model: Any, tokens: Tensor, cache: FixedCache) -> Callable[[], Tensor]:
@@ -77,7 +77,6 @@ def main() -> None:
     models = {
         "bf16": original,
         "bf16 patched": patch(twin(original)),
-        "bf16 patched, constant": patch(twin(original), constant=True),
         "int4": quantize(twin(original), "int4"),
         "LoRA": lora,
         "LoRA patched": patch(twin(lora)),

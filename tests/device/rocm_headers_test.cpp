@@ -6,9 +6,13 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
-// C++ adds an overload of this one.
+// C++ adds overloads of these.
 constexpr hipError_t (*allocate_from_pool)(void **, size_t, hipMemPool_t, hipStream_t) = hipMallocFromPoolAsync;
+constexpr hipError_t (*allocate)(void **, size_t) = hipMalloc;
+constexpr hipError_t (*allocate_pinned)(void **, size_t, unsigned) = hipHostMalloc;
 #define hipMallocFromPoolAsync *allocate_from_pool
+#define hipMalloc *allocate
+#define hipHostMalloc *allocate_pinned
 
 GJ_HIP_FUNCTIONS(SAME_FUNCTION)
 #define SAME_AS_HIPRTC(ours, nvrtc, hiprtc, ...) SAME_FUNCTION(hiprtc, __VA_ARGS__)

@@ -82,6 +82,13 @@ def test_autocast(device):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 
+def test_a_weight_that_autocast_converts_is_not_constant():
+    x, weight = torch.ones(6, K), torch.ones(N, K)
+    with torch.autocast("cpu", torch.bfloat16):
+        graphs = [make_fx(lambda x, w: linear(x, w, constant=True))(x, each) for each in (weight, weight.bfloat16())]
+    assert ["True" in graph.code for graph in graphs] == [False, True]
+
+
 def layer_of(kind, device):
     plain = Linear(K, N, dtype=torch.float16, device=device)
     if kind == "fp8":

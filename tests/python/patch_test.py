@@ -64,15 +64,6 @@ def test_a_patched_model_is_pickled_and_keeps_accelerates_hooks():
     assert calls_made_by(patch(model), x) == 3
 
 
-def test_weights_are_constant_only_on_request_and_outside_training():
-    layer, x = nn.Linear(WIDTH, WIDTH).eval(), torch.randn(6, WIDTH)
-    assert not patch(layer).product(x).constant
-    assert patch(layer, constant=True).product(x).constant
-    with torch.autocast("cpu"):
-        assert not layer.product(x).constant
-    assert not layer.train().product(x).constant
-
-
 def test_batch_invariance(device):
     layer = patch(nn.Linear(2048, WIDTH, dtype=torch.bfloat16, device=device), batch_invariant=True)
     x = torch.randn(200, 2048, device=device).bfloat16()
@@ -156,10 +147,10 @@ def test_quantize_refuses_f32_before_it_changes_a_weight():
 
 
 def test_quantize_keeps_the_options_and_takes_one_name_to_skip():
-    model = patch(Model().bfloat16().eval(), constant=True, batch_invariant=True)
+    model = patch(Model().bfloat16().eval(), batch_invariant=True)
     quantize(model, "fp8", skip="second")
     assert (type(model.first), type(model.second)) == (Fp8Linear, Linear)
-    assert all(layer.constant and layer.batch_invariant and not layer.training for layer in (model.first, model.second))
+    assert all(layer.batch_invariant and not layer.training for layer in (model.first, model.second))
     with pytest.raises(gemm_jit.InvalidArgumentError, match="lone layer"):
         quantize(model.second, "fp8")
 

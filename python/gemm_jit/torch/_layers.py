@@ -33,19 +33,16 @@ class Layer(nn.Module):
 class PlainLayer(Layer):
     weight: Any  # the class that it is mixed with has these two
     bias: Any
-    constant = False
 
     def weight_by_channels(self) -> Tensor:
         weight: Tensor = self.weight
         return weight
 
     def product(self, input: Tensor) -> Product:
-        constant = self.constant and not self.training
-        return plain_product(input, self.weight_by_channels(), self.bias, constant, self.batch_invariant)
+        return plain_product(input, self.weight_by_channels(), self.bias, False, self.batch_invariant)
 
     def forward(self, input: Tensor) -> Tensor:
-        weight, constant = self.weight_by_channels(), self.constant and not self.training
-        return linear(input, weight, self.bias, constant=constant, batch_invariant=self.batch_invariant)
+        return linear(input, self.weight_by_channels(), self.bias, batch_invariant=self.batch_invariant)
 
     def sample_input(self) -> Tensor:
         weight = self.weight_by_channels()

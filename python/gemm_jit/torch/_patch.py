@@ -56,18 +56,15 @@ def _change_classes(model: nn.Module) -> None:
             _align_parameters(module)
 
 
-def patch(model: _Model, *, constant: bool = False, batch_invariant: bool = False) -> _Model:
+def patch(model: _Model, *, batch_invariant: bool = False) -> _Model:
     """Makes the model's linear layers run on gemm-jit, in place, and returns it.
 
-    Only their classes change, so parameters, hooks and the state dict stay as they are. `constant` promises that,
-    outside training mode, no unfinished work writes a weight when its layer runs.
+    Only their classes change, so parameters, hooks and the state dict stay as they are.
     """
     _change_classes(model)
     for module in model.modules():
         if isinstance(module, Layer):
             module.batch_invariant = batch_invariant
-        if isinstance(module, PlainLayer | Fp8Linear):
-            module.constant = constant
     return model
 
 
@@ -111,7 +108,6 @@ def quantize(
             rounded = Int4Linear.from_float(weight, bias, group_size=group_size)
         else:
             rounded = Fp8Linear.from_float(weight, bias)
-            rounded.constant = layer.constant
         rounded.batch_invariant = layer.batch_invariant
         model.set_submodule(name, rounded.train(layer.training))
     return model

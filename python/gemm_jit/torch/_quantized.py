@@ -196,7 +196,6 @@ class Fp8Linear(QuantizedLayer):
 
     weight_scale: Tensor
     input_scale: Tensor | None
-    constant = False
 
     def __init__(
         self,
@@ -252,7 +251,6 @@ class Fp8Linear(QuantizedLayer):
             segment_ends=self.segment_ends,
             dynamic=self.input_scale is None,
             batch_invariant=self.batch_invariant,
-            constant=self.constant,
         )
 
     def sample_input(self) -> Tensor:
