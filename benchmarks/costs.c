@@ -11,6 +11,7 @@
 #include "cli/output.h"
 #include "codegen/compiler.h"
 #include "core/arguments.h"
+#include "core/median.h"
 #include "core/problem_text.h"
 #include "core/system.h"
 
@@ -33,15 +34,6 @@ typedef struct trial {
     cli_rig rig;
     json_t *record;
 } trial;
-
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, by_value);
-    return values[count / 2];
-}
 
 static void note(trial *t, const char *name, double value) {
     json_object_set_new(t->record, name, json_real(value));
@@ -71,8 +63,8 @@ static gemm_jit_status time_host(trial *t) {
                              : gj_checker_run(&rig->checker, rig->checker.interlude, &rig->expectation.request));
         times[burst % 2][burst / 2] = (gj_now() - start) * 1e6 / BURST_CALLS;
     }
-    note(t, "bare_launch_us", median(times[0], BURSTS));
-    note(t, "warm_call_us", median(times[1], BURSTS));
+    note(t, "bare_launch_us", gj_median(times[0], BURSTS));
+    note(t, "warm_call_us", gj_median(times[1], BURSTS));
     return GEMM_JIT_OK;
 }
 
@@ -94,7 +86,7 @@ static gemm_jit_status time_compiles(trial *t, gj_generator *generator) {
     }
     free(ranking.items);
     if (!status)
-        note(t, "compile_s", median(times, COMPILES));
+        note(t, "compile_s", gj_median(times, COMPILES));
     return status;
 }
 

@@ -7,6 +7,7 @@
 #include "cli/scaling/sample.h"
 #include "cli/settings.h"
 #include "core/integers.h"
+#include "core/median.h"
 #include "core/problem_text.h"
 #include "core/system.h"
 #include "core/text.h"
@@ -14,17 +15,25 @@
 
 enum {
     MOST_DEVICES = 64,
-    TURNS = 3,
-    FEWEST_PRODUCTS = 4
+    TURNS = 9,
+    FEWEST_PRODUCTS = 4,
+    MOST_PRODUCTS = 1000
 };
 
-static const double TURN_SECONDS = 0.5;
+static const double TURN_SECONDS = 0.25;
+
+typedef struct entrant {
+    gemm_jit_device_group *group;
+    int64_t products;    // in a turn
+    double rates[TURNS]; // rows a second
+} entrant;
 
 typedef struct trial {
     gemm_jit_options options;
     cli_sample sample;
     int32_t devices[MOST_DEVICES];
     int count;
+    entrant entrants[MOST_DEVICES + 1]; // each device alone, and then all together
 } trial;
 
 static gemm_jit_status read_devices(const char *list, trial *t) {
@@ -47,52 +56,63 @@ static gemm_jit_status read_devices(const char *list, trial *t) {
 }
 
 // All of them write the same values to the same D.
-static gemm_jit_status stream(gemm_jit_device_group *group, const gemm_jit_args *args, int64_t products,
-                              double *seconds) {
+static gemm_jit_status stream(const trial *t, gemm_jit_device_group *group, int64_t products, double *seconds) {
+    gemm_jit_args args = gj_args_of(&t->sample.host.problem, &t->sample.host.operands);
     double start = gj_now();
     for (int64_t i = 0; i < products; i++)
-        GJ_TRY(gemm_jit_device_group_submit(group, args, NULL));
+        GJ_TRY(gemm_jit_device_group_submit(group, &args, NULL));
     GJ_TRY(gemm_jit_device_group_wait(group, 0));
     *seconds = gj_now() - start;
     return GEMM_JIT_OK;
 }
 
-// The best of some turns, after one in which every member meets its kernels.
-static gemm_jit_status time_group(trial *t, gemm_jit_device_group *group, double *rows_per_second) {
-    gemm_jit_args args = gj_args_of(&t->sample.host.problem, &t->sample.host.operands);
-    double seconds;
-    GJ_TRY(cli_sample_replicate(&t->sample, group));
-    GJ_TRY(cli_sample_verify(&t->sample, group));
-    GJ_TRY(stream(group, &args, FEWEST_PRODUCTS * t->count, &seconds));
-    GJ_TRY(stream(group, &args, FEWEST_PRODUCTS, &seconds));
-    int64_t products = gj_max((int64_t)fmin(TURN_SECONDS / seconds * FEWEST_PRODUCTS, 1000), FEWEST_PRODUCTS);
-    *rows_per_second = 0;
-    for (int turn = 0; turn < TURNS; turn++) {
-        GJ_TRY(stream(group, &args, products, &seconds));
-        *rows_per_second = fmax(*rows_per_second, (double)(products * args.m * args.batch) / seconds);
-    }
-    return GEMM_JIT_OK;
-}
-
-// `shares` gets the part of the rows that each member took.
-static gemm_jit_status measure(trial *t, const int32_t *devices, int count, double *rows_per_second, double *shares) {
+// The first stream lets every member meet its kernels, and the second shows how many products fill a turn.
+static gemm_jit_status prepare(trial *t, const int32_t *devices, int count, entrant *e) {
     gemm_jit_device_group_options options = GEMM_JIT_DEVICE_GROUP_OPTIONS_INIT;
     options.options = &t->options;
     options.devices = devices;
     options.device_count = count;
-    gemm_jit_device_group *group;
-    GJ_TRY(gemm_jit_device_group_create(&options, &group));
-    gemm_jit_status status = time_group(t, group, rows_per_second);
+    double seconds;
+    GJ_TRY(gemm_jit_device_group_create(&options, &e->group));
+    GJ_TRY(cli_sample_replicate(&t->sample, e->group));
+    GJ_TRY(cli_sample_verify(&t->sample, e->group));
+    GJ_TRY(stream(t, e->group, FEWEST_PRODUCTS * count, &seconds));
+    GJ_TRY(stream(t, e->group, FEWEST_PRODUCTS, &seconds));
+    e->products = gj_max((int64_t)fmin(TURN_SECONDS / seconds * FEWEST_PRODUCTS, MOST_PRODUCTS), FEWEST_PRODUCTS);
+    return GEMM_JIT_OK;
+}
+
+// They take turns, so that drift falls on all alike.
+static gemm_jit_status race(trial *t) {
+    const gj_problem *problem = &t->sample.host.problem;
+    for (int i = 0; i <= t->count; i++) {
+        cli_progress("preparing %d of %d groups", i + 1, t->count + 1);
+        bool is_alone = i < t->count;
+        GJ_TRY(prepare(t, t->devices + (is_alone ? i : 0), is_alone ? 1 : t->count, &t->entrants[i]));
+    }
+    for (int turn = 0; turn < TURNS; turn++) {
+        cli_progress("turn %d of %d", turn + 1, TURNS);
+        for (entrant *e = t->entrants; e <= t->entrants + t->count; e++) {
+            double seconds;
+            GJ_TRY(stream(t, e->group, e->products, &seconds));
+            e->rates[turn] = (double)(e->products * problem->m * problem->batch) / seconds;
+        }
+    }
+    cli_clear_progress();
+    return GEMM_JIT_OK;
+}
+
+// The part of the rows that each member took.
+static gemm_jit_status find_shares(const trial *t, double *shares) {
     double total = 0;
-    for (int i = 0; !status && i < count; i++) {
+    for (int i = 0; i < t->count; i++) {
         gemm_jit_member_info info = GEMM_JIT_MEMBER_INFO_INIT;
-        status = gemm_jit_device_group_query(group, i, &info);
+        GJ_TRY(gemm_jit_device_group_query(t->entrants[t->count].group, i, &info));
         total += shares[i] = (double)info.rows;
     }
-    for (int i = 0; !status && i < count; i++)
+    for (int i = 0; i < t->count; i++)
         shares[i] /= total;
-    gemm_jit_device_group_destroy(group);
-    return status;
+    return GEMM_JIT_OK;
 }
 
 // The rows a second that the device's link allows. The host's own cores need none.
@@ -131,17 +151,14 @@ static void print_table(const trial *t, const double *alone, const double *limit
 }
 
 static gemm_jit_status compare(trial *t, bool as_json) {
-    double alone[MOST_DEVICES], limits[MOST_DEVICES], shares[MOST_DEVICES], together, sum = 0;
+    double alone[MOST_DEVICES], limits[MOST_DEVICES], shares[MOST_DEVICES], sum = 0;
+    GJ_TRY(race(t));
+    GJ_TRY(find_shares(t, shares));
     for (int i = 0; i < t->count; i++) {
-        cli_progress("device %d alone", t->devices[i]);
         GJ_TRY(measure_link(t, t->devices[i], &limits[i]));
-        GJ_TRY(measure(t, &t->devices[i], 1, &alone[i], shares));
-        sum += alone[i];
+        sum += alone[i] = gj_median(t->entrants[i].rates, TURNS);
     }
-    cli_progress("all together");
-    GJ_TRY(measure(t, t->devices, t->count, &together, shares));
-    cli_clear_progress();
-
+    double together = gj_median(t->entrants[t->count].rates, TURNS);
     json_t *record = json_pack("{s:s, s:f, s:f, s:f}", "problem", gj_problem_format(&t->sample.host.problem).text,
                                "together", together, "sum_of_alone", sum, "efficiency", together / sum);
     json_t *members = json_array();
@@ -169,6 +186,8 @@ static gemm_jit_status scaling(const cli_request *request) {
             t.options.threads = (int32_t)gj_max(first->machine.sms / t.count, 1);
         status = compare(&t, request->given[CLI_JSON]);
     }
+    for (int i = 0; i <= t.count; i++)
+        gemm_jit_device_group_destroy(t.entrants[i].group);
     cli_sample_destroy(&t.sample);
     return status;
 }

@@ -9,6 +9,7 @@
 
 static const double NEWS_WEIGHT = 0.25; // of a chunk's time, in a taker's pace
 static const double CLEARLY_SOONER = 0.9;
+static const double DOUBT = 0.95; // by which each new product shrinks an idle taker's pace, so that it is tried again
 
 struct gj_job {
     gj_job *next;
@@ -25,6 +26,7 @@ gemm_jit_status gj_queue_open(gj_queue *queue, int takers) {
     *queue = (gj_queue){.takers = calloc((size_t)takers, sizeof(gj_taker)), .taker_count = takers};
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
+    pthread_cond_init(&queue->job_ended, NULL);
     return queue->takers ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
 }
 
@@ -41,7 +43,7 @@ void gj_queue_close(gj_queue *queue) {
 
 static void remove_job(gj_job **link) {
     gj_job *job = *link;
-    *link = job->next;
+    *link = job ? job->next : NULL;
     free(job);
 }
 
@@ -49,6 +51,7 @@ void gj_queue_destroy(gj_queue *queue) {
     while (queue->jobs)
         remove_job(&queue->jobs);
     pthread_cond_destroy(&queue->changed);
+    pthread_cond_destroy(&queue->job_ended);
     pthread_mutex_destroy(&queue->lock);
     free(queue->takers);
 }
@@ -80,6 +83,10 @@ gemm_jit_status gj_queue_add(gj_queue *queue, const gj_part *whole, int64_t chun
     job->chunks = job->plane_chunks * whole->problem.batch;
 
     pthread_mutex_lock(&queue->lock);
+    for (gj_taker *taker = queue->takers; taker < queue->takers + queue->taker_count; taker++) {
+        taker->pace *= taker->has_taken || taker->held ? 1 : DOUBT;
+        taker->has_taken = false;
+    }
     bool is_served = has_takers(queue);
     if (is_served)
         *ticket = job->ticket = ++queue->last_ticket;
@@ -95,7 +102,7 @@ static void wait_for_jobs(gj_queue *queue, uint64_t first, uint64_t last) {
     for (const gj_job *job = queue->jobs; job && job->ticket <= last;) {
         bool is_awaited = job->ticket >= first && job->finished < job->chunks;
         if (is_awaited)
-            pthread_cond_wait(&queue->changed, &queue->lock);
+            pthread_cond_wait(&queue->job_ended, &queue->lock);
         job = is_awaited ? queue->jobs : job->next;
     }
 }
@@ -170,6 +177,7 @@ bool gj_queue_take(gj_queue *queue, int number, gj_chunk *chunk) {
     }
     int64_t index = job->taken++;
     taker->held++;
+    taker->has_taken = true;
     announce_and_unlock(queue);
 
     int64_t first_row = index % job->plane_chunks * job->chunk_rows;
@@ -203,8 +211,11 @@ void gj_queue_finish(gj_queue *queue, int number, const gj_chunk *chunk, gemm_ji
         taker->pace = taker->pace > 0 ? taker->pace + NEWS_WEIGHT * (pace - taker->pace) : pace;
         taker->rows += (uint64_t)problem->m;
     }
-    if (job->finished == job->chunks && !job->status && !job->is_private)
-        remove_job(link_to(queue, job->ticket));
+    if (job->finished == job->chunks) {
+        pthread_cond_broadcast(&queue->job_ended);
+        if (!job->status && !job->is_private)
+            remove_job(link_to(queue, job->ticket));
+    }
     announce_and_unlock(queue);
 }
 
@@ -214,6 +225,7 @@ void gj_queue_retire(gj_queue *queue, int number) {
     for (gj_job *job = has_takers(queue) ? NULL : queue->jobs; job; job = job->next)
         if (job->taken < job->chunks)
             fail_job(job, GEMM_JIT_DEVICE_ERROR);
+    pthread_cond_broadcast(&queue->job_ended);
     announce_and_unlock(queue);
 }
 

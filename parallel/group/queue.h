@@ -16,16 +16,18 @@ typedef struct gj_chunk {
 
 // What the queue knows of a member.
 typedef struct gj_taker {
-    int held;    // chunks
-    double pace; // seconds for a multiply-add, copies included; 0 until it has finished one
+    int held;       // chunks
+    double pace;    // seconds for a multiply-add, copies included; 0 until it has finished one
+    bool has_taken; // since the last product was added
     bool is_retired;
     uint64_t rows;
 } gj_taker;
 
 typedef struct gj_queue {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
-    gj_job *jobs; // oldest first: those that have not ended, and failures that nobody has heard of
+    pthread_cond_t changed;   // for takers
+    pthread_cond_t job_ended; // for callers, who would otherwise wake at every chunk, and take a core from one
+    gj_job *jobs;             // oldest first: those that have not ended, and failures that nobody has heard of
     uint64_t last_ticket;
     bool is_closed;
     gj_taker *takers;

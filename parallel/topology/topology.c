@@ -98,12 +98,13 @@ static gemm_jit_status visit_all(survey *s, const gj_backend *backend, int threa
         if (s->request.visit_device)
             GJ_TRY(visit_device(s, s->devices[i]));
     }
-    for (int i = 0; i < s->count * s->count; i++) {
-        const gj_device *from = s->devices[i / s->count], *to = s->devices[i % s->count];
-        if (s->request.probe && is_claimed(from, to))
-            GJ_TRY(probe(s, from, to));
-        if (s->request.visit_link)
-            visit_link(s, from, to);
+    for (int from = 0; from < s->count; from++) {
+        for (int to = 0; to < s->count; to++) {
+            if (s->request.probe && is_claimed(s->devices[from], s->devices[to]))
+                GJ_TRY(probe(s, s->devices[from], s->devices[to]));
+            if (s->request.visit_link)
+                visit_link(s, s->devices[from], s->devices[to]);
+        }
     }
     return GEMM_JIT_OK;
 }

@@ -194,7 +194,7 @@ PyObject *gj_py_describe(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *object, *stream, *result = NULL;
     const char *name;
     gj_py_loan loan;
-    gj_py_array array;
+    gj_py_array array = {0};
     if (!PyArg_ParseTuple(arguments, "OsO", &object, &name, &stream) || !gj_py_open_loan(stream, &loan))
         return NULL;
     if (gj_py_borrow(&loan, name, object, &array))

@@ -64,7 +64,7 @@ end
 ---@param job Job
 ---@return Instruction
 function M.instruction(job)
-    return job.tf32_products and instructions.fma_32_lanes or job.target.warp_instruction
+    return job.tf32_products and instructions.fma_32_lanes or job.target.warp_instruction --[[@as Instruction]]
 end
 
 --- Whether `down` can be multiplied as further rows of B, and `up` be read in pairs (fusion/fused.cu).

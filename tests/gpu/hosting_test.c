@@ -222,12 +222,31 @@ TEST(a_thread_with_no_current_context_works_and_is_left_with_none) {
     rig_close(&rig);
 }
 
+// Stream-K has scratch for each CTA that it launches.
+TEST(a_budget_of_sms_sizes_the_grid) {
+    size_t scratch[2];
+    for (int is_limited = 0; is_limited < 2; is_limited++) {
+        gpu_rig rig;
+        gemm_jit_options options = gpu_options("tiled,tile=64x64x64,scheduler=stream-k,ctas=1,reduce=last");
+        options.sm_budget = is_limited ? -gpu_machine()->sms / 2 : 0;
+        assert_ok(rig_open(&rig, options));
+        gpu_product *product = upload(&rig, 192, 320, 4096);
+        assert_ok(rig_run(&rig, product));
+        gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
+        assert_ok(gemm_jit_query(rig.context, &product->args, &info));
+        scratch[is_limited] = info.workspace_size;
+        rig_close(&rig);
+    }
+    assert_true(scratch[1] < scratch[0] * 3 / 4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cold_capture_predicts_and_a_later_call_tunes_and_stores),
         cmocka_unit_test(a_cold_capture_gets_scratch_and_counters),
         cmocka_unit_test(a_graph_outlives_its_stream_and_the_growth_of_scratch),
         cmocka_unit_test(memory_is_bounded_as_streams_and_graphs_come_and_go),
+        cmocka_unit_test(a_budget_of_sms_sizes_the_grid),
         cmocka_unit_test(host_memory_is_refused_unless_the_gpu_can_reach_it),
         cmocka_unit_test(a_thread_with_no_current_context_works_and_is_left_with_none),
     };

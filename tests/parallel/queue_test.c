@@ -59,6 +59,13 @@ TEST(a_slow_taker_leaves_what_it_would_hold_up) {
     assert_int_equal(simulate(25, durations), 23);
 }
 
+TEST(one_bad_time_does_not_shut_a_taker_out_for_good) {
+    simulate(2, (int[]){20, 1});
+    for (int product = 0; product < 100; product++)
+        simulate(4, (int[]){1, 1});
+    assert_int_equal(simulate(4, (int[]){1, 1}), 2);
+}
+
 TEST(a_slow_taker_does_all_once_the_other_has_retired) {
     static const int durations[] = {10, 1};
     simulate(2, durations);
@@ -70,6 +77,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(each_takes_in_proportion_to_its_speed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_slow_taker_leaves_what_it_would_hold_up, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(one_bad_time_does_not_shut_a_taker_out_for_good, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_slow_taker_does_all_once_the_other_has_retired, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

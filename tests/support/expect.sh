@@ -5,7 +5,7 @@ set -euo pipefail
 sandbox=$(mktemp -d)
 trap 'rm -rf "$sandbox"' EXIT
 cd "$sandbox"
-unset GEMM_JIT_{MODE,THREADS,TOTAL_BUDGET,TEMPLATES,DB,TABLES,LOG,CC}
+unset GEMM_JIT_{MODE,THREADS,TOTAL_BUDGET,TEMPLATES,DB,TABLES,LOG,CC,SM_BUDGET,CPU_DEVICES}
 export XDG_CACHE_HOME=$sandbox/cache GEMM_JIT_BACKEND=cpu GEMM_JIT_BUDGET=0.05
 
 fail() {
