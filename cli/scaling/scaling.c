@@ -11,6 +11,7 @@
 #include "core/problem_text.h"
 #include "core/system.h"
 #include "core/text.h"
+#include "parallel/group/cores.h"
 #include "parallel/topology/rates.h"
 
 enum {
@@ -82,13 +83,30 @@ static gemm_jit_status prepare(trial *t, const int32_t *devices, int count, entr
     return GEMM_JIT_OK;
 }
 
+// A cpu device is its cores, so alone it gets those that it has in the group. A group keeps to its creator's.
+static gemm_jit_status prepare_alone(trial *t, int member) {
+    cpu_set_t allowed, cores[MOST_DEVICES];
+    int numa_nodes[MOST_DEVICES];
+    bool is_narrowed =
+        t->sample.context->device->backend->is_host && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    if (is_narrowed) {
+        for (int i = 0; i < t->count; i++)
+            numa_nodes[i] = -1;
+        gj_assign_cores(&allowed, numa_nodes, t->count, 0, cores);
+        sched_setaffinity(0, sizeof allowed, &cores[member]); // which refuses an empty set
+    }
+    gemm_jit_status status = prepare(t, &t->devices[member], 1, &t->entrants[member]);
+    if (is_narrowed)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+    return status;
+}
+
 // They take turns, so that drift falls on all alike.
 static gemm_jit_status race(trial *t) {
     const gj_problem *problem = &t->sample.host.problem;
     for (int i = 0; i <= t->count; i++) {
         cli_progress("preparing %d of %d groups", i + 1, t->count + 1);
-        bool is_alone = i < t->count;
-        GJ_TRY(prepare(t, t->devices + (is_alone ? i : 0), is_alone ? 1 : t->count, &t->entrants[i]));
+        GJ_TRY(i < t->count ? prepare_alone(t, i) : prepare(t, t->devices, t->count, &t->entrants[i]));
     }
     for (int turn = 0; turn < TURNS; turn++) {
         cli_progress("turn %d of %d", turn + 1, TURNS);
