@@ -86,7 +86,9 @@ class PyTorch(Framework):
 
     def empty(self, like: Array, shape: Shape, dtype: Any) -> Array:
         dtype = getattr(self.module, dtype) if isinstance(dtype, str) else dtype
-        return like.new_empty(shape) if dtype is like.dtype else like.new_empty(shape, dtype=dtype)
+        if shape and dtype is like.dtype:  # PyTorch parses this form in half the time
+            return like.new_empty(*shape)
+        return like.new_empty(shape, dtype=dtype)
 
     def copy(self, array: Array) -> Array:
         return self.adopt(array).clone(memory_format=self.module.contiguous_format)

@@ -89,7 +89,8 @@ def matmul(
             shapes[name] = framework.describe(arrays[name], name)[0]
     b_shape = _of_one_group(b_shape) if group_ends is not None else b_shape
     shape = _result_shape(a_shape, b_shape, gated)
-    _check_shapes(shapes, b_shape)
+    if len(shapes) > 2:
+        _check_shapes(shapes, b_shape)
     is_new = out is None
     if is_new:
         is_scaled = a_scale is not None or b_scale is not None
@@ -104,22 +105,23 @@ def matmul(
     if max(map(len, shapes.values())) > 2:
         _make_batches(framework, arrays, shapes, packed is not None)
 
-    options = {
-        "stream": framework.stream(a),
-        "allocate": None if framework is UNKNOWN_ON_GPU else framework.workspace,
-        "packed": packed.label if packed else None,
-        "alpha": float(alpha),
-        "beta": float(beta),
-        "activation": activation,
-        "gated": bool(gated),
-        "dynamic": dynamic,
-        "segment_ends": segment_ends,
-        "lora_scale": float(lora.scale) if lora else None,
-        "math": choose("math", math, MATH_MODES),
-        "batch_invariant": bool(batch_invariant),
-        "constant": bool(constant),
-    }
-    multiply_with_copies(framework, arrays | options)
+    # The binding passes over None and False at once, and looks up the name of anything else.
+    arrays.update(
+        stream=framework.stream(a) or None,
+        allocate=None if framework is UNKNOWN_ON_GPU else framework.workspace,
+        packed=packed.label if packed else None,
+        alpha=None if alpha == 1 else float(alpha),
+        beta=None if c is None else float(beta),
+        activation=activation,
+        gated=bool(gated),
+        dynamic=dynamic,
+        segment_ends=segment_ends,
+        lora_scale=float(lora.scale) if lora else None,
+        math=None if math == "default" else choose("math", math, MATH_MODES),
+        batch_invariant=bool(batch_invariant),
+        constant=bool(constant),
+    )
+    multiply_with_copies(framework, arrays)
     if not is_new:
         framework.handler_of(out).note_written(out)
     return out
