@@ -225,7 +225,7 @@ typedef struct gemm_jit_options {
     const char *variant;       /* run this variant for every problem, verified but neither tuned nor stored */
     gemm_jit_log_callback log; /* default: standard error if GEMM_JIT_LOG=1, else silence */
     void *log_user;
-    int64_t sm_budget; /* GEMM_JIT_SM_BUDGET: kernels are sized for so many of a GPU's SMs; if negative, for all but */
+    int64_t sm_budget; /* GEMM_JIT_SM_BUDGET: a GPU's SMs to size kernels for; if negative, those to leave */
 } gemm_jit_options;
 
 typedef enum gemm_jit_origin {

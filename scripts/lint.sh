@@ -45,7 +45,11 @@ check_clang_tidy() {
     install_packages clang-tidy
     has_python_kit || install_packages python3-dev python3-venv
     configure_tests "$folder" -DGEMM_JIT_PYTHON=ON || return
-    c_sources c | xargs -P "$JOBS" -n 4 clang-tidy -p "$folder" --quiet 2>&1 | sed '/ warnings\? generated\.$/d'
+    # That example has its headers only where CUDA and NCCL are installed.
+    local unbuilt=examples/tensor_parallel.c
+    grep -q "$unbuilt" "$folder/compile_commands.json" && unbuilt=
+    c_sources c | grep -vxF "$unbuilt" | xargs -P "$JOBS" -n 4 clang-tidy -p "$folder" --quiet 2>&1 |
+        sed '/ warnings\? generated\.$/d'
 }
 
 check_luacheck() {

@@ -16,7 +16,9 @@ static void keep_the_gpu_busy(int number) {
     char byte;
     gpu_rig rig;
     gpu_product *product;
-    assert_int_equal(read(go[0], &byte, 1), 1);
+    close(go[1]);
+    if (read(go[0], &byte, 1) != 1) // the test has ended, as it does at once with no GPU
+        return;
     assert_true(gpu_start());
     gemm_jit_options options = gpu_options(NULL);
     options.database = ":memory:";
