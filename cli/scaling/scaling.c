@@ -169,7 +169,7 @@ static void print_table(const trial *t, const double *alone, const double *limit
 }
 
 static gemm_jit_status compare(trial *t, bool as_json) {
-    double alone[MOST_DEVICES], limits[MOST_DEVICES], shares[MOST_DEVICES], sum = 0;
+    double alone[MOST_DEVICES] = {0}, limits[MOST_DEVICES] = {0}, shares[MOST_DEVICES] = {0}, sum = 0;
     GJ_TRY(race(t));
     GJ_TRY(find_shares(t, shares));
     for (int i = 0; i < t->count; i++) {
