@@ -6,7 +6,6 @@
 #include "core/dtype.h"
 #include "core/fusion.h"
 #include "core/integers.h"
-#include "core/overlap.h"
 #include "core/packing.h"
 #include "core/scales.h"
 
@@ -265,15 +264,15 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
     return describe_workspace(args, call);
 }
 
-static gj_region region_of(const gj_call *call, int matrix) {
-    const gj_placement *placement = &call->operands.matrix[matrix];
-    gj_extent extent = gj_stored_extent(&call->problem, matrix);
-    int64_t size = gj_dtype_size(call->problem.format[matrix].dtype);
+gj_region gj_region_of(const gj_problem *problem, const gj_operands *operands, int matrix) {
+    const gj_placement *placement = &operands->matrix[matrix];
+    gj_extent extent = gj_stored_extent(problem, matrix);
+    int64_t size = gj_dtype_size(problem->format[matrix].dtype);
     return (gj_region){.start = (int64_t)(uintptr_t)placement->data,
                        .width = extent.columns * size,
                        .rows = extent.rows,
                        .pitch = placement->ld * size,
-                       .planes = placement->batch_stride ? gj_planes_of(&call->problem, matrix) : 1,
+                       .planes = placement->batch_stride ? gj_planes_of(problem, matrix) : 1,
                        .plane_pitch = placement->batch_stride * size};
 }
 
@@ -285,7 +284,7 @@ static bool c_is_d(const gj_call *call) {
 }
 
 gemm_jit_status gj_call_check_data(const gj_call *call) {
-    gj_region d = region_of(call, GJ_D);
+    gj_region d = gj_region_of(&call->problem, &call->operands, GJ_D);
     if (d.planes != call->problem.batch || gj_region_overlaps_itself(&d))
         return GJ_INVALID("d.batch_stride is %" PRId64 ", so the batch's results would share elements",
                           call->operands.matrix[GJ_D].batch_stride);
@@ -303,7 +302,7 @@ gemm_jit_status gj_call_check_data(const gj_call *call) {
             return GJ_INVALID("%s%s is NULL", name, matrix <= GJ_LORA_UP ? ".data" : "");
         if (gj_is_scale(matrix))
             GJ_TRY(gj_check_scale_shape(name, given_scale(call, matrix), matrix, &call->problem));
-        gj_region region = region_of(call, matrix);
+        gj_region region = gj_region_of(&call->problem, &call->operands, matrix);
         if (workspace.width && gj_regions_overlap(&workspace, &region))
             return GJ_INVALID("workspace (%p) overlaps %s.data (%p)", call->workspace, name, data);
         if (matrix != GJ_D && !(matrix == GJ_C && c_is_d(call)) && gj_regions_overlap(&d, &region))

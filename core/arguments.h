@@ -1,6 +1,7 @@
 // From a caller's gemm_jit_args to the canonical problem and operands, and back.
 #pragma once
 
+#include "core/overlap.h"
 #include "core/problem.h"
 
 typedef struct gj_call {
@@ -40,6 +41,8 @@ const char *gj_call_matrix_name(const gj_call *call, int matrix);
 gemm_jit_status gj_check_size(const char *name, int64_t size);
 gemm_jit_status gj_check_matrix(const char *name, const gemm_jit_matrix *given);
 gemm_jit_status gj_call_place(gj_call *call, int matrix, const gemm_jit_matrix *given);
+
+gj_region gj_region_of(const gj_problem *problem, const gj_operands *operands, int matrix);
 
 // The result points into `operands`.
 gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands);

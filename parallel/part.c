@@ -33,10 +33,6 @@ bool gj_has_rows(const gj_problem *problem, int matrix) {
     return problem->format[matrix].dtype && offset_of_row(problem, matrix, 1, GJ_ROW_MULTIPLE) > 0;
 }
 
-static int64_t element_bytes(const gj_part *part, int matrix) {
-    return gj_dtype_size(part->problem.format[matrix].dtype);
-}
-
 gj_part gj_part_of(const gj_part *whole, int64_t plane, int64_t first_row, int64_t rows) {
     gj_part part = *whole;
     part.problem.m = rows;
@@ -47,21 +43,18 @@ gj_part gj_part_of(const gj_part *whole, int64_t plane, int64_t first_row, int64
             continue;
         int64_t offset = offset_of_row(&whole->problem, matrix, placement->ld, first_row);
         offset += plane * placement->batch_stride;
-        placement->data = gj_advanced(placement->data, offset * element_bytes(whole, matrix));
+        placement->data = gj_advanced(placement->data, offset * gj_dtype_size(part.problem.format[matrix].dtype));
     }
     return part;
 }
 
 gj_rows gj_rows_of(const gj_part *part, int matrix) {
-    const gj_placement *placement = &part->operands.matrix[matrix];
-    gj_extent extent = gj_stored_extent(&part->problem, matrix);
-    int64_t size = element_bytes(part, matrix);
-    return (gj_rows){(char *)placement->data, (size_t)(placement->ld * size), (size_t)(extent.columns * size),
-                     (size_t)extent.rows};
+    gj_region region = gj_region_of(&part->problem, &part->operands, matrix);
+    return (gj_rows){(char *)part->operands.matrix[matrix].data, (size_t)region.pitch, (size_t)region.width,
+                     (size_t)region.rows};
 }
 
 size_t gj_span_of(const gj_part *part, int matrix) {
-    gj_rows rows = gj_rows_of(part, matrix);
-    int64_t before_last = (gj_planes_of(&part->problem, matrix) - 1) * part->operands.matrix[matrix].batch_stride;
-    return (size_t)(before_last * element_bytes(part, matrix)) + (rows.count - 1) * rows.pitch + rows.width;
+    gj_region region = gj_region_of(&part->problem, &part->operands, matrix);
+    return (size_t)((region.planes - 1) * region.plane_pitch + (region.rows - 1) * region.pitch + region.width);
 }

@@ -10,7 +10,6 @@
 #include "core/median.h"
 #include "core/problem_text.h"
 #include "core/system.h"
-#include "core/text.h"
 #include "parallel/group/cores.h"
 #include "parallel/topology/rates.h"
 
@@ -137,17 +136,12 @@ static gemm_jit_status find_shares(const trial *t, double *shares) {
 static gemm_jit_status measure_link(const trial *t, int32_t index, double *limit) {
     const gj_backend *backend = t->sample.context->device->backend;
     gj_device *device;
-    gj_entry entry;
     gj_rates rates;
     *limit = 0;
     if (backend->is_host)
         return GEMM_JIT_OK;
     GJ_TRY(backend->open(index, 1, &device));
-    gemm_jit_status status = backend->enter(device, true, &entry);
-    if (!status) {
-        status = gj_measure_host_rates(device, &rates);
-        backend->leave(&entry);
-    }
+    gemm_jit_status status = gj_measure_host_rates(device, &rates);
     backend->close(device);
     GJ_TRY(status);
     double up = t->sample.row_bytes_up, down = t->sample.row_bytes_down;

@@ -4,7 +4,6 @@
 
 #include "core/dtype.h"
 #include "core/integers.h"
-#include "core/system.h"
 #include "parallel/group/cores.h"
 #include "parallel/group/member.h"
 #include "parallel/topology/bus.h"

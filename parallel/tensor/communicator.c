@@ -124,13 +124,18 @@ static gemm_jit_context *context_for(const gemm_jit_communicator *c, const gj_sh
     return shard->chunks > 1 ? c->beside : c->alone;
 }
 
+static gemm_jit_status visit_finish(const gj_shard *shard, int64_t chunk, gj_product_visitor visit, destination *to) {
+    if (!shard->is_finished_apart)
+        return GEMM_JIT_OK;
+    gj_part finish = gj_shard_finish(shard, chunk);
+    return visit(to, &finish);
+}
+
 static gemm_jit_status warm_up(const gemm_jit_communicator *c, const gj_shard *shard) {
     destination to = {context_for(c, shard), NULL};
     for (int64_t chunk = 0; chunk < shard->chunks; chunk++) {
         GJ_TRY(gj_shard_visit_products(shard, chunk, warm_up_part, &to));
-        gj_part finish = gj_shard_finish(shard, chunk);
-        if (shard->is_finished_apart)
-            GJ_TRY(warm_up_part(&to, &finish));
+        GJ_TRY(visit_finish(shard, chunk, warm_up_part, &to));
     }
     return GEMM_JIT_OK;
 }
@@ -163,9 +168,7 @@ static gemm_jit_status reduce(const gemm_jit_communicator *c, const gj_shard *sh
         GJ_TRY(GJ_NCCL(&c->nccl, ncclAllReduce, e.sent, e.received, e.count, type, GJ_ncclSum, c->handle, stream));
     else
         GJ_TRY(GJ_NCCL(&c->nccl, ncclReduceScatter, e.sent, e.received, e.count, type, GJ_ncclSum, c->handle, stream));
-    gj_part finish = gj_shard_finish(shard, chunk);
-    return shard->is_finished_apart ? multiply_part(&(destination){context_for(c, shard), stream}, &finish)
-                                    : GEMM_JIT_OK;
+    return visit_finish(shard, chunk, multiply_part, &(destination){context_for(c, shard), stream});
 }
 
 static gemm_jit_status run_chunks(const gemm_jit_communicator *c, const gj_shard *shard, void *stream) {

@@ -5,37 +5,27 @@
 
 #include "core/dtype.h"
 #include "core/integers.h"
-#include "core/overlap.h"
 
 enum {
     LEAST_CHUNK_ROWS = 512, // with fewer, a product waits for the weights
     MOST_CHUNKS = 4
 };
 
-static int64_t bytes_of(const gj_part *part, int matrix) {
-    return gj_dtype_size(part->problem.format[matrix].dtype);
-}
-
 static void shift(gj_part *part, int matrix, int64_t rows, int64_t columns) {
     gj_placement *placement = &part->operands.matrix[matrix];
     bool transposed = part->problem.format[matrix].transposed;
     int64_t offset = transposed ? columns * placement->ld + rows : rows * placement->ld + columns;
     if (part->problem.format[matrix].dtype)
-        placement->data = gj_advanced(placement->data, offset * bytes_of(part, matrix));
-}
-
-static gj_region region_of(gj_rows rows) {
-    return (gj_region){
-        (int64_t)(uintptr_t)rows.data, (int64_t)rows.width, (int64_t)rows.count, (int64_t)rows.pitch, 1, 0};
+        placement->data = gj_advanced(placement->data, offset * gj_dtype_size(part->problem.format[matrix].dtype));
 }
 
 static gemm_jit_status check_overlaps(const gj_shard *shard, const gj_call *outputs) {
     GJ_TRY(gj_call_check_data(outputs));
-    gj_region d = region_of(gj_rows_of(&(gj_part){outputs->problem, outputs->operands}, GJ_D));
+    gj_region d = gj_region_of(&outputs->problem, &outputs->operands, GJ_D);
     for (int matrix = 0; matrix < GJ_MATRIX_COUNT; matrix++) {
         if (matrix == GJ_C || matrix == GJ_D || !shard->given.operands.matrix[matrix].data)
             continue;
-        gj_region input = region_of(gj_rows_of(&shard->given, matrix));
+        gj_region input = gj_region_of(&shard->given.problem, &shard->given.operands, matrix);
         if (gj_regions_overlap(&d, &input))
             return GJ_INVALID("d.data shares elements with %s.data", gj_matrix_names[matrix]);
     }

@@ -61,10 +61,18 @@ gemm_jit_status gj_measure_rates(gj_device *device, char *other, gj_rates *rates
     return status;
 }
 
-gemm_jit_status gj_measure_host_rates(gj_device *device, gj_rates *rates) {
+static gemm_jit_status measure_pinned(gj_device *device, gj_rates *rates) {
     void *pinned;
     GJ_TRY(device->backend->allocate_fixed(true, 2 * (size_t)GJ_RATE_BYTES, &pinned));
     gemm_jit_status status = gj_measure_rates(device, memset(pinned, 0, 2 * (size_t)GJ_RATE_BYTES), rates);
     device->backend->release_fixed(true, pinned);
+    return status;
+}
+
+gemm_jit_status gj_measure_host_rates(gj_device *device, gj_rates *rates) {
+    gj_entry entry;
+    GJ_TRY(device->backend->enter(device, true, &entry));
+    gemm_jit_status status = measure_pinned(device, rates);
+    device->backend->leave(&entry);
     return status;
 }

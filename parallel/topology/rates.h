@@ -1,4 +1,4 @@
-// Times copies between a device and some other memory. The device must be entered.
+// Times copies between a device and some other memory.
 #pragma once
 
 #include "device/device.h"
@@ -12,8 +12,8 @@ typedef struct gj_rates {
     double latency;                    // seconds, of 8 bytes outward
 } gj_rates;
 
-// `other` has 2 * GJ_RATE_BYTES, which are overwritten.
+// `other` has 2 * GJ_RATE_BYTES, which are overwritten. The device must be entered.
 gemm_jit_status gj_measure_rates(gj_device *device, char *other, gj_rates *rates);
 
-// The same, of pinned host memory.
+// Of pinned host memory. This one enters the device itself.
 gemm_jit_status gj_measure_host_rates(gj_device *device, gj_rates *rates);

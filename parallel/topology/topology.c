@@ -37,12 +37,8 @@ gemm_jit_link_state gj_link_state(gj_store *store, const gj_device *from, const 
 }
 
 static gemm_jit_status visit_device(const survey *s, gj_device *device) {
-    gj_entry entry;
     gj_rates rates;
-    GJ_TRY(device->backend->enter(device, true, &entry));
-    gemm_jit_status status = gj_measure_host_rates(device, &rates);
-    device->backend->leave(&entry);
-    GJ_TRY(status);
+    GJ_TRY(gj_measure_host_rates(device, &rates));
     gj_bus_facts facts = gj_read_bus(GJ_PCI_DEVICES, device->bus_id);
     gemm_jit_device_info info = {.device = device->index,
                                  .numa_node = facts.numa_node,
