@@ -50,7 +50,7 @@ DEVICE Result finish_element(const struct Params *p, int batch, int row, int col
 @         end
 @     end
     float x = factor * sum;
-@     if job.lora and variant.fuse ~= 1 then
+@     if expanding then
     x += p->alpha * adapted;
 @     end
 @     if c then

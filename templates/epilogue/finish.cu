@@ -22,7 +22,7 @@ DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first,
     Fragment adapted[COUNT] = {};
 #pragma unroll
     for (int f = 0; f < COUNT; f++) {
-@ if shrinking then
+@ if expanding then
         constexpr int AT_ONCE = COUNT < 4 ? COUNT : 4;
         if (f % AT_ONCE == 0)
             expand<AT_ONCE>(p, tile, warp, first + f, &adapted[f]);
@@ -39,7 +39,7 @@ DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first,
 // Calls the tile's scales and bias into L1 while it is being multiplied. `thread` is one of THREADS, from 0.
 template <int THREADS> DEVICE void call_for_factors(const Params &p, const Tile &tile, int thread) {
     constexpr int SECTOR_VALUES = 8;
-@ if job.lora then
+@ if expanding or variant.fuse == 1 then
     call_for_adapters<THREADS>(p, tile, thread);
 @ end
 #pragma unroll

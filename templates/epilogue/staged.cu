@@ -61,28 +61,45 @@ DEVICE void stage_patch(uint32 buffer, const Patch &patch) {
     }
 }
 
-// Adjacent lanes store adjacent elements, which memory merges.
+// A row of a patch, which may start anywhere in memory: a head of single elements, aligned runs, and a tail.
+struct PatchRow {
+    uint16 *start;
+    int head, runs;
+
+    DEVICE PatchRow(uint16 *start, int columns)
+        : start(start), head(min(int(-uint32(uint64(start)) % sizeof(Run) / 2), columns)),
+          runs(uint32(columns - head) / RUN_LENGTH) {}
+
+    // Counts through the head, and then the tail.
+    DEVICE int column_of_single(int index) const {
+        return index < head ? index : index + runs * RUN_LENGTH;
+    }
+};
+
+// Without the copy engine. Eight lanes share a row's single elements, of which a whole row has eight or none.
 DEVICE void store_patch(const Params &p, const Tile &tile, Position at, uint32 buffer) {
-    constexpr int LANE_COLUMNS = PATCH_COLUMNS < WARP_SIZE ? PATCH_COLUMNS : WARP_SIZE;
-    constexpr int ACROSS = PATCH_COLUMNS / LANE_COLUMNS, ROW_STEP = WARP_SIZE / LANE_COLUMNS, BATCH = 8;
-    const int lane_row = lane_index() / LANE_COLUMNS, lane_column = lane_index() % LANE_COLUMNS;
-    const int rows = end_row(p, tile) - at.row, columns = (p.n - at.column) / FOLD;
+    constexpr int ROW_RUNS = PATCH_COLUMNS / RUN_LENGTH;
+    const int rows = min(end_row(p, tile) - at.row, PATCH_ROWS), columns = min((p.n - at.column) / FOLD, PATCH_COLUMNS);
     uint16 *corner = p.d + tile.batch * p.d_stride + at.row * p.d_ld + at.column / FOLD;
     __syncwarp();
-#pragma unroll 1
-    for (int first = lane_row; first < PATCH_ROWS; first += BATCH / ACROSS * ROW_STEP) {
-        uint16 elements[BATCH];
-#pragma unroll
-        for (int i = 0; i < BATCH; i++)
-            elements[i] = load_shared_element(
-                buffer + patch_offset(first + i / ACROSS * ROW_STEP, lane_column + i % ACROSS * LANE_COLUMNS));
-#pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            const int row = first + i / ACROSS * ROW_STEP, column = lane_column + i % ACROSS * LANE_COLUMNS;
-            if (row < rows && column < columns)
-                corner[row * p.d_ld + column] = elements[i];
-        }
+#pragma unroll 2
+    for (int first = 0; first < PATCH_ROWS; first += WARP_SIZE / ROW_RUNS) {
+        const int row = first + lane_index() / ROW_RUNS, run = lane_index() % ROW_RUNS;
+        const PatchRow to(corner + row * p.d_ld, columns);
+        const TwoWords around = {load_shared_run(buffer + patch_offset(row, run * RUN_LENGTH)),
+                                 load_shared_run(buffer + patch_offset(row, (run + 1) % ROW_RUNS * RUN_LENGTH))};
+        store_global_if(row < rows && run < to.runs, to.start + to.head + run * RUN_LENGTH, shifted(around, 2 * to.head));
     }
+#pragma unroll 1
+    for (int index = lane_index() % RUN_LENGTH; index < (columns < PATCH_COLUMNS ? 2 : 1) * RUN_LENGTH; index += RUN_LENGTH)
+#pragma unroll 4
+        for (int first = 0; first < PATCH_ROWS; first += WARP_SIZE / RUN_LENGTH) {
+            const int row = first + lane_index() / RUN_LENGTH;
+            const PatchRow to(corner + row * p.d_ld, columns);
+            const int column = to.column_of_single(index);
+            const uint16 element = load_shared_element(buffer + patch_offset(row, column % PATCH_COLUMNS));
+            store_global_if(row < rows && column < columns, to.start + column, element);
+        }
 }
 
 template <int PENDING> DEVICE void wait_for_patches() {

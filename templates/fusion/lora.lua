@@ -1,5 +1,6 @@
 --- The recipe's side of LoRA. A first kernel shrinks A to the adapters' rank, and the epilogue of any main loop
---- expands that into D. A variant with `fuse=1` does both in its main kernel.
+--- expands that into D, unless the loop takes it as further steps of k. A variant with `fuse=1` does both in its main
+--- kernel.
 local instructions = require("tables.instructions")
 local util = require("lib.util")
 
@@ -57,6 +58,8 @@ function M.reserve_shrunk(recipe, job)
     local padded = util.round_up(lora.rank, 8)
     recipe:scratch("shrunk", ("m * %d"):format(lora.segments * padded * type.bytes))
     recipe:argument(type.storage .. " *", "shrunk")
+    recipe:value("shrunk_ld", "%d", lora.segments * padded)
+    recipe:value("shrunk_stride", "0")
     recipe:argument("int", "padded_rank", padded)
 end
 
@@ -67,16 +70,31 @@ function M.instruction(job)
     return job.tf32_products and instructions.fma_32_lanes or job.target.warp_instruction --[[@as Instruction]]
 end
 
---- Whether `down` can be multiplied as further rows of B, and `up` be read in pairs (fusion/fused.cu).
+--- Whether all of D has one adapter, whose rows of `up` are aligned and of the same kind as the rows of B.
 ---@param job Job
 ---@return boolean
-function M.can_fuse(job)
+local function resembles_b(job)
     local lora = job.lora
     if not lora or lora.slots > 0 or lora.segments > 1 or job.batch_invariant then
         return false
     end
-    local b_is_alike = job.b.k_major and not job.weights and not job.in_words
-    return b_is_alike and lora.down_alignment == 16 and lora.up_alignment == 16 and lora.rank % 8 == 0
+    return job.b.k_major and not job.weights and not job.in_words and lora.up_alignment == 16
+end
+
+--- Whether `down` can be multiplied as further rows of B, and `up` be read in pairs (fusion/fused.cu).
+---@param job Job
+---@return boolean
+function M.can_fuse(job)
+    return resembles_b(job) and job.lora.down_alignment == 16 and job.lora.rank % 8 == 0
+end
+
+--- The steps of k in which the shrunk rows can follow A, and `up` follow B; 0 if they cannot.
+---@param variant Variant
+---@param job Job
+---@return integer
+function M.appended_steps(variant, job)
+    local follows = variant.fuse ~= 1 and resembles_b(job) and job.a.k_major
+    return follows and util.ceil_div(job.lora.rank, variant.tile.k) or 0
 end
 
 --- The rows of `down` that the main loop multiplies beside a tile's rows of B.

@@ -120,11 +120,13 @@ function M.plan(variant, job, ...)
         uses_copy_engine = false,
         prepared = prepare.inputs(job),
         extra_blocks = 0,
+        adapter_steps = 0,
         adapter_instruction = job.lora and lora.instruction(job),
         shrinking = job.lora and variant.fuse ~= 1 and lora.shrinking(job),
         prepare_threads = prepare.THREADS,
         sum_constraint = ({ f64 = "d", f32 = "f", i32 = "r" })[job.sum.name],
     }, ...)
+    plan.expanding = plan.shrinking and plan.adapter_steps == 0
     plan.lhs_type = (plan.swapped and job.b or job.a).multiplied_as
     plan.rhs_type = (plan.swapped and job.a or job.b).multiplied_as
     plan.reduction_barriers = plan.shared_bytes - M.REDUCTION_BARRIER_BYTES
@@ -139,7 +141,7 @@ function M.recipe(plan, add_inputs)
     local variant, tile, team = plan.variant, plan.tile, plan.team
     local recipe, first = product.recipe(plan.job, shape.of(tile.m * team.m, tile.n * team.n), prepare.recipe)
     -- Every piece gets a step, even if that step lies beyond k and reads only zeros.
-    recipe:value("k_steps", "max(ceil_div(k, %d), %d)", tile.k, variant.split or 1)
+    recipe:value("k_steps", "max(ceil_div(k, %d) + %d, %d)", tile.k, plan.adapter_steps, variant.split or 1)
     recipe:argument("int", "k_steps")
     recipe:divisor("batch_tiles", "tiles_m * tiles_n")
     recipe:divisor("band_rows", "min(tiles_m, %d)", variant.band)

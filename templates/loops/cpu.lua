@@ -70,7 +70,7 @@ return {
     end,
 
     plan = function(variant, job)
-        return { job = job, variant = variant, tile = variant.tile, micro = variant.micro }
+        return { job = job, variant = variant, tile = variant.tile, micro = variant.micro, expanding = job.lora ~= false }
     end,
 
     recipe = function(plan)

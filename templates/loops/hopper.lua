@@ -2,6 +2,7 @@
 local costs = require("tables.costs")
 local geometry = require("loops.hopper.geometry")
 local kernel = require("gpu.kernel")
+local lora = require("fusion.lora")
 local model = require("gpu.model")
 local parameters = require("loops.hopper.parameters")
 local realign = require("loops.hopper.realign")
@@ -38,6 +39,7 @@ function M.plan(variant, job)
         late = early == job.b and "a" or "b",
         realigned = realign.inputs(job),
         warms = variant.warm ~= nil,
+        adapter_steps = lora.appended_steps(variant, job),
     })
 end
 
@@ -70,6 +72,11 @@ function M.recipe(plan)
                 local map = tensor_map(source, operand.columns, operand.rows, operand.box, operand.boxes)
                 recipe:map(name .. "_map", map)
                 recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
+            end
+            if plan.adapter_steps > 0 then
+                local factor, ranks = name == "a" and "shrunk" or "lora_up", tostring(job.lora.rank)
+                recipe:map(name .. "_adapter_map", tensor_map(factor, ranks, operand.rows, operand.box, operand.boxes))
+                recipe:argument("int", "own_steps", ("ceil_div(k, %d)"):format(plan.tile.k))
             end
             recipe:argument("int", name .. "_evict_first", plan.variant.evict == name and 1 or 0)
         end

@@ -95,6 +95,13 @@ DEVICE void store_global_if(bool wanted, void *to, uint${bits} value) {
 }
 
 @ end
+DEVICE void store_global_if(bool wanted, void *to, const Run &run) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p st.global.v4.b32 [%4], {%0, %1, %2, %3}; }"
+                 :
+                 : ${repeated('"r"(run.word[#])', 4)}, "l"(to), "r"(int(wanted))
+                 : "memory");
+}
+
 DEVICE void prefetch_near(const void *from) {
     asm volatile("prefetch.global.L1 [%0];" ::"l"(from));
 }

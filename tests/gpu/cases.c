@@ -97,8 +97,8 @@ static const main_loop fused_loops[] = {
     {.text = "tiled", .tiles = {{32, 64, 32}, {64, 64, 64}, {64, 64, 32}, {32, 64, 64}, {128, 32, 64}}, .most_m = 400},
 };
 
-// Those that multiply an adapter's `down` themselves.
-static const main_loop one_kernel_loops[] = {
+// Those that multiply an adapter's `down` themselves, and then those that take its `up` as further steps of k.
+static const main_loop one_adapter_loops[] = {
     {.text = "hopper,swap=0,fuse=1,schedule=cooperative,cluster=1x1",
      .tiles = {{16, 64, 128}, {128, 48, 64}, {128, 192, 64}, {32, 24, 64}, {64, 96, 128}},
      .most_m = 400},
@@ -111,6 +111,13 @@ static const main_loop one_kernel_loops[] = {
      .tiles = {{64, 64, 64}, {128, 32, 64}, {128, 128, 64}, {64, 48, 128}, {64, 80, 64}},
      .most_m = 400,
      .multicasts = true},
+    {.text = "hopper,swap=0,fuse=0,schedule=cooperative,cluster=2x1",
+     .tiles = {{64, 64, 64}, {128, 32, 64}, {128, 256, 64}, {64, 48, 128}, {192, 80, 64}},
+     .most_m = 400,
+     .multicasts = true},
+    {.text = "hopper,swap=1,schedule=cooperative,cluster=1x1",
+     .tiles = {{16, 64, 128}, {48, 128, 64}, {8, 64, 256}, {64, 128, 64}, {24, 64, 128}},
+     .most_m = 300},
 };
 
 // With tiles that leave registers for sums in f64. The last two are those that every target has.
@@ -168,12 +175,12 @@ int gpu_wide_row_count(void) {
     return (int)GJ_COUNT(schedulers) + 1;
 }
 
-int gpu_first_one_kernel_case(void) {
+int gpu_first_one_adapter_case(void) {
     return gpu_first_wide_case() + PRECISIONS * gpu_wide_row_count() * gpu_wide_loop_count();
 }
 
 int gpu_case_count(void) {
-    return gpu_first_one_kernel_case() + (int)(GJ_COUNT(one_kernel_loops) * GJ_COUNT(schedulers));
+    return gpu_first_one_adapter_case() + (int)(GJ_COUNT(one_adapter_loops) * GJ_COUNT(schedulers));
 }
 
 static void draw_scheduler(const main_loop *loop, const scheduler *s, test_random *random, gpu_case *drawn) {
@@ -329,27 +336,28 @@ static bool draw_wide(int number, int sms, test_random *random, gpu_case *drawn)
     return true;
 }
 
-static bool draw_one_kernel(int number, int sms, test_random *random, gpu_case *drawn) {
+static bool draw_one_adapter(int number, int sms, test_random *random, gpu_case *drawn) {
     enum {
         B_BY_CHANNELS = 1,
         A_TRANSPOSED = 2
     };
-    const main_loop *loop = &one_kernel_loops[(size_t)number / GJ_COUNT(schedulers)];
+    const main_loop *loop = &one_adapter_loops[(size_t)number / GJ_COUNT(schedulers)];
     const scheduler *s = &schedulers[(size_t)number % GJ_COUNT(schedulers)];
-    if (!go_together(loop, s) || (s->reduce && strcmp(s->reduce, "wave") == 0))
+    bool fuses = strstr(loop->text, "fuse=1");
+    if (!go_together(loop, s) || (fuses && s->reduce && strcmp(s->reduce, "wave") == 0))
         return false;
     drawn->fusion = 0; // one aligned adapter
-    int layout = B_BY_CHANNELS + (loop->multicasts && random_one_in(random, 3) ? A_TRANSPOSED : 0);
+    int layout = B_BY_CHANNELS + (fuses && loop->multicasts && random_one_in(random, 3) ? A_TRANSPOSED : 0);
     draw_case((draw){loop, s, layout, sms, random_between(random, 1, LAYOUTS) < s->crowded_layouts}, random, drawn);
-    drawn->spec.lora.rank = 8 * (1 + number % 5);
+    drawn->spec.lora.rank = 8 * (fuses ? 1 + number % 5 : 1 + number % 6 * 3);
     return true;
 }
 
 bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn) {
     test_random random = {seed << 32 | (uint64_t)number};
     *drawn = (gpu_case){.format = -1, .fusion = -1};
-    if (number >= gpu_first_one_kernel_case())
-        return draw_one_kernel(number - gpu_first_one_kernel_case(), sms, &random, drawn);
+    if (number >= gpu_first_one_adapter_case())
+        return draw_one_adapter(number - gpu_first_one_adapter_case(), sms, &random, drawn);
     if (number >= gpu_first_wide_case())
         return draw_wide(number - gpu_first_wide_case(), sms, &random, drawn);
     if (number >= gpu_first_fused_case())

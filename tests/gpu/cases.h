@@ -28,7 +28,7 @@ int gpu_wide_loop_count(void);
 int gpu_wide_row_count(void);
 
 // Last, LoRA in one kernel under each scheduler.
-int gpu_first_one_kernel_case(void);
+int gpu_first_one_adapter_case(void);
 
 // False for a combination that does not exist.
 bool gpu_case_draw(int number, uint64_t seed, int sms, gpu_case *drawn);

@@ -21,7 +21,7 @@ register_test(sim/nvidia_formats sim_kernels_test quantised sm_90a sm_80)
 register_test(sim/amd_formats sim_kernels_test quantised gfx942 gfx90a gfx1100 gfx1201)
 register_test(sim/hopper_fusion sim_kernels_test fused sm_90a)
 register_test(sim/portable_fusion sim_kernels_test fused sm_80 gfx942 gfx90a gfx1100 gfx1201)
-register_test(sim/lora_in_one_kernel sim_kernels_test one_kernel)
+register_test(sim/lora_in_main_loop sim_kernels_test one_adapter)
 register_test(sim/gating sim_kernels_test gating)
 register_test(sim/precisions sim_kernels_test wide sm_90a sm_80 gfx942 gfx1201)
 

@@ -65,7 +65,7 @@ typedef enum family {
     QUANTISED,
     FUSED,
     WIDE,
-    ONE_KERNEL
+    ONE_ADAPTER
 } family;
 
 static char **targets;
@@ -103,12 +103,12 @@ static bool is_chosen_wide(int number, int turn) {
 static bool is_chosen(int number, int turn, family wanted) {
     const char *every = getenv("GEMM_JIT_TEST_EVERY");
     int beyond = number - gpu_plain_case_count();
-    family own = number >= gpu_first_one_kernel_case() ? ONE_KERNEL
+    family own = number >= gpu_first_one_adapter_case() ? ONE_ADAPTER
                  : number >= gpu_first_wide_case()     ? WIDE
                  : number >= gpu_first_fused_case()    ? FUSED
                  : beyond >= 0                         ? QUANTISED
                                                        : PLAIN;
-    if (own != wanted || own == ONE_KERNEL || (every && strcmp(every, "1") == 0))
+    if (own != wanted || own == ONE_ADAPTER || (every && strcmp(every, "1") == 0))
         return own == wanted;
     if (own == WIDE)
         return is_chosen_wide(number - gpu_first_wide_case(), turn);
@@ -127,7 +127,7 @@ static void simulate_cases(const char *target, int turn, family wanted, int fewe
         if (!is_chosen(number, turn, wanted) || !draw_for(target, number, &drawn))
             continue;
         shorten(&drawn.spec);
-        bool fence_keeps_alignment = wanted != ONE_KERNEL || drawn.spec.k % 8 == 0;
+        bool fence_keeps_alignment = wanted != ONE_ADAPTER || drawn.spec.k % 8 == 0;
         drawn.spec.fenced = number % 3 == 0 && fence_keeps_alignment;
         sim_run run = {target, drawn.variant, SMS, 1 + number % 3, (uint64_t)number, NULL, NULL};
         simulated++;
@@ -157,8 +157,8 @@ TEST(every_kind_of_lora_groups_and_gating_is_right) {
                        strcmp(targets[i], "sm_90a") == 0 ? fusion_kind_count() : fusion_kind_count() / target_count);
 }
 
-TEST(lora_in_one_kernel_is_right_under_every_scheduler) {
-    simulate_cases("sm_90a", 0, ONE_KERNEL, 14);
+TEST(one_adapter_in_the_main_loop_is_right_under_every_scheduler) {
+    simulate_cases("sm_90a", 0, ONE_ADAPTER, 28);
 }
 
 // Which lane holds the up of a gate depends on the instruction, and on whether the operands are swapped.
@@ -313,9 +313,9 @@ int main(int count, char **words) {
                                       cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values)};
     targets = words + 2;
     target_count = count - 2;
-    const struct CMUnitTest one_kernel[] = {cmocka_unit_test(lora_in_one_kernel_is_right_under_every_scheduler)};
-    if (count == 2 && strcmp(words[1], "one_kernel") == 0)
-        return cmocka_run_group_tests(one_kernel, NULL, NULL);
+    const struct CMUnitTest one_adapter[] = {cmocka_unit_test(one_adapter_in_the_main_loop_is_right_under_every_scheduler)};
+    if (count == 2 && strcmp(words[1], "one_adapter") == 0)
+        return cmocka_run_group_tests(one_adapter, NULL, NULL);
     if (count == 2 && strcmp(words[1], "gating") == 0)
         return cmocka_run_group_tests(gating, NULL, NULL);
     if (count > 2 && strcmp(words[1], "wide") == 0)

@@ -62,7 +62,7 @@ local REDISTRIBUTED = { [2] = { producer = 40, consumer = 232 }, [3] = { produce
 function M.fused_registers(variant, job)
     if variant.fuse == 1 then
         return 16
-    elseif job.lora then
+    elseif job.lora and lora.appended_steps(variant, job) == 0 then
         return (job.lora.slots > 0 or job.lora.segments > 1) and 64 or 32
     end
     return job.groups and 8 or 0

@@ -35,8 +35,13 @@ DEVICE void begin_stage(const Params &p, const Tile &tile, int step, const Curso
     Early::load(p, tile, step, cursor);
 }
 
+// Steps from this one on multiply LoRA's shrunk rows by its `up`, and neither of those is constant.
+DEVICE int first_adapter_step(const Params &p, const Work &work) {
+    return ${adapter_steps > 0 and "max(min(p.own_steps, work.k_end), work.k_begin)" or "work.k_end"};
+}
+
 DEVICE void produce(const Params &p, Scheduler scheduler, Work work, bool more) {
-    int begun = more ? min(p.prefetch, work.k_end - work.k_begin) : 0;
+    int begun = more ? min(p.prefetch, first_adapter_step(p, work) - work.k_begin) : 0;
 #pragma unroll 1
     for (int stage = 0; stage < begun; stage++)
         begin_stage(p, work.tile, work.k_begin + stage, Cursor{stage});
@@ -47,6 +52,8 @@ DEVICE void produce(const Params &p, Scheduler scheduler, Work work, bool more) 
     for (; more; more = scheduler.next(p, work)) {
 #pragma unroll 1
         for (int step = work.k_begin; step < work.k_end; step++, cursor.advance()) {
+            if (BESIDE_SHRINK && step == first_adapter_step(p, work))
+                wait_for_previous_kernel();
             if (begun > 0) {
                 begun--;
             } else {
@@ -91,7 +98,9 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Cursor
 @ if variant.shrink == "beside" then
         if (step == steps * 3 / 4) { // late enough that it has ended, and early enough to hide the loads
             wait_for_previous_kernel();
+@     if expanding then
             call_for_shrunk<READING_WARPS * WARP_SIZE>(p, work.tile, threadIdx.x % (READING_WARPS * WARP_SIZE));
+@     end
         }
 @ end
     }

@@ -6,6 +6,12 @@ struct Operand${name:upper()} {
     static constexpr int SLICE_ROWS = ${operand.box[2]};
 
     static DEVICE void load(const Params &p, const Tile &tile, int step, const Cursor &cursor) {
+@ if adapter_steps > 0 then
+        const TensorMap &map = step < p.own_steps ? p.${name}_map : p.${name}_adapter_map;
+        step -= step < p.own_steps ? 0 : p.own_steps;
+@ else
+        const TensorMap &map = p.${name}_map;
+@ end
         const int outer = ${operand.axis == "m" and "tile.row" or "tile.column"}, k = step * TILE_K;
 @ if operand.axis == "m" then
         const int slice = team_member() / TEAM_M * SLICE_ROWS;
@@ -22,9 +28,9 @@ struct Operand${name:upper()} {
             const Corner at = {${operand.k_major and "k" or "outer"} + box * BOX_WIDTH,
                                ${operand.k_major and "outer" or "k"} + slice, tile.batch * p.${name}_batch_step};
             if (${operand.sharers > 1})
-                multicast_box(to, p.${name}_map, at, full, policy, sharers);
+                multicast_box(to, map, at, full, policy, sharers);
             else
-                load_box(to, p.${name}_map, at, full, policy);
+                load_box(to, map, at, full, policy);
         }
     }
 
