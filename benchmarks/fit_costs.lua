@@ -11,6 +11,16 @@ local MACHINE = { target = "sm_90a", sms = 0, memory_bytes_per_second = 0 }
 local SHARPNESS = 60 -- of the soft choice among predictions: 1.7% slower is e times less likely
 local RESTRAINT = 2e-4 -- the price of moving a constant by a factor of e
 
+--- What a problem's text leaves out.
+local DEFAULTS = {
+    ["0"] = "segments k-padding rank adapters lora-segments groups",
+    ["1"] = "batch",
+    ["16"] = "align-a align-b align-d align-down align-up",
+    no = "zero-points act-order batch-invariant",
+    none = "c bias activation constant scale-a scale-b scale-d gating",
+    unlimited = "workspace",
+}
+
 ---@class Case
 ---@field name string
 ---@field job Job
@@ -47,13 +57,11 @@ end
 ---@return Case
 local function new_case(problem, m)
     local n, k = problem:match("^Mx(%d+)x(%d+)")
-    local fields = { m = m, m_high = m, n = tonumber(n), k = tonumber(k), batch = "1", workspace = "unlimited" }
-    for _, name in ipairs({ "c", "bias", "activation", "constant", "scale-a", "scale-b", "scale-d" }) do
-        fields[name] = "none"
-    end
-    fields.segments, fields["k-padding"], fields["zero-points"], fields["act-order"] = "0", "0", "no", "no"
-    for _, name in ipairs({ "align-a", "align-b", "align-d" }) do
-        fields[name] = "16"
+    local fields = { m = m, m_high = m, n = tonumber(n), k = tonumber(k) }
+    for default, names in pairs(DEFAULTS) do
+        for name in names:gmatch("%S+") do
+            fields[name] = default
+        end
     end
     for name, value in problem:gmatch("%-%-(%S+) (%S+)") do
         fields[name] = value

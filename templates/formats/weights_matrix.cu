@@ -1,6 +1,6 @@
 // Packed weights, for the main loops that read B as gpu/matrix.cu describes. One load brings a unit.
 struct MatrixB {
-    static constexpr bool K_MAJOR = true, IS_PLAIN = false;
+    static constexpr bool K_MAJOR = true, ALIGNED = true, IS_PLAIN = false;
     static constexpr int RUNS = UNIT_RUNS;
 
     struct Fetched {

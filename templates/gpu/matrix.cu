@@ -68,20 +68,26 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_RUNS> struct Matrix {
         return row < rows && column < columns && clear_before && clear_after;
     }
 
-    DEVICE Fetched fetch(int row, int column) const {
+    DEVICE Fetched fetch_if(bool wanted, int row, int column) const {
         const uint64 at = uint64(address(row, column));
         const Run *words = reinterpret_cast<const Run *>(ALIGNED ? at : at & ~uint64(15));
-        const bool inner = is_inner(row, column);
-        return {load_global_if(inner, words), ALIGNED ? Run{} : load_global_if(inner, words + 1)};
+        return {load_global_if(wanted, words), ALIGNED ? Run{} : load_global_if(wanted, words + 1)};
+    }
+
+    DEVICE Fetched fetch(int row, int column) const {
+        return fetch_if(is_inner(row, column), row, column);
+    }
+
+    // For a run that is inner, and that k does not end in.
+    DEVICE Run assemble_inner(const Fetched &fetched, int row, int column) const {
+        return ALIGNED ? fetched.low : shifted(fetched, uint32(uint64(address(row, column))));
     }
 
     DEVICE Run assemble(const Fetched &fetched, int row, int column) const {
         if (!WHOLE_RUNS && !is_inner(row, column) && row < rows && column < columns)
             return gather(address(row, column), 1, columns - column);
-        if (ALIGNED)
-            return fetched.low;
-        const Run run = shifted(fetched, uint32(uint64(address(row, column))));
-        return K_MAJOR ? first_of(run, columns - column) : run;
+        const Run run = assemble_inner(fetched, row, column);
+        return K_MAJOR && !ALIGNED ? first_of(run, columns - column) : run;
     }
 
     static DEVICE Run run_of(const Loaded &loaded, int) {

@@ -40,8 +40,31 @@ template <class Source, int EXTENT> struct Panel {
         }
     }
 
+    // What lies beyond m or n may be anything, so the matrix's last run can stand in for it.
+    DEVICE Position clamped(Position at) const {
+        if (Source::K_MAJOR)
+            return {min(at.row, source.rows - 1), at.column};
+        return {at.row, min(at.column, (source.columns - 1) & -RUN_LENGTH)};
+    }
+
+    // Whether all this thread's unaligned loads lie clear of the edges, whose checks take longer than the copy itself.
+    DEVICE bool is_clear(int step) const {
+        bool clear = true;
+        for_each_load(step, [&](int i, Position at, uint32) {
+            if (i == 0 || i >= LOADS_EACH - 1 - (ROWS % ROW_STEP != 0))
+                clear &= source.is_inner(clamped(at).row, clamped(at).column);
+            clear &= !Source::K_MAJOR || at.column + RUN_LENGTH <= source.columns;
+        });
+        return clear;
+    }
+
     // Runs go straight to shared memory where they can, and otherwise wait in registers for end_copy().
     DEVICE void begin_copy(int step, uint32 panel) {
+        if constexpr (!Source::ALIGNED)
+            if (is_clear(step))
+                return for_each_load(step, [&](int i, Position at, uint32) {
+                    fetched[i] = source.fetch_if(true, clamped(at).row, clamped(at).column);
+                });
         for_each_load(step, [&](int i, Position at, uint32 offset) {
             if constexpr (IS_DIRECT) {
                 const int count = at.row < source.rows ? max(min(source.columns - at.column, RUN_LENGTH), 0) : 0;
@@ -56,6 +79,11 @@ template <class Source, int EXTENT> struct Panel {
     }
 
     DEVICE void end_copy(int step, uint32 panel) const {
+        if constexpr (!Source::ALIGNED)
+            if (is_clear(step))
+                return for_each_load(step, [&](int i, Position at, uint32 offset) {
+                    store_shared(panel + offset, source.assemble_inner(fetched[i], clamped(at).row, clamped(at).column));
+                });
         if (!IS_DIRECT)
             for_each_load(step, [&](int i, Position at, uint32 offset) {
                 const auto loaded = source.assemble(fetched[i], at.row, at.column);
