@@ -5,21 +5,11 @@
 ---         lua5.4 benchmarks/fit_costs.lua [PASSES [NAME]...]
 ---
 --- With names, only those constants move.
+local jobs = require("benchmarks.jobs")
 
 local COSTS_PATH = "templates/tables/costs.lua"
-local MACHINE = { target = "sm_90a", sms = 0, memory_bytes_per_second = 0 }
 local SHARPNESS = 60 -- of the soft choice among predictions: 1.7% slower is e times less likely
 local RESTRAINT = 2e-4 -- the price of moving a constant by a factor of e
-
---- What a problem's text leaves out.
-local DEFAULTS = {
-    ["0"] = "segments k-padding rank adapters lora-segments groups",
-    ["1"] = "batch",
-    ["16"] = "align-a align-b align-d align-down align-up",
-    no = "zero-points act-order batch-invariant",
-    none = "c bias activation constant scale-a scale-b scale-d gating",
-    unlimited = "workspace",
-}
 
 ---@class Case
 ---@field name string
@@ -31,44 +21,12 @@ local DEFAULTS = {
 
 local costs = dofile(COSTS_PATH)
 
----@return string[]
-local function template_paths()
-    local paths = {}
-    for path in assert(io.popen("cd templates && find * -type f | LC_ALL=C sort")):lines() do
-        paths[#paths + 1] = path
-    end
-    return paths
-end
-
---- Templates remember things about their one job, so each problem gets its own copy of all but the costs.
----@return fun(name: string): any
-local function new_require()
-    local loaded = { ["tables.costs"] = costs, host = { paths = template_paths } }
-    local scope = setmetatable({}, { __index = _G })
-    function scope.require(name)
-        loaded[name] = loaded[name] or assert(loadfile("templates/" .. name:gsub("%.", "/") .. ".lua", "t", scope))()
-        return loaded[name]
-    end
-    return scope.require
-end
-
 ---@param problem string
 ---@param m integer
 ---@return Case
 local function new_case(problem, m)
-    local n, k = problem:match("^Mx(%d+)x(%d+)")
-    local fields = { m = m, m_high = m, n = tonumber(n), k = tonumber(k) }
-    for default, names in pairs(DEFAULTS) do
-        for name in names:gmatch("%S+") do
-            fields[name] = default
-        end
-    end
-    for name, value in problem:gmatch("%-%-(%S+) (%S+)") do
-        fields[name] = value
-    end
-    local own_require = new_require()
-    local job = own_require("lib.job").new(fields, MACHINE)
-    local name = ("%dx%sx%s"):format(m, n, k)
+    local job, own_require = jobs.open(problem, m, { ["tables.costs"] = costs })
+    local name = problem:gsub("^M", m)
     return { name = name, job = job, require = own_require, variants = {}, times = {}, fastest = math.huge }
 end
 
@@ -144,7 +102,7 @@ end
 ---@param passes integer
 local function fit(cases, passes)
     local start = dofile(COSTS_PATH)
-    local names = arg[2] and { table.unpack(arg, 2) } or new_require()("lib.util").sorted_keys(costs)
+    local names = arg[2] and { table.unpack(arg, 2) } or require("templates.lib.util").sorted_keys(costs)
     local best = total_loss(cases, start)
     for pass = 1, passes do
         local step = 1 + 0.5 / pass
@@ -179,5 +137,5 @@ fit(cases, math.tointeger(tonumber(arg[1] or "5")) or 5)
 write_costs()
 for _, case in ipairs(cases) do
     local _, share = judge(case)
-    print(("%-20s %4d variants, first choice at %.2f of the fastest"):format(case.name, #case.times, share))
+    print(("%.2f of the fastest of %3d: %s"):format(share, #case.times, case.name))
 end

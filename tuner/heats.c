@@ -142,6 +142,18 @@ static gj_conditions conditions_of(const gj_entrant *winner, bool on_host) {
                                                     : GJ_STEADY;
 }
 
+// The final runs longer than a heat, and so at a lower clock. Stored times can be compared only if they share one.
+static void scale_times_to_final(gj_field *field, const gj_entrant *entrants, size_t count) {
+    double in_heats = 0, in_final = 0;
+    for (size_t i = 0; i < count; i++) {
+        const gj_candidate *finalist = entrants[i].user;
+        in_heats += finalist->score;
+        in_final += finalist->score ? entrants[i].microseconds : 0;
+    }
+    for (size_t i = 0; in_heats && i < field->count; i++)
+        field->candidates[i]->microseconds = field->candidates[i]->score * in_final / in_heats;
+}
+
 gemm_jit_status gj_field_run_final(gj_field *field, double deadline, gj_candidate **winner, gj_conditions *conditions) {
     gj_candidate *finalists[FINALISTS];
     gj_entrant entrants[FINALISTS];
@@ -152,6 +164,7 @@ gemm_jit_status gj_field_run_final(gj_field *field, double deadline, gj_candidat
     GJ_TRY(gj_device_is_busy(setting_of(field), &busy_before));
     GJ_TRY(race(field, entrants, count, (gj_race_rules){1, GJ_MAX_TURNS, deadline, 0}));
     GJ_TRY(gj_device_is_busy(setting_of(field), &busy_after));
+    scale_times_to_final(field, entrants, count);
 
     double best = INFINITY;
     for (size_t i = 0; i < count; i++) {

@@ -1,4 +1,5 @@
 --- The search space. It follows from the parameters that the parts declare, and is walked depth first.
+local guesses = require("lib.guesses")
 local invariance = require("lib.invariance")
 local parts = require("lib.parts")
 local refuse = require("lib.refuse")
@@ -133,29 +134,6 @@ local function varied(ranking)
     return sorted(ranking)
 end
 
---- With `refinements`, all variants by predicted time. Without, one of each family, in the order to try them.
----@param job Job
----@param refinements boolean
----@return Ranked[]
-function M.rank(job, refinements)
-    local ranking = {}
-    local options = refinements and choices_of or main_choices_of
-    local walk = { job = job }
-    function walk.options(parameter, variant)
-        return options(parameter, variant, job)
-    end
-    function walk.visit(variant)
-        ranking[#ranking + 1] = entry_for(job, variant, #ranking)
-    end
-    for _, loop in ipairs(parts("loops")) do
-        explore(walk, loop, parts("schedulers"))
-    end
-    if #ranking == 0 then
-        refuse.unsupported("no variant serves this problem on %s: %s", job.target.name, walk.reason)
-    end
-    return refinements and sorted(ranking) or varied(sorted(ranking))
-end
-
 --- The first legal variant that keeps as much of `near` as it can, early parameters first, and has all of `given`.
 ---@param job Job
 ---@param loop Loop
@@ -182,6 +160,50 @@ local function first_like(job, loop, schedulers, near, given, any_value)
     end
     explore(walk, loop, schedulers)
     return found, walk.reason
+end
+
+--- Puts a shipped winner first, or the nearest thing to it that the job's epilogue and flags allow.
+---@param ranking table[]
+---@param job Job
+---@return Ranked[]
+local function led_by_guess(ranking, job)
+    local text = guesses.winner_for(job)
+    if not text then
+        return ranking
+    end
+    local loop, schedulers, near = variants.parse(text)
+    local guess = first_like(job, loop, schedulers, near, { swap = near.swap, tile = near.tile }, false)
+    if not guess then
+        return ranking
+    end
+    local first = entry_for(job, guess, 0)
+    local others = util.filter(ranking, function(entry)
+        return entry.text ~= first.text
+    end)
+    return util.concat({ first }, others)
+end
+
+--- With `refinements`, all variants by predicted time. Without, one of each family, in the order to try them.
+---@param job Job
+---@param refinements boolean
+---@return Ranked[]
+function M.rank(job, refinements)
+    local ranking = {}
+    local options = refinements and choices_of or main_choices_of
+    local walk = { job = job }
+    function walk.options(parameter, variant)
+        return options(parameter, variant, job)
+    end
+    function walk.visit(variant)
+        ranking[#ranking + 1] = entry_for(job, variant, #ranking)
+    end
+    for _, loop in ipairs(parts("loops")) do
+        explore(walk, loop, parts("schedulers"))
+    end
+    if #ranking == 0 then
+        refuse.unsupported("no variant serves this problem on %s: %s", job.target.name, walk.reason)
+    end
+    return refinements and sorted(ranking) or led_by_guess(varied(sorted(ranking)), job)
 end
 
 ---@param variant Variant

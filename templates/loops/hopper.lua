@@ -110,6 +110,7 @@ local function store_time(variant, job)
     elseif variant.swap == 0 and job.d.alignment > job.d.dtype.bytes then
         rate = costs.hopper_direct_rate
     end
+    rate = rate * (job.d.dtype.bytes > 2 and costs.hopper_wide_store or 1)
     return costs.hopper_tile_latency + variant.tile.m * variant.tile.n / rate
 end
 
@@ -134,10 +135,13 @@ end
 local function work_in_registers(variant, job, shape)
     local rows, depth, time, latency = math.max(shape.lhs.extent, 64), variant.tile.k, 0, 0
     if job.weights then
-        time, latency = rows * depth / costs.unpack_rate, depth // shape.batch_depth * costs.hopper_unpack_latency
+        time = rows * depth / costs.unpack_rate
+        latency = costs.hopper_unpack_step + depth // shape.batch_depth * costs.hopper_unpack_latency
     elseif job.promotes then
         time = rows * shape.rhs.extent * depth / 64 / costs.hopper_promotion_rate
-        latency = depth // 64 * shape.row_blocks * costs.hopper_promotion_latency
+        time = time * (shape.rhs.span == 1 and costs.hopper_column_scales or 1)
+        local each = job.block_scaled and costs.hopper_scaling_latency or costs.hopper_promotion_latency
+        latency = costs.hopper_promotion_step + depth // 64 * shape.row_blocks * each
     end
     return time, (latency + time) / shape.cooperating ^ 2
 end
@@ -157,10 +161,11 @@ function M.predict(variant, job)
     local store = store_time(variant, job)
     local exposed = exposed_share(variant, shape)
     local alone = shape.cooperating == 1 and costs.hopper_lone_consumer or 0
+    local ring_latency = costs.hopper_step_latency + costs.hopper_shallow_ring / (variant.stages - 1) ^ 2
     local beside_math, waiting = work_in_registers(variant, job, shape)
     return model.predict(variant, job, {
         step = math.max(math_time, shared_bytes / costs.hopper_shared_rate, beside_math),
-        step_latency = costs.hopper_step_latency + alone + waiting,
+        step_latency = ring_latency + alone + waiting,
         tile = store * exposed,
         once = store * (1 - exposed) + realign.predict(job),
         bytes_in_flight = (variant.stages - 1) * shape.stage_bytes,

@@ -1,0 +1,43 @@
+--- Looks a job up among the winners that ship with the library.
+local shipped = require("tables.guesses")
+
+local M = {}
+
+--- f16 and bf16 run alike, and so share their winners.
+---@param input Input
+---@return string
+local function type_of(input)
+    return input.dtype.name == "f16" and "bf16" or input.dtype.name
+end
+
+---@param job Job
+---@return boolean
+local function is_linear_layer(job)
+    local a, b = job.given.a, job.given.b
+    local is_as_stored = a.k_major and b.k_major and a.alignment == 16 and b.alignment == 16 and not a.converted_to
+    local is_alone = job.batch == 1 and not job.groups and not job.lora
+    return is_as_stored and is_alone and a.dtype.bits <= 16 and job.d.alignment == 16 and not job.fast
+end
+
+--- The job as the command line would write it, with the top of its range of m, and without what only the epilogue sees.
+---@param job Job
+---@return string? key nil for a kind of job that has no winners
+function M.key_of(job)
+    if job.target.name ~= shipped.target or job.sms ~= shipped.sms or not is_linear_layer(job) then
+        return nil
+    end
+    local types = ("--a %s --b %s"):format(type_of(job.given.a), type_of(job.given.b))
+    local key = ("%dx%dx%d %s"):format(job.m_high, job.n, job.given_k, types)
+    if job.weights then
+        return key .. " --scaling " .. (job.weights.group and "group" .. job.weights.group or "channel")
+    end
+    return job.block_scaled and key .. " --scaling block128" or key
+end
+
+---@param job Job
+---@return string? variant
+function M.winner_for(job)
+    return shipped.winners[M.key_of(job)]
+end
+
+return M
