@@ -3,6 +3,28 @@
 #include "tests/support/generate.h"
 #include "tests/support/host.h"
 
+#define ROOT TEST_FIXTURES "/../.."
+
+static void read_text(const char *path, char *text, size_t size) {
+    FILE *file = fopen(path, "r");
+    assert_non_null(file);
+    size_t length = fread(text, 1, size, file);
+    fclose(file);
+    assert_in_range(length, 1, size - 1);
+    text[length] = '\0';
+}
+
+TEST(the_guide_shows_the_example_as_it_is) {
+    static const char *const paths[] = {ROOT "/examples/templates/schedulers/backwards.lua",
+                                        ROOT "/examples/templates/schedulers/backwards.cu"};
+    static char guide[1 << 15], example[1 << 12];
+    read_text(ROOT "/docs/templates.md", guide, sizeof guide);
+    for (size_t i = 0; i < GJ_COUNT(paths); i++) {
+        read_text(paths[i], example, sizeof example);
+        assert_contains(guide, example);
+    }
+}
+
 TEST(a_new_scheduler_is_ranked_and_compiles_with_every_main_loop) {
     static const char *const variants[] = {"hopper,scheduler=backwards", "skinny,scheduler=backwards",
                                            "tiled,scheduler=backwards"};
@@ -12,7 +34,7 @@ TEST(a_new_scheduler_is_ranked_and_compiles_with_every_main_loop) {
     assert_ok(problem_parse("64x65536x512", &problem));
     assert_fails(generate_source("sm_90a", &problem, variants[0], &rendered), GEMM_JIT_INVALID_ARGUMENT, "backwards");
 
-    setenv("GEMM_JIT_TEMPLATES", TEST_FIXTURES "/backwards", 1);
+    setenv("GEMM_JIT_TEMPLATES", ROOT "/examples/templates", 1);
     gj_ranking ranking;
     assert_ok(generate_ranking("sm_90a", &problem, false, &ranking));
     size_t ranked = 0;
@@ -51,6 +73,7 @@ TEST(a_new_activation_is_tuned_and_runs) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_guide_shows_the_example_as_it_is),
         SANDBOXED(a_new_scheduler_is_ranked_and_compiles_with_every_main_loop),
         SANDBOXED(a_new_activation_is_tuned_and_runs),
     };
