@@ -1,28 +1,24 @@
 // A new scheduler or activation is a change to templates alone, which needs no rebuild.
 #include "codegen/compiler.h"
+#include "core/system.h"
 #include "tests/support/generate.h"
 #include "tests/support/host.h"
 
 #define ROOT TEST_FIXTURES "/../.."
 
-static void read_text(const char *path, char *text, size_t size) {
-    FILE *file = fopen(path, "r");
-    assert_non_null(file);
-    size_t length = fread(text, 1, size, file);
-    fclose(file);
-    assert_in_range(length, 1, size - 1);
-    text[length] = '\0';
-}
-
 TEST(the_guide_shows_the_example_as_it_is) {
     static const char *const paths[] = {ROOT "/examples/templates/schedulers/backwards.lua",
                                         ROOT "/examples/templates/schedulers/backwards.cu"};
-    static char guide[1 << 15], example[1 << 12];
-    read_text(ROOT "/docs/templates.md", guide, sizeof guide);
+    size_t size;
+    char *guide = gj_read_file(ROOT "/docs/templates.md", &size);
+    assert_non_null(guide);
     for (size_t i = 0; i < GJ_COUNT(paths); i++) {
-        read_text(paths[i], example, sizeof example);
+        char *example = gj_read_file(paths[i], &size);
+        assert_non_null(example);
         assert_contains(guide, example);
+        free(example);
     }
+    free(guide);
 }
 
 TEST(a_new_scheduler_is_ranked_and_compiles_with_every_main_loop) {
