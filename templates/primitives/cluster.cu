@@ -47,16 +47,6 @@ DEVICE void wait_for_phase(uint32 barrier, uint32 parity) {
                  : "memory");
 }
 
-// The same question, with no wait.
-DEVICE bool is_phase_over(uint32 barrier, uint32 parity) {
-    uint32 over;
-    asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                 : "=r"(over)
-                 : "r"(barrier), "r"(parity)
-                 : "memory");
-    return over;
-}
-
 // The peer's barrier counts the bytes as they land.
 DEVICE void send_to_peer(uint32 peer_address, const Fragment &fragment, uint32 peer_barrier) {
 @ local count = 16 // job.sum.bytes

@@ -37,7 +37,6 @@ void named_barrier(int id, int threads, bool waits);
 
 void set_up_barrier(u32 barrier, int arrivals);
 void arrive(u32 barrier, int expected_bytes);
-bool is_phase_over(u32 barrier, u32 parity);
 void wait_for_phase(u32 barrier, u32 parity);
 void send(u32 address, const void *sixteen_bytes, u32 barrier);
 

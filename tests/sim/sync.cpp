@@ -112,10 +112,6 @@ void count_bytes(u32 address, long bytes) {
     end_phase_if_complete(barrier);
 }
 
-bool is_phase_over(u32 address, u32 parity) {
-    return barrier_at(address).parity != parity;
-}
-
 void wait_for_phase(u32 address, u32 parity) {
     const Barrier &barrier = barrier_at(address);
     wait_until([&barrier, parity] { return barrier.parity != parity; });

@@ -30,7 +30,7 @@ struct Multiplier {
         commit_multiplies();
     }
 
-    DEVICE void multiply(Cursor &cursor, uint32 warp, bool, Accumulator &acc) {
+    DEVICE void multiply(const Cursor &cursor, uint32 warp, bool, Accumulator &acc) {
         constexpr int BATCHES = TILE_K / BOX_WIDTH * ROW_BLOCKS;
 #pragma unroll
         for (int batch = 0; batch < BATCHES; batch++) {
@@ -38,8 +38,6 @@ struct Multiplier {
             Fragment partial[COLUMN_BLOCKS];
             start(cursor.stage, chunk, block, partial);
             const Factors factors(cursor, chunk, warp, block);
-            if (batch == BATCHES - 1)
-                cursor.look_ahead();
             wait_for_multiplies<0>();
             if (batch == BATCHES - 1)
                 release_stage(cursor.stage);

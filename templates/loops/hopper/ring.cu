@@ -40,22 +40,13 @@ DEVICE void release_stage(int stage) {
 struct Cursor {
     int stage = 0;
     uint32 lap = 0;
-    bool is_full = false, next_is_full = false; // as far as is known
 
     DEVICE uint32 address() const {
         return shared_base() + stage * STAGE_BYTES;
     }
 
     DEVICE void wait_until_full() const {
-        if (!is_full)
-            wait_for_phase(full_barrier(stage), lap);
-    }
-
-    // Even a barrier that is open takes time to pass. A consumer can spend that while it waits for its products.
-    DEVICE void look_ahead() {
-        Cursor next = *this;
-        next.advance();
-        next_is_full = is_phase_over(full_barrier(next.stage), next.lap);
+        wait_for_phase(full_barrier(stage), lap);
     }
 
     DEVICE void wait_until_empty() const {
@@ -63,8 +54,6 @@ struct Cursor {
     }
 
     DEVICE void advance() {
-        is_full = next_is_full;
-        next_is_full = false;
         if (++stage == STAGES) {
             stage = 0;
             lap ^= 1;
@@ -72,7 +61,6 @@ struct Cursor {
     }
 
     DEVICE void skip(uint32 steps) {
-        is_full = false;
         lap ^= (stage + steps) / STAGES % 2;
         stage = (stage + steps) % STAGES;
     }

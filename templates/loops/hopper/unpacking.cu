@@ -32,7 +32,7 @@ struct Multiplier : Lagging {
         return run;
     }
 
-    DEVICE void multiply(Cursor &cursor, uint32 warp, bool is_first, Accumulator &acc) {
+    DEVICE void multiply(const Cursor &cursor, uint32 warp, bool is_first, Accumulator &acc) {
         const uint64 rhs = Rhs::describe(cursor.address());
         Read read[ROW_BLOCKS];
 #pragma unroll
@@ -52,8 +52,6 @@ struct Multiplier : Lagging {
                                advance_tile(rhs, Rhs::offset(0, k)), !is_first || k > 0);
             }
             commit_multiplies();
-            if (first + BATCH_K == TILE_K)
-                cursor.look_ahead();
             wait_for_multiplies<1>();
             if (first == 0)
                 release_previous(cursor, is_first);

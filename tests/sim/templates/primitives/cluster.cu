@@ -1,4 +1,4 @@
-using sim::cluster_rank, sim::in_peer, sim::is_phase_over, sim::set_up_barrier, sim::wait_for_phase;
+using sim::cluster_rank, sim::in_peer, sim::set_up_barrier, sim::wait_for_phase;
 
 DEVICE void cluster_meet() { sim::sync_cluster(); }
 DEVICE void fence_barrier_setup() {}
