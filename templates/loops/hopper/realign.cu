@@ -1,27 +1,14 @@
 @ include("gpu/inputs.cu")
 
-constexpr int RUNS_EACH = 4;
-
 // One block's share of a copy that is `runs` runs long, with `row_runs` to a row.
 template <class Source>
-DEVICE void realign_block(const Source &source, int64 batch_stride, Run *copy, uint32 row_runs, uint32 runs,
-                          int block) {
-    Source matrix[RUNS_EACH];
-    Position at[RUNS_EACH];
-    typename Source::Fetched fetched[RUNS_EACH];
-    const uint32 first = block * RUNS_EACH * blockDim.x + threadIdx.x;
-#pragma unroll
-    for (int i = 0; i < RUNS_EACH; i++) {
-        const uint32 run = min(first + i * blockDim.x, runs - 1), line = run / row_runs;
-        matrix[i] = source;
-        matrix[i].data += line / source.rows * batch_stride;
-        at[i] = {int(line % source.rows), int(run % row_runs * RUN_LENGTH)};
-        fetched[i] = matrix[i].fetch(at[i].row, at[i].column);
-    }
-#pragma unroll
-    for (int i = 0; i < RUNS_EACH; i++)
-        if (first + i * blockDim.x < runs)
-            copy[first + i * blockDim.x] = matrix[i].assemble(fetched[i], at[i].row, at[i].column);
+DEVICE void realign_block(Source source, int64 batch_stride, Run *copy, uint32 row_runs, uint32 runs, int block) {
+    const uint32 run = block * blockDim.x + threadIdx.x, line = run / row_runs;
+    if (run >= runs)
+        return;
+    const int row = line % source.rows, column = run % row_runs * RUN_LENGTH;
+    source.data += line / source.rows * batch_stride;
+    copy[run] = source.assemble(source.fetch(row, column), row, column);
 }
 
 extern "C" __global__ void realign(const __grid_constant__ Params p) {

@@ -6,7 +6,6 @@ local util = require("lib.util")
 local M = {}
 
 local THREADS = 256
-local RUNS_EACH = 4 -- as in realign.cu
 local ROW_MULTIPLE = 64 -- elements, so that a box's row is one line of the cache
 
 ---@param job Job
@@ -34,7 +33,7 @@ function M.recipe(recipe, job)
         recipe:value(copy .. "_ld", "ceil_div(%s, %d) * %d", input.columns, ROW_MULTIPLE, ROW_MULTIPLE)
         recipe:value(copy .. "_stride", "%s * %s_ld * min(%s_stride, 1)", input.rows, copy, name)
         recipe:value(copy .. "_runs", "max(batch * min(%s_stride, 1), 1) * %s * %s_ld // 8", name, input.rows, copy)
-        recipe:value(copy .. "_blocks", "ceil_div(%s_runs, %d)", copy, THREADS * RUNS_EACH)
+        recipe:value(copy .. "_blocks", "ceil_div(%s_runs, %d)", copy, THREADS)
         recipe:scratch(copy, copy .. "_runs * 16")
         recipe:argument("Run *", copy)
         recipe:argument("int", copy .. "_row_runs", copy .. "_ld // 8")
