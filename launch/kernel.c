@@ -61,12 +61,17 @@ static void set_inputs(const gj_program *program, const gj_problem *problem, con
     }
 }
 
+static bool evaluate_needs(const gj_recipe *recipe, int64_t *slots) {
+    return gj_program_run(&recipe->program, slots) && slots[recipe->scratch_bytes] >= 0 &&
+           slots[recipe->counter_count] >= 0;
+}
+
 gemm_jit_status gj_kernel_needs(const gj_kernel *kernel, const gj_problem *problem, const gj_operands *operands,
                                 gj_needs *needs) {
     const gj_recipe *recipe = &kernel->recipe;
     int64_t slots[GJ_MAX_SLOTS];
     set_inputs(&recipe->program, problem, operands, (gj_memory){0}, slots);
-    if (!gj_program_run(&recipe->program, slots) || slots[recipe->counter_count] > INT32_MAX)
+    if (!evaluate_needs(recipe, slots) || slots[recipe->counter_count] > INT32_MAX)
         return too_large();
     *needs = (gj_needs){slots[recipe->scratch_bytes], slots[recipe->counter_count] * (int64_t)sizeof(uint32_t)};
     return GEMM_JIT_OK;
@@ -81,7 +86,7 @@ gemm_jit_status gj_recipe_scratch_bound(const gj_recipe *recipe, const gj_proble
     set_inputs(&recipe->program, &largest, &nothing_broadcast, (gj_memory){0}, slots);
     slots[GJ_INPUT_SMS] = sms;
     slots[GJ_INPUT_RESIDENT] = INT32_MAX;
-    if (!gj_program_run(&recipe->program, slots))
+    if (!evaluate_needs(recipe, slots))
         return too_large();
     *bytes = slots[recipe->scratch_bytes];
     return GEMM_JIT_OK;
