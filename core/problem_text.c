@@ -291,7 +291,9 @@ const char *gj_problem_shorthand(const gj_problem *problem) {
 
 static int dense_alignment(const gj_problem *problem, int matrix) {
     gj_extent extent = gj_stored_extent(problem, matrix);
-    gj_placement dense = {.ld = extent.columns, .batch_stride = extent.rows * extent.columns};
+    // The product could overflow, and only its lowest bits matter.
+    gj_placement dense = {.ld = extent.columns,
+                          .batch_stride = extent.rows % GJ_FULL_ALIGNMENT * (extent.columns % GJ_FULL_ALIGNMENT)};
     return gj_alignment_of(problem, matrix, &dense);
 }
 
@@ -309,6 +311,8 @@ static void complete_scales(gj_problem *problem) {
 
 gemm_jit_status gj_problem_complete(gj_problem *problem) {
     gj_format *format = problem->format;
+    if (problem->k + problem->k_padding > GJ_MAX_SIZE)
+        return GJ_INVALID("k and k-padding together must be at most %" PRId64, GJ_MAX_SIZE);
     if (!format[GJ_A].dtype)
         format[GJ_A].dtype = GEMM_JIT_BF16;
     if (!format[GJ_B].dtype)

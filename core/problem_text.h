@@ -5,7 +5,7 @@
 #include "core/problem.h"
 
 typedef struct gj_problem_text {
-    char text[512];
+    char text[768]; // room for every field at its longest
 } gj_problem_text;
 
 typedef struct gj_field_text {
