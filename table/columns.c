@@ -154,7 +154,7 @@ static gemm_jit_status set(gj_listing *listing, const column *c, const char *tex
                                               : GJ_INVALID("%s is '%s': it must be yes or no", c->name, text);
     double number;
     if (!(csv ? gj_csv_parse_real(csv, text, &number) : gj_parse_real(text, &number)) ||
-        !(number >= 0 && number < 1e15))
+        !(number >= 0 && number <= 1e15))
         return GJ_INVALID("%s is '%s': it must be a number, and not negative", c->name, text);
     return set_number(listing, c, number);
 }

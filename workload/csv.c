@@ -6,9 +6,24 @@
 
 static const char NO_BREAK_SPACE[] = "\xC2\xA0";
 
+static bool same_name(const char *a, const char *b) {
+    for (; *a && *b; a++, b++)
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) && !(strchr("-_ ", *a) && strchr("-_ ", *b)))
+            return false;
+    return *a == *b;
+}
+
+// As some processors' names do.
+static bool has_blanks_to_lose(const char *text) {
+    text += strspn(text, "'");
+    return *text && (isspace((unsigned char)*text) || isspace((unsigned char)text[strlen(text) - 1]) ||
+                     strstr(text, NO_BREAK_SPACE));
+}
+
+// Apostrophes ahead of the text never change the answer, so a reader can tell which one was added.
 static bool needs_apostrophe(const char *text) {
-    text += strspn(text, "' ");
-    return *text && strchr("=+-@#\t\r", *text);
+    const char *word = text + strspn(text, "'");
+    return has_blanks_to_lose(text) || same_name(word, "total") || (*word && strchr("=+-@#", *word));
 }
 
 static char *trim(char *start, char *end) {
@@ -28,6 +43,7 @@ static const char *take_cell(char **rest, char separator) {
     char *start = *rest + strspn(*rest, " "), *to = start;
     bool quoted = *start == '"';
     char *at = start + quoted;
+    bool is_literal = quoted && *at == '\'';
     for (; *at && (quoted || *at != separator); at++) {
         if (quoted && *at == '"' && at[1] != '"') {
             quoted = false;
@@ -37,7 +53,8 @@ static const char *take_cell(char **rest, char separator) {
         *to++ = *at;
     }
     *rest = *at ? at + 1 : NULL;
-    return trim(start, to);
+    *to = '\0';
+    return is_literal ? start : trim(start, to);
 }
 
 // `count` is above the limit if the row is too wide.
@@ -50,13 +67,6 @@ static void split(char *line, char separator, gj_csv_row *row) {
         if (*cell)
             row->count = index + 1;
     }
-}
-
-static bool same_name(const char *a, const char *b) {
-    for (; *a && *b; a++, b++)
-        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) && !(strchr("-_ ", *a) && strchr("-_ ", *b)))
-            return false;
-    return *a == *b;
 }
 
 int gj_csv_column(const gj_csv *csv, const char *name) {
@@ -137,7 +147,7 @@ bool gj_csv_parse_real(const gj_csv *csv, const char *text, double *value) {
 }
 
 void gj_csv_write_cell(FILE *to, const char *text, bool is_first) {
-    const char *quote = strpbrk(text, ",;|\"\t\r\n") ? "\"" : "";
+    const char *quote = strpbrk(text, ",;|\"\t\r\n") || has_blanks_to_lose(text) ? "\"" : "";
     fprintf(to, "%s%s%s", is_first ? "" : ",", quote, needs_apostrophe(text) ? "'" : "");
     for (; *text; text++) {
         if (*text == '"')

@@ -40,5 +40,6 @@ const char *gj_csv_cell(const gj_csv *csv, int column);
 // Where the separator is not a comma, the decimal mark may be one.
 bool gj_csv_parse_real(const gj_csv *csv, const char *text, double *value);
 
-// Text that a spreadsheet would take for a formula gets an apostrophe ahead of it, which reading takes off again.
+// Text that a spreadsheet would take for a formula, or that reading would trim or skip, gets an apostrophe ahead of it.
+// Reading takes that off again.
 void gj_csv_write_cell(FILE *to, const char *text, bool is_first);
