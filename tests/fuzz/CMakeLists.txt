@@ -1,0 +1,21 @@
+# Each targets/NAME.c is the program fuzz_NAME. With GEMM_JIT_FUZZ libFuzzer drives it. Otherwise it replays
+# corpus/NAME, as the test fuzz/NAME.
+add_library(fuzz_harness STATIC harness.c)
+target_link_libraries(fuzz_harness PUBLIC gemm_jit_commands)
+if(GEMM_JIT_FUZZ)
+    target_link_options(fuzz_harness INTERFACE -fsanitize=fuzzer)
+else()
+    target_sources(fuzz_harness PRIVATE replay.c)
+endif()
+
+add_custom_target(fuzzers)
+file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+foreach(source IN LISTS targets)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(fuzz_${name} ${source})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_harness)
+    add_dependencies(fuzzers fuzz_${name})
+    if(NOT GEMM_JIT_FUZZ)
+        register_test(fuzz/${name} fuzz_${name} ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name})
+    endif()
+endforeach()
