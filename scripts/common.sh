@@ -46,8 +46,10 @@ install_packages() {
     done
     ((${#missing[@]} > 0)) || return 0
     say "Installing ${missing[*]}"
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+    # Scripts that run side by side take turns.
+    as_root flock /var/lib/apt apt-get update -qq
+    as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # configure FOLDER [CMAKE ARGUMENT]...
@@ -59,14 +61,27 @@ configure() {
 # build FOLDER [TARGET]
 build() {
     say "Building ${2:-everything} in $1"
-    cmake --build "$1" --parallel "$JOBS" --target "${2:-all}" -- --no-print-directory --quiet
+    MAKEFLAGS='--no-print-directory --quiet' cmake --build "$1" --parallel "$JOBS" --target "${2:-all}"
 }
 
 # configure_tests FOLDER [CMAKE ARGUMENT]...
 configure_tests() {
     install_packages "${BUILD_PACKAGES[@]}" libcmocka-dev libboost-context-dev libopenblas0-pthread locales \
-        libhwloc-dev libopenmpi-dev openmpi-bin sqlite3 procps python3
+        libhwloc-dev libopenmpi-dev openmpi-bin sqlite3 procps python3 libblas-test abigail-tools xz-utils
     configure "$@" -DCMAKE_BUILD_TYPE=RelWithDebInfo -DGEMM_JIT_TESTS=ON
+}
+
+# start_compile_cache FOLDER: from now on, the tests of run_tests compile each of the cpu back end's kernels only once.
+start_compile_cache() {
+    ln -s "$(command -v cc)" "$1/real-cc"
+    ln -s "$PWD/scripts/cached-cc.sh" "$1/cc"
+    export GEMM_JIT_TEST_CC_CACHE=$1
+}
+
+# run_tests FOLDER [CTEST ARGUMENT]...
+run_tests() {
+    PATH=${GEMM_JIT_TEST_CC_CACHE:+$GEMM_JIT_TEST_CC_CACHE:}$PATH \
+        ctest --test-dir "$1" --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"
 }
 
 # info_line FOLDER NAME: what `gemm-jit info` says about NAME.
@@ -99,11 +114,12 @@ enter_environment() {
     local environment=$DEPS/$1
     shift
     has_python_kit || install_packages python3-dev python3-venv ca-certificates
-    [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
+    mkdir -p "$environment"
+    [[ -x $environment/bin/pip ]] || flock "$environment" python3 -m venv "$environment"
     PATH=$environment/bin:$PATH
     export PIP_DISABLE_PIP_VERSION_CHECK=1
     say "Bringing $environment up to date"
-    pip install --quiet "$@"
+    flock "$environment" pip install --quiet "$@"
 }
 
 has_python_kit() {

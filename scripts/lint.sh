@@ -90,7 +90,7 @@ fi
 
 checks=("$@")
 if (($# == 0)); then
-    checks=(clang-format luacheck luals ruff mypy shellcheck clang-tidy)
+    checks=(clang-format luacheck luals ruff shellcheck clang-tidy mypy) # which may wait for PyTorch to install
 fi
 failed=()
 for check in "${checks[@]}"; do

@@ -24,4 +24,4 @@ if ! provide_hiprtc; then
 fi
 
 say "Testing"
-ctest --test-dir "$folder" --parallel "$JOBS" --output-on-failure --no-tests=error "$@"
+run_tests "$folder" "$@"

@@ -56,7 +56,7 @@ check() {
 }
 
 if [[ $2 == nvidia ]]; then
-    disassemble=("${GEMM_JIT_TEST_NVDISASM:-nvdisasm}")
+    disassemble=("${GEMM_JIT_TEST_NVDISASM:-nvdisasm}" --print-code --no-dataflow)
     need NVRTC has_compiler nvrtc
     need nvdisasm "${disassemble[0]}" --version
     load='UTMALDG|LDG(STS)?\.E\S*\.128'
