@@ -114,7 +114,8 @@ edited "variant = 'hasty,fault=last-k'"
 expect 0 "$gemm_jit" import edited.csv --db wrong.db
 expect 0 "$gemm_jit" run 16x16x16 --db wrong.db
 has err 'a winner in wrong.db cannot be used: it gives a wrong result'
-has out '^variant +cpu,'
+has out '^origin +tuned$'
+has out '^variant +(cpu|hasty,fault=beta),' # which is right where there is no C
 unset GEMM_JIT_TEMPLATES
 
 expect 0 "$gemm_jit" check first.csv workload
