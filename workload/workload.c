@@ -53,7 +53,8 @@ gemm_jit_status gj_workload_add_range(gj_workload *condensed, const gj_problem *
     return add(condensed, &(gj_demand){.problem = *problem}, by_key);
 }
 
-double gj_demand_weight(const gj_demand *demand) {
+// How long a demand keeps a device busy, in no particular unit.
+static double weight_of(const gj_demand *demand) {
     const gj_problem *problem = &demand->problem;
     return (double)demand->count * (gj_multiply_adds(problem) + MULTIPLY_ADDS_PER_BYTE * gj_bytes_moved(problem));
 }
@@ -61,7 +62,7 @@ double gj_demand_weight(const gj_demand *demand) {
 // The order is total, so that every shard of a sweep sees the same.
 static int heaviest_first(const void *a, const void *b) {
     const gj_demand *first = *(gj_demand *const *)a, *second = *(gj_demand *const *)b;
-    double lead = gj_demand_weight(first) - gj_demand_weight(second);
+    double lead = weight_of(first) - weight_of(second);
     return lead > 0 ? -1 : lead < 0 ? 1 : by_problem(first, second);
 }
 

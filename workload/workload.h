@@ -44,9 +44,6 @@ gemm_jit_status gj_workload_condense(const gj_workload *workload, gj_workload *c
 bool gj_workload_has_range(const gj_workload *condensed, const gj_problem *problem);
 gemm_jit_status gj_workload_add_range(gj_workload *condensed, const gj_problem *problem);
 
-// How long a demand keeps a device busy, in no particular unit.
-double gj_demand_weight(const gj_demand *demand);
-
 // As a table of shapes, with only as many columns beyond the usual ones as it needs.
 void gj_workload_write(const gj_workload *workload, FILE *to);
 
