@@ -11,7 +11,8 @@
 #define CALL_UNCHECKED(cuda, hip, ...) DRIVER.EITHER(cuda, hip)(__VA_ARGS__)
 
 enum {
-    RELAXED_CAPTURE = EITHER(GJ_CU_STREAM_CAPTURE_MODE_RELAXED, GJ_hipStreamCaptureModeRelaxed)
+    RELAXED_CAPTURE = EITHER(GJ_CU_STREAM_CAPTURE_MODE_RELAXED, GJ_hipStreamCaptureModeRelaxed),
+    MOST_URGENT = -100 // the driver takes the nearest priority that it has
 };
 
 typedef struct gpu_device {
@@ -25,10 +26,25 @@ static void exchange_capture_mode(int *mode) {
     CALL_UNCHECKED(cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode, mode);
 }
 
-static gemm_jit_status create_resources(gpu_device *device) {
+static gemm_jit_status create_stream(bool is_urgent, void **stream) {
     unsigned non_blocking = EITHER(GJ_CU_STREAM_NON_BLOCKING, GJ_hipStreamNonBlocking);
-    GJ_TRY(CALL(cuStreamCreate, hipStreamCreateWithFlags, &device->base.stream, non_blocking));
-    GJ_TRY(CALL(cuStreamCreate, hipStreamCreateWithFlags, &device->base.service_stream, non_blocking));
+    return CALL(cuStreamCreateWithPriority, hipStreamCreateWithPriority, stream, non_blocking,
+                is_urgent ? MOST_URGENT : 0);
+}
+
+static void destroy_stream(void *stream) {
+    if (stream)
+        CALL_UNCHECKED(cuStreamDestroy_v2, hipStreamDestroy, stream);
+}
+
+static void destroy_event(void *event) {
+    if (event)
+        CALL_UNCHECKED(cuEventDestroy_v2, hipEventDestroy, event);
+}
+
+static gemm_jit_status create_resources(gpu_device *device) {
+    GJ_TRY(create_stream(false, &device->base.stream));
+    GJ_TRY(create_stream(false, &device->base.service_stream));
     GJ_TRY(CALL(cuEventCreate, hipEventCreateWithFlags, &device->start, 0));
     GJ_TRY(CALL(cuEventCreate, hipEventCreateWithFlags, &device->stop, 0));
     // A pool of our own, which never makes one stream wait for another in order to reuse memory.
@@ -44,26 +60,22 @@ static gemm_jit_status create_resources(gpu_device *device) {
 }
 
 static void destroy_resources(gpu_device *device) {
-    void *events[] = {device->start, device->stop}, *streams[] = {device->base.stream, device->base.service_stream};
     if (device->pool)
         CALL_UNCHECKED(cuMemPoolDestroy, hipMemPoolDestroy, device->pool);
-    for (int i = 0; i < 2; i++) {
-        if (events[i])
-            CALL_UNCHECKED(cuEventDestroy_v2, hipEventDestroy, events[i]);
-        if (streams[i])
-            CALL_UNCHECKED(cuStreamDestroy_v2, hipStreamDestroy, streams[i]);
-    }
+    destroy_event(device->start);
+    destroy_event(device->stop);
+    destroy_stream(device->base.stream);
+    destroy_stream(device->base.service_stream);
 }
 
 static gemm_jit_status identify(gj_device *device) {
     GJ_TRY(CALL(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId, device->bus_id, sizeof device->bus_id, device->index));
     for (char *letter = device->bus_id; *letter; letter++)
         *letter = (char)tolower(*letter);
-    GJ_TRY(CALL(cuDriverGetVersion, hipDriverGetVersion, &device->driver_version));
     return CALL(cuDeviceGetUuid_v2, hipDeviceGetUuid, device->uuid, device->index);
 }
 
-// `describe` fills in the machine, and readies the device to be entered.
+// `describe` fills in the machine and the driver's version, and readies the device to be entered.
 static gemm_jit_status open_gpu(const gj_backend *backend, int index, gemm_jit_status (*describe)(gpu_device *),
                                 gj_device **opened) {
     int count;
@@ -112,11 +124,18 @@ static void drain(void) {
     DRIVER.EITHER(cuCtxSynchronize, hipDeviceSynchronize)();
 }
 
-static bool can_reach(gj_device *device, const void *memory) {
+static bool has_attribute(const void *memory, int attribute, void *value) {
+    return CALL_UNCHECKED(cuPointerGetAttribute, hipPointerGetAttribute, value, attribute, memory) == 0;
+}
+
+static bool is_mapped(const void *memory) {
     void *address;
     int attribute = EITHER(GJ_CU_POINTER_ATTRIBUTE_DEVICE_POINTER, GJ_HIP_POINTER_ATTRIBUTE_DEVICE_POINTER);
-    return ((gpu_device *)device)->reaches_pageable ||
-           CALL_UNCHECKED(cuPointerGetAttribute, hipPointerGetAttribute, &address, attribute, memory) == 0;
+    return has_attribute(memory, attribute, &address);
+}
+
+static bool can_reach(gj_device *device, const void *memory) {
+    return ((gpu_device *)device)->reaches_pageable || is_mapped(memory);
 }
 
 static gemm_jit_status load(const void *code, size_t size, void **module) {

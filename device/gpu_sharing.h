@@ -1,28 +1,8 @@
 // More of what gpu_functions.h has, and included after it: streams that overlap, and memory that devices share.
 
-enum {
-    MOST_URGENT = -100 // the driver takes the nearest priority that it has
-};
-
-static gemm_jit_status create_stream(bool is_urgent, void **stream) {
-    unsigned non_blocking = EITHER(GJ_CU_STREAM_NON_BLOCKING, GJ_hipStreamNonBlocking);
-    return CALL(cuStreamCreateWithPriority, hipStreamCreateWithPriority, stream, non_blocking,
-                is_urgent ? MOST_URGENT : 0);
-}
-
-static void destroy_stream(void *stream) {
-    if (stream)
-        CALL_UNCHECKED(cuStreamDestroy_v2, hipStreamDestroy, stream);
-}
-
 static gemm_jit_status create_event(void **event) {
     return CALL(cuEventCreate, hipEventCreateWithFlags, event,
                 EITHER(GJ_CU_EVENT_DISABLE_TIMING, GJ_hipEventDisableTiming));
-}
-
-static void destroy_event(void *event) {
-    if (event)
-        CALL_UNCHECKED(cuEventDestroy_v2, hipEventDestroy, event);
 }
 
 static gemm_jit_status mark(void *event, void *stream) {
@@ -53,13 +33,8 @@ static void release_fixed(bool is_pinned, void *memory) {
         CALL_UNCHECKED(cuMemFree_v2, hipFree, memory);
 }
 
-static bool has_attribute(const void *memory, int attribute, void *value) {
-    return CALL_UNCHECKED(cuPointerGetAttribute, hipPointerGetAttribute, value, attribute, memory) == 0;
-}
-
 static gj_location locate(const gj_device *device, const void *memory) {
     int type = 0, owner;
-    void *address;
     has_attribute(memory, EITHER(GJ_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, GJ_HIP_POINTER_ATTRIBUTE_MEMORY_TYPE), &type);
     if (type == EITHER(GJ_CU_MEMORYTYPE_HOST, GJ_hipMemoryTypeHost))
         return (gj_location){.kind = GJ_PINNED};
@@ -68,8 +43,7 @@ static gj_location locate(const gj_device *device, const void *memory) {
         return (gj_location){.kind = GJ_PAGEABLE};
     if (owner == device->index)
         return (gj_location){.kind = GJ_OWN};
-    int mapping = EITHER(GJ_CU_POINTER_ATTRIBUTE_DEVICE_POINTER, GJ_HIP_POINTER_ATTRIBUTE_DEVICE_POINTER);
-    return (gj_location){GJ_OF_PEER, owner, has_attribute(memory, mapping, &address)};
+    return (gj_location){GJ_OF_PEER, owner, is_mapped(memory)};
 }
 
 static bool claims_peer(const gj_device *device, const gj_device *peer) {

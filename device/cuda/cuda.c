@@ -73,6 +73,7 @@ static gemm_jit_status describe(gpu_device *device) {
     machine->memory_bytes_per_second =
         transfers * attribute(device, GJ_CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     device->reaches_pageable = attribute(device, GJ_CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+    device->base.driver_version = gj_cuda.version;
     return GJ_CUDA(cuDevicePrimaryCtxRetain, &device->context, device->base.index);
 }
 

@@ -50,7 +50,7 @@ static gemm_jit_status describe(gpu_device *device) {
     snprintf(machine->name, sizeof machine->name, "%.95s", properties.name[0] ? properties.name : architecture);
     machine->sms = properties.multiprocessors;
     device->reaches_pageable = properties.reaches_pageable;
-    return GEMM_JIT_OK;
+    return GJ_HIP(hipDriverGetVersion, &device->base.driver_version);
 }
 
 static gemm_jit_status open_device(int index, int threads, gj_device **opened) {

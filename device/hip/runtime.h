@@ -55,7 +55,6 @@ typedef struct gj_hip_pool_properties {
     F(hipGetDevice, int *)                                                                                             \
     F(hipSetDevice, int)                                                                                               \
     F(hipDeviceSynchronize, void)                                                                                      \
-    F(hipStreamCreateWithFlags, void **, unsigned)                                                                     \
     F(hipStreamDestroy, void *)                                                                                        \
     F(hipStreamSynchronize, void *)                                                                                    \
     F(hipStreamGetDevice, void *, int *)                                                                               \

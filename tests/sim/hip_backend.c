@@ -74,7 +74,7 @@ TEST(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch) {
     gemm_jit_context *context = open_context(GEMM_JIT_MODE_TUNE, "tiled,scheduler=split-k,split=3,reduce=last");
     on_device d = upload(context, spec_plain(33, 40, 200, GEMM_JIT_F16));
     void *graph, *instance;
-    assert_ok(GJ_HIP(hipStreamCreateWithFlags, &d.args.stream, GJ_hipStreamNonBlocking));
+    assert_ok(gj_hip_backend.create_stream(false, &d.args.stream));
     assert_ok(GJ_HIP(hipStreamBeginCapture, d.args.stream, 0));
     assert_ok(gemm_jit(context, &d.args));
     assert_ok(GJ_HIP(hipStreamEndCapture, d.args.stream, &graph));

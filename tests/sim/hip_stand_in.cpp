@@ -78,7 +78,6 @@ int hipGetDevice(int *device) { return give(device, current_device); }
 int hipSetDevice(int device) { return device < device_count ? give(&current_device, device) : INVALID_VALUE; }
 int hipDeviceSynchronize() { return 0; }
 
-int hipStreamCreateWithFlags(Stream **stream, unsigned) { return give(stream, new Stream); }
 int hipStreamDestroy(Stream *stream) { return destroy(stream); }
 int hipStreamSynchronize(Stream *stream) {
     if (is_busy)
