@@ -81,7 +81,7 @@ gemm_jit_status gj_context_create(const gemm_jit_options *options, gj_store *sto
     context->budget = settings.budget;
     context->seconds_left = settings.total_budget;
     context->log = (gj_log){settings.log, settings.log_user};
-    gj_dispatch_init(&context->dispatch);
+    gj_dispatch_init(&context->dispatch, settings.module_limit, settings.problem_limit);
     context->tuner_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; // its holder may verify a winner
     pthread_mutex_init(&context->packer_lock, NULL);
     pthread_mutex_init(&context->misses_lock, NULL);

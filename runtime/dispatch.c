@@ -1,5 +1,6 @@
 #include "runtime/dispatch.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL
@@ -11,7 +12,9 @@ typedef struct gj_shared_module {
     void *module;
 } shared_module;
 
-void gj_dispatch_init(gj_dispatch *dispatch) {
+void gj_dispatch_init(gj_dispatch *dispatch, int64_t module_limit, int64_t problem_limit) {
+    dispatch->module_limit = module_limit;
+    dispatch->problem_limit = problem_limit;
     pthread_mutex_init(&dispatch->modules_lock, NULL);
 }
 
@@ -41,14 +44,61 @@ const gj_dispatch_entry *gj_dispatch_find(gj_dispatch *dispatch, const gj_proble
     return entry;
 }
 
-static gemm_jit_status find_or_load(gj_dispatch *dispatch, gj_device *device, const gj_binary *binary, void **module) {
+void gj_dispatch_visit(gj_dispatch *dispatch, void (*visit)(void *user, const gj_dispatch_entry *entry), void *user) {
+    for (size_t i = 0; i < GJ_DISPATCH_BUCKETS; i++)
+        for (const gj_dispatch_entry *entry = atomic_load(&dispatch->buckets[i]); entry; entry = entry->next)
+            visit(user, entry);
+}
+
+gemm_jit_status gj_dispatch_admit_problem(gj_dispatch *dispatch) {
+    if (atomic_fetch_add(&dispatch->problem_count, 1) < dispatch->problem_limit)
+        return GEMM_JIT_OK;
+    gj_dispatch_release_problem(dispatch);
+    return GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY,
+                   "the context holds its limit of %" PRId64 " problems; raise GEMM_JIT_PROBLEM_LIMIT",
+                   dispatch->problem_limit);
+}
+
+void gj_dispatch_release_problem(gj_dispatch *dispatch) {
+    atomic_fetch_sub(&dispatch->problem_count, 1);
+}
+
+static gemm_jit_status check_room(const gj_dispatch *dispatch) {
+    if (dispatch->module_count < dispatch->module_limit)
+        return GEMM_JIT_OK;
+    return GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY,
+                   "the context has loaded its limit of %" PRId64 " binaries; raise GEMM_JIT_MODULE_LIMIT",
+                   dispatch->module_limit);
+}
+
+gemm_jit_status gj_dispatch_check_room(gj_dispatch *dispatch) {
+    pthread_mutex_lock(&dispatch->modules_lock);
+    gemm_jit_status status = check_room(dispatch);
+    pthread_mutex_unlock(&dispatch->modules_lock);
+    return status;
+}
+
+static shared_module *find_module(const gj_dispatch *dispatch, const gj_hash *binary) {
     shared_module *shared = dispatch->modules;
-    while (shared && !gj_hash_equal(&shared->id, &binary->id))
+    while (shared && !gj_hash_equal(&shared->id, binary))
         shared = shared->next;
+    return shared;
+}
+
+bool gj_dispatch_has_loaded(gj_dispatch *dispatch, const gj_hash *binary) {
+    pthread_mutex_lock(&dispatch->modules_lock);
+    bool is_loaded = find_module(dispatch, binary) != NULL;
+    pthread_mutex_unlock(&dispatch->modules_lock);
+    return is_loaded;
+}
+
+static gemm_jit_status find_or_load(gj_dispatch *dispatch, gj_device *device, const gj_binary *binary, void **module) {
+    shared_module *shared = find_module(dispatch, &binary->id);
     if (shared) {
         *module = shared->module;
         return GEMM_JIT_OK;
     }
+    GJ_TRY(check_room(dispatch));
     GJ_TRY(device->backend->load(binary->code, binary->size, module));
     shared = malloc(sizeof *shared);
     if (!shared) {
@@ -57,6 +107,7 @@ static gemm_jit_status find_or_load(gj_dispatch *dispatch, gj_device *device, co
     }
     *shared = (shared_module){dispatch->modules, binary->id, *module};
     dispatch->modules = shared;
+    dispatch->module_count++;
     return GEMM_JIT_OK;
 }
 

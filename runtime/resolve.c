@@ -6,6 +6,7 @@
 #include "core/problem_text.h"
 #include "core/system.h"
 #include "runtime/stored.h"
+#include "runtime/substitute.h"
 
 static const double CLAIM_PATIENCE = 10; // seconds beyond the budget to wait for another process's tuning
 
@@ -63,7 +64,7 @@ static gemm_jit_status ask_tuner(gemm_jit_context *context, const gj_problem *pr
     GJ_TRY(load_choice(context, &choice, made));
     gj_dispatch_entry *entry = *made;
     entry->capture_only = request.unverified;
-    if (request.variant) {
+    if (context->variant) {
         entry->origin = GEMM_JIT_ORIGIN_FORCED;
     } else if (entry->microseconds) {
         entry->origin = GEMM_JIT_ORIGIN_TUNED;
@@ -119,12 +120,24 @@ static gj_dispatch_entry *rebuild(gemm_jit_context *context, const gj_problem *p
     return entry;
 }
 
+// At the limit on modules a search is in vain, since its winner could not be loaded.
+static gemm_jit_status use_loaded_binary(gemm_jit_context *context, const gj_problem *problem, bool in_capture,
+                                         gj_dispatch_entry **entry) {
+    gj_variant variant;
+    GJ_TRY(gj_find_substitute(context, problem, &variant));
+    GJ_WARN(&context->log, "%s is not tuned, as the context has reached GEMM_JIT_MODULE_LIMIT",
+            gj_problem_format(problem).text);
+    return ask_tuner(context, problem, (gj_search_request){.unverified = in_capture, .variant = variant.text}, entry);
+}
+
 static gemm_jit_status make_kernel(gemm_jit_context *context, const gj_problem *problem, gj_occasion occasion,
                                    gj_dispatch_entry **entry) {
     bool in_capture = occasion == GJ_CAPTURED_CALL, afresh = occasion == GJ_RETUNE;
     *entry = afresh || context->variant ? NULL : rebuild(context, problem, in_capture);
     if (*entry)
         return GEMM_JIT_OK;
+    if (!context->variant && gj_dispatch_check_room(&context->dispatch))
+        return afresh ? GEMM_JIT_OUT_OF_MEMORY : use_loaded_binary(context, problem, in_capture, entry);
     bool may_tune = afresh || (!in_capture && context->mode == GEMM_JIT_MODE_TUNE && context->seconds_left > 0);
     if (may_tune && !context->variant)
         return tune(context, problem, afresh, entry);
@@ -145,10 +158,12 @@ static gemm_jit_status find_or_make(gemm_jit_context *context, const gj_problem 
     if (frozen) {
         record_miss(context, problem);
         *entry = gj_find_stored(context, problem, true, in_capture);
-        return *entry ? GEMM_JIT_OK
-                      : GJ_FAIL(GEMM_JIT_NOT_TUNED,
-                                "frozen mode has no stored kernel for this problem; `gemm-jit run %s` tunes it",
-                                gj_problem_format(problem).text);
+        if (*entry)
+            return GEMM_JIT_OK;
+        GJ_TRY(gj_dispatch_check_room(&context->dispatch));
+        return GJ_FAIL(GEMM_JIT_NOT_TUNED,
+                       "frozen mode has no stored kernel for this problem; `gemm-jit run %s` tunes it",
+                       gj_problem_format(problem).text);
     }
     if (in_capture) // which runs nothing on the device
         return make_kernel(context, problem, occasion, entry);
@@ -175,6 +190,15 @@ static gemm_jit_status resolve_alone(gemm_jit_context *context, const gj_problem
     return GEMM_JIT_OK;
 }
 
+static gemm_jit_status resolve_new(gemm_jit_context *context, const gj_problem *problem, gj_occasion occasion,
+                                   const gj_dispatch_entry **resolved) {
+    GJ_TRY(gj_dispatch_admit_problem(&context->dispatch));
+    gemm_jit_status status = resolve_alone(context, problem, occasion, resolved);
+    if (status)
+        gj_dispatch_release_problem(&context->dispatch);
+    return status;
+}
+
 static open_miss **link_to(gemm_jit_context *context, const gj_problem *key) {
     open_miss **link = &context->open_misses;
     while (*link && memcmp(&(*link)->key, key, sizeof *key) != 0)
@@ -191,9 +215,12 @@ gemm_jit_status gj_resolve(gemm_jit_context *context, const gj_problem *problem,
     *link_to(context, &own.key) = &own;
     pthread_mutex_unlock(&context->misses_lock);
 
-    *entry = occasion == GJ_RETUNE ? NULL : gj_dispatch_find(&context->dispatch, &own.key);
-    bool usable = *entry && (!(*entry)->capture_only || occasion == GJ_CAPTURED_CALL);
-    gemm_jit_status status = usable ? GEMM_JIT_OK : resolve_alone(context, problem, occasion, entry);
+    gemm_jit_status status = GEMM_JIT_OK;
+    *entry = gj_dispatch_find(&context->dispatch, &own.key);
+    if (!*entry)
+        status = resolve_new(context, problem, occasion, entry);
+    else if (occasion == GJ_RETUNE || ((*entry)->capture_only && occasion != GJ_CAPTURED_CALL))
+        status = resolve_alone(context, problem, occasion, entry);
 
     pthread_mutex_lock(&context->misses_lock);
     *link_to(context, &own.key) = own.next;

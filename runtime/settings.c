@@ -1,5 +1,6 @@
 #include "runtime/settings.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +10,9 @@
 #include "core/text.h"
 
 enum {
-    MOST_THREADS = 4096
+    MOST_THREADS = 4096,
+    DEFAULT_MODULE_LIMIT = 4096,
+    DEFAULT_PROBLEM_LIMIT = 1 << 18
 };
 
 gemm_jit_status gj_mode_named(const char *name, gemm_jit_mode *mode) {
@@ -65,6 +68,18 @@ static gemm_jit_status complete_sm_budget(int64_t *budget) {
     return GEMM_JIT_OK;
 }
 
+static gemm_jit_status complete_limit(const char *field, const char *variable, int64_t fallback, int64_t *limit) {
+    if (*limit < 0)
+        return GJ_INVALID("options.%s is %" PRId64 ": it must not be negative", field, *limit);
+    if (*limit > 0)
+        return GEMM_JIT_OK;
+    const char *text = gj_environment(variable);
+    *limit = fallback;
+    if (text && (!gj_parse_integer(text, limit) || *limit < 1))
+        return GJ_INVALID("%s is '%s': it must be a whole number above 0", variable, text);
+    return GEMM_JIT_OK;
+}
+
 // An empty string asks for the default, whatever the environment says.
 static void complete_text(const char *variable, const char **text) {
     if (!*text)
@@ -98,6 +113,8 @@ gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options
     GJ_TRY(complete_mode(&settings->mode));
     GJ_TRY(complete_threads(&settings->threads));
     GJ_TRY(complete_sm_budget(&settings->sm_budget));
+    GJ_TRY(complete_limit("module_limit", "GEMM_JIT_MODULE_LIMIT", DEFAULT_MODULE_LIMIT, &settings->module_limit));
+    GJ_TRY(complete_limit("problem_limit", "GEMM_JIT_PROBLEM_LIMIT", DEFAULT_PROBLEM_LIMIT, &settings->problem_limit));
     GJ_TRY(complete_seconds("budget", "GEMM_JIT_BUDGET", 3, &settings->budget));
     return complete_seconds("total_budget", "GEMM_JIT_TOTAL_BUDGET", 60, &settings->total_budget);
 }

@@ -70,8 +70,9 @@ TEST(a_missing_folder_of_templates) {
 
 TEST(bad_settings) {
     static const char *const cases[][2] = {
-        {"GEMM_JIT_BACKEND", "tpu"}, {"GEMM_JIT_MODE", "eager"},       {"GEMM_JIT_BUDGET", "1,5"},
-        {"GEMM_JIT_THREADS", "-2"},  {"GEMM_JIT_TOTAL_BUDGET", "nan"},
+        {"GEMM_JIT_BACKEND", "tpu"},        {"GEMM_JIT_MODE", "eager"},       {"GEMM_JIT_BUDGET", "1,5"},
+        {"GEMM_JIT_THREADS", "-2"},         {"GEMM_JIT_TOTAL_BUDGET", "nan"}, {"GEMM_JIT_MODULE_LIMIT", "0"},
+        {"GEMM_JIT_PROBLEM_LIMIT", "many"},
     };
     gemm_jit_context *context;
     for (size_t i = 0; i < GJ_COUNT(cases); i++) {
@@ -82,6 +83,9 @@ TEST(bad_settings) {
     }
     gemm_jit_options options = host_options((gemm_jit_mode)9);
     assert_fails(gemm_jit_context_create(&options, &context), GEMM_JIT_INVALID_ARGUMENT, "mode is 9");
+    options = host_options(GEMM_JIT_MODE_TUNE);
+    options.module_limit = -1;
+    assert_fails(gemm_jit_context_create(&options, &context), GEMM_JIT_INVALID_ARGUMENT, "module_limit is -1");
     assert_fails(gemm_jit_context_create(NULL, NULL), GEMM_JIT_INVALID_ARGUMENT, "context is NULL");
 }
 

@@ -16,9 +16,10 @@ static test_path folder;
 int sandbox_enter(void **state) {
     // GEMM_JIT_NVRTC stays: it says where this machine keeps the library.
     static const char *const settings[] = {
-        "GEMM_JIT_BACKEND",      "GEMM_JIT_MODE",      "GEMM_JIT_THREADS",   "GEMM_JIT_BUDGET",
-        "GEMM_JIT_TOTAL_BUDGET", "GEMM_JIT_TEMPLATES", "GEMM_JIT_DB",        "GEMM_JIT_TABLES",
-        "GEMM_JIT_LOG",          "GEMM_JIT_CC",        "GEMM_JIT_SM_BUDGET",
+        "GEMM_JIT_BACKEND",       "GEMM_JIT_MODE",      "GEMM_JIT_THREADS",   "GEMM_JIT_BUDGET",
+        "GEMM_JIT_TOTAL_BUDGET",  "GEMM_JIT_TEMPLATES", "GEMM_JIT_DB",        "GEMM_JIT_TABLES",
+        "GEMM_JIT_LOG",           "GEMM_JIT_CC",        "GEMM_JIT_SM_BUDGET", "GEMM_JIT_MODULE_LIMIT",
+        "GEMM_JIT_PROBLEM_LIMIT",
     };
     (void)state;
     for (size_t i = 0; i < GJ_COUNT(settings); i++)
