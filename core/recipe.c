@@ -137,8 +137,12 @@ static gemm_jit_status read_recipe(reader *r, json_t *root) {
 gemm_jit_status gj_recipe_parse(const char *json, gj_recipe *recipe) {
     memset(recipe, 0, sizeof *recipe);
     reader r = {.recipe = recipe, .writer.program = &recipe->program};
+    errno = 0;
     json_t *root = json_loads(json, JSON_REJECT_DUPLICATES, &r.error);
     gemm_jit_status status = root ? read_recipe(&r, root) : MALFORMED("%s", r.error.text);
+    bool lacked_memory = errno == ENOMEM; // Jansson then gives no reason, or drops a character and goes on
     json_decref(root);
+    if (lacked_memory)
+        return GJ_FAIL_MEMORY();
     return status ? GJ_FAIL(status, "bad launch recipe: %s", gemm_jit_last_error()) : GEMM_JIT_OK;
 }
