@@ -14,8 +14,12 @@ struct gj_generator {
 static json_t *problem_as_json(const gj_problem *problem) {
     json_t *fields = json_pack("{s:I, s:I, s:I, s:I}", "m", (json_int_t)problem->m, "n", (json_int_t)problem->n, "k",
                                (json_int_t)problem->k, "m_high", (json_int_t)gj_range_of(problem->m).high);
-    for (size_t i = 0; gj_field_name(i); i++)
-        json_object_set_new(fields, gj_field_name(i), json_string_nocheck(gj_field_value(problem, i).text));
+    for (size_t i = 0; gj_field_name(i); i++) {
+        if (json_object_set_new(fields, gj_field_name(i), json_string_nocheck(gj_field_value(problem, i).text))) {
+            json_decref(fields);
+            return NULL;
+        }
+    }
     return fields;
 }
 
@@ -61,6 +65,8 @@ static bool copy_text(char *buffer, size_t size, const char *text) {
 }
 
 static gemm_jit_status malformed(const char *function) {
+    if (errno == ENOMEM) // unpacking allocates
+        return GJ_FAIL_MEMORY();
     return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "broken template: what init.lua's %s returned is malformed or too long",
                    function);
 }
@@ -113,9 +119,10 @@ static gemm_jit_status read_rendered(json_t *result, const char *function, gj_re
         !copy_text(rendered->flags, sizeof rendered->flags, flags) ||
         !copy_text(rendered->variant.text, sizeof rendered->variant.text, variant))
         return malformed(function);
+    errno = 0; // short of memory, Jansson may leave a key out and still succeed
     rendered->source = strdup(source);
     rendered->recipe = recipe ? json_dumps(recipe, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
-    return rendered->source && (rendered->recipe || !recipe) ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+    return errno != ENOMEM && rendered->source && (rendered->recipe || !recipe) ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
 }
 
 static gemm_jit_status call_for_source(gj_generator *generator, const char *function, json_t *arguments,

@@ -15,7 +15,8 @@ enum {
 };
 
 static gemm_jit_status unreadable(const char *path) {
-    return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "cannot read the templates at %s: %s", path, strerror(errno));
+    return GJ_FAIL(GJ_UNLESS_MEMORY(GEMM_JIT_TEMPLATE_ERROR), "cannot read the templates at %s: %s", path,
+                   strerror(errno));
 }
 
 static bool is_template(const char *name) {

@@ -156,8 +156,11 @@ static int run_call(lua_State *state) {
     for (size_t i = 0; i < count; i++)
         push_json(state, json_array_get(request->arguments, i));
     lua_call(state, (int)count, 1);
+    errno = 0;
     request->result = top_as_json(state, 0);
-    return request->result ? 0 : luaL_error(state, "%s returned something other than plain data", request->function);
+    if (!request->result && errno != ENOMEM)
+        return luaL_error(state, "%s returned something other than plain data", request->function);
+    return 0;
 }
 
 // Templates turn a request down by raising {kind, message} (lib/refuse.lua). Any other error is their own fault.
@@ -204,5 +207,5 @@ gemm_jit_status gj_lua_call(lua_State *state, const char *function, json_t *argu
     gemm_jit_status status = protect(state, run_call, &request);
     json_decref(arguments);
     *result = request.result;
-    return status;
+    return !status && !*result ? GJ_FAIL_MEMORY() : status;
 }

@@ -1,11 +1,13 @@
 #include "db/connection.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/system.h"
 
@@ -46,8 +48,12 @@ static const char *const migrations[] = {
 
 #define SCHEMA_VERSION ((int)GJ_COUNT(migrations))
 
+static bool lacks_memory(sqlite3 *sqlite) {
+    return sqlite3_errcode(sqlite) == SQLITE_NOMEM || sqlite3_extended_errcode(sqlite) == SQLITE_IOERR_NOMEM;
+}
+
 static gemm_jit_status sqlite_failure(sqlite3 *sqlite) {
-    return GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "%s", sqlite3_errmsg(sqlite));
+    return lacks_memory(sqlite) ? GJ_FAIL_MEMORY() : GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "%s", sqlite3_errmsg(sqlite));
 }
 
 static gemm_jit_status execute(sqlite3 *sqlite, const char *sql) {
@@ -155,16 +161,35 @@ static void make_folders_for(char *path) {
     }
 }
 
+// Under a shared XDG_CACHE_HOME, another user may have made the folder first.
+static gemm_jit_status check_privacy(const char *folder) {
+    struct stat about;
+    if (stat(folder, &about) == 0 && (about.st_uid != geteuid() || about.st_mode & (S_IWGRP | S_IWOTH)))
+        return GJ_FAIL(GEMM_JIT_DATABASE_ERROR,
+                       "other users can write to its folder; name it in GEMM_JIT_DB if you trust them");
+    return GEMM_JIT_OK;
+}
+
 gemm_jit_status gj_store_open(const char *path, const gj_log *log, gj_store **opened) {
     char fallback[PATH_MAX];
-    if (!path || !*path)
+    bool is_default = !path || !*path;
+    if (is_default)
         default_path(fallback, sizeof fallback);
-    gj_store *store = *opened = new_store(path && *path ? path : fallback, log);
+    *opened = NULL;
+    gj_store *store = new_store(is_default ? fallback : path, log);
     if (!store)
         return GJ_FAIL_MEMORY();
     make_folders_for(store->path);
-    if (open_for_writing(store, store->path))
+    gemm_jit_status status = is_default && store->is_file ? check_privacy(dirname(fallback)) : GEMM_JIT_OK;
+    if (!status)
+        status = open_for_writing(store, store->path);
+    if (status == GEMM_JIT_OUT_OF_MEMORY) {
+        gj_store_close(store);
+        return status;
+    }
+    if (status)
         fall_back_to_memory(store);
+    *opened = store;
     return GEMM_JIT_OK;
 }
 
@@ -241,9 +266,11 @@ sqlite3_stmt *gj_statement(gj_store *store, const char *sql, const char *types, 
         return NULL;
     va_list values;
     va_start(values, types);
+    bool is_bound = true;
     for (int i = 1; *types; i++, types++) {
         if (*types == 't') {
-            sqlite3_bind_text(statement, i, va_arg(values, const char *), -1, SQLITE_TRANSIENT);
+            const char *text = va_arg(values, const char *);
+            is_bound &= sqlite3_bind_text(statement, i, text, -1, SQLITE_TRANSIENT) != SQLITE_NOMEM;
         } else if (*types == 'i') {
             sqlite3_bind_int64(statement, i, va_arg(values, int64_t));
         } else if (*types == 'd') {
@@ -254,7 +281,10 @@ sqlite3_stmt *gj_statement(gj_store *store, const char *sql, const char *types, 
         }
     }
     va_end(values);
-    return statement;
+    if (is_bound)
+        return statement;
+    sqlite3_finalize(statement);
+    return NULL;
 }
 
 bool gj_next_row(sqlite3_stmt *statement) {
@@ -266,12 +296,14 @@ bool gj_finish(gj_store *store, sqlite3_stmt *statement) {
         return true;
     // What can still be read is still worth reading: the context itself remembers what it cannot write.
     int code = sqlite3_errcode(store->sqlite);
-    if (store->is_table || code == SQLITE_READONLY || code == SQLITE_FULL) {
-        warn_once(store, sqlite3_errmsg(store->sqlite));
+    bool was_memory = lacks_memory(store->sqlite) || code == SQLITE_OK; // a failure to bind leaves no code
+    gj_set_message("%s", was_memory ? "out of memory" : sqlite3_errmsg(store->sqlite));
+    if (store->is_table || was_memory || code == SQLITE_READONLY || code == SQLITE_FULL) {
+        warn_once(store, gemm_jit_last_error());
         sqlite3_exec(store->sqlite, "ROLLBACK", NULL, NULL, NULL);
-        return false;
+        if (store->is_table || sqlite3_get_autocommit(store->sqlite)) // or else it would keep the file locked
+            return false;
     }
-    gj_set_message("%s", sqlite3_errmsg(store->sqlite));
     fall_back_to_memory(store);
     return false;
 }

@@ -23,7 +23,10 @@ static bool read_winner(gj_store *store, const gj_machine *machine, const gj_pro
         *sound = gj_read_winner(row, winner);
         winner->exact = sqlite3_column_int(row, GJ_WINNER_COLUMN_COUNT);
     }
-    gj_finish(store, row);
+    if (!gj_finish(store, row) && found) { // a column that could not be read looks empty
+        free((char *)winner->recipe);
+        found = false;
+    }
     pthread_mutex_unlock(&store->lock);
     return found;
 }

@@ -41,8 +41,15 @@ static gemm_jit_status ask_for_workspace(const gemm_jit_args *args, int64_t byte
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status launch_with_memory(gemm_jit_context *context, const gj_kernel *kernel, const gj_call *call,
-                                          void *stream) {
+// All that a launch needs beside its operands.
+typedef struct readiness {
+    const gj_dispatch_entry *entry;
+    gj_memory memory;
+    gj_lease lease;
+} readiness;
+
+static gemm_jit_status find_memory(gemm_jit_context *context, const gj_call *call, void *stream, readiness *ready) {
+    const gj_kernel *kernel = &ready->entry->kernel;
     gj_needs needs;
     GJ_TRY(gj_kernel_needs(kernel, &call->problem, &call->operands, &needs));
     if (call->workspace && needs.scratch_bytes > call->workspace_size)
@@ -53,30 +60,39 @@ static gemm_jit_status launch_with_memory(gemm_jit_context *context, const gj_ke
     if (workspace)
         needs.scratch_bytes = 0;
 
-    gj_lease lease = {0};
     if (needs.scratch_bytes || needs.counter_bytes)
-        GJ_TRY(gj_scratch_lease(context->scratch, stream, needs, &lease));
-    gj_memory memory = {workspace ? workspace : lease.memory.scratch, lease.memory.counters};
-    gemm_jit_status status = gj_kernel_launch(kernel, &call->problem, &call->operands, memory, stream);
-    gj_scratch_end_lease(context->scratch, stream, &lease);
-    return status;
+        GJ_TRY(gj_scratch_lease(context->scratch, stream, needs, &ready->lease));
+    ready->memory = (gj_memory){workspace ? workspace : ready->lease.memory.scratch, ready->lease.memory.counters};
+    return GEMM_JIT_OK;
 }
 
-static gemm_jit_status multiply(gemm_jit_context *context, const gj_call *call, void *stream) {
-    const gj_dispatch_entry *entry;
-    GJ_TRY(find_kernel(context, call, stream, &entry));
-    if (!entry->needs_memory)
-        return gj_kernel_launch(&entry->kernel, &call->problem, &call->operands, (gj_memory){0}, stream);
-    return launch_with_memory(context, &entry->kernel, call, stream);
+static gemm_jit_status get_ready(gemm_jit_context *context, const gj_call *call, void *stream, readiness *ready) {
+    *ready = (readiness){0};
+    GJ_TRY(find_kernel(context, call, stream, &ready->entry));
+    return ready->entry->needs_memory ? find_memory(context, call, stream, ready) : GEMM_JIT_OK;
 }
 
-// With no memory left for scratch, a kernel that needs none can still serve.
-static gemm_jit_status multiply_without_scratch(gemm_jit_context *context, gj_call *call, void *stream) {
-    char first_error[256];
+// With no memory left for scratch, a kernel that needs none can still serve. If none does, the want of memory is why.
+static gemm_jit_status get_ready_without_scratch(gemm_jit_context *context, gj_call *call, void *stream,
+                                                 readiness *ready) {
+    char first_error[GJ_MESSAGE_SIZE];
     snprintf(first_error, sizeof first_error, "%s", gemm_jit_last_error());
     call->problem.workspace_limit = 0;
-    gemm_jit_status status = multiply(context, call, stream);
-    return status == GEMM_JIT_UNSUPPORTED ? GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "%s", first_error) : status;
+    gemm_jit_status status = get_ready(context, call, stream, ready);
+    return status && status != GEMM_JIT_DEVICE_ERROR ? GJ_FAIL(GEMM_JIT_OUT_OF_MEMORY, "%s", first_error) : status;
+}
+
+// A launch that fails is not tried again: one of its kernels may have changed D, which may be C.
+static gemm_jit_status multiply(gemm_jit_context *context, gj_call *call, void *stream) {
+    readiness ready;
+    gemm_jit_status status = get_ready(context, call, stream, &ready);
+    if (status == GEMM_JIT_OUT_OF_MEMORY && !call->workspace)
+        status = get_ready_without_scratch(context, call, stream, &ready);
+    GJ_TRY(status);
+    status = gj_kernel_launch(&ready.entry->kernel, &call->problem, &call->operands, ready.memory, stream);
+    if (ready.entry->needs_memory)
+        gj_scratch_end_lease(context->scratch, stream, &ready.lease);
+    return status;
 }
 
 gemm_jit_status gemm_jit(gemm_jit_context *given, const gemm_jit_args *theirs) {
@@ -94,8 +110,6 @@ gemm_jit_status gemm_jit(gemm_jit_context *given, const gemm_jit_args *theirs) {
     const gj_backend *backend = context->device->backend;
     GJ_TRY(backend->enter(context->device, false, &entered));
     gemm_jit_status status = multiply(context, &call, args.stream);
-    if (status == GEMM_JIT_OUT_OF_MEMORY && !call.workspace)
-        status = multiply_without_scratch(context, &call, args.stream);
     backend->leave(&entered);
     return status;
 }

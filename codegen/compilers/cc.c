@@ -85,7 +85,8 @@ static gemm_jit_status compile_files(const files *f, const char *source, const c
     path program;
     GJ_TRY(find_program(&program));
     if (!gj_write_file(f->source.text, source, strlen(source)))
-        return GJ_FAIL(GEMM_JIT_NO_COMPILER, "cannot write %.512s: %s", f->source.text, strerror(errno));
+        return GJ_FAIL(GJ_UNLESS_MEMORY(GEMM_JIT_NO_COMPILER), "cannot write %.512s: %s", f->source.text,
+                       strerror(errno));
     const char *words[GJ_MAX_FLAGS + 7] = {program.text, "-shared", "-fPIC", "-o", f->object.text, f->source.text};
     for (int i = 0; flags[i]; i++)
         words[6 + i] = flags[i];
@@ -93,6 +94,8 @@ static gemm_jit_status compile_files(const files *f, const char *source, const c
     binary->code = gj_read_file(f->object.text, &binary->size);
     if (binary->code)
         return GEMM_JIT_OK;
+    if (errno == ENOMEM)
+        return GJ_FAIL_MEMORY();
     size_t size;
     char *log = gj_read_file(f->log.text, &size);
     gj_set_message("broken template: %.512s says:\n%s", program.text, log ? log : "");
