@@ -66,17 +66,9 @@ static void run_case(void *user, int64_t number, int worker) {
     rig_close(&rig);
 }
 
-static int64_t setting(const char *variable) {
-    const char *text = gj_environment(variable);
-    int64_t value = 1;
-    if (text && (!gj_parse_integer(text, &value) || value < 1))
-        fail_msg("%s is '%s': it must be a whole number above 0", variable, text);
-    return value;
-}
-
 TEST(every_main_loop_scheduler_and_layout_is_right) {
-    tally t = {.seed = setting("GEMM_JIT_TEST_SEED"),
-               .every = setting("GEMM_JIT_TEST_EVERY"),
+    tally t = {.seed = test_setting("GEMM_JIT_TEST_SEED", 1),
+               .every = test_setting("GEMM_JIT_TEST_EVERY", 1),
                .only = gj_environment("GEMM_JIT_TEST_ONLY")};
     gj_pool *pool = gj_pool_create(gj_core_count());
     assert_non_null(pool);

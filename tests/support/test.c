@@ -1,6 +1,8 @@
 #include "tests/support/test.h"
 
 #include "core/integers.h"
+#include "core/system.h"
+#include "core/text.h"
 
 enum {
     ALIGNMENT = 256
@@ -20,6 +22,14 @@ void check_contains(const char *text, const char *words, const char *file, int l
         fprintf(stderr, "\"%s\" is not in:\n%s\n", words, text ? text : "(NULL)");
         _fail(file, line);
     }
+}
+
+int64_t test_setting(const char *variable, int64_t fallback) {
+    const char *text = gj_environment(variable);
+    int64_t value = fallback;
+    if (text && (!gj_parse_integer(text, &value) || value < 1))
+        fail_msg("%s is '%s': it must be a whole number above 0", variable, text);
+    return value;
 }
 
 void *test_allocate(size_t bytes) {

@@ -30,5 +30,8 @@ enum {
 void check_outcome(gemm_jit_status status, gemm_jit_status expected, const char *words, const char *file, int line);
 void check_contains(const char *text, const char *words, const char *file, int line);
 
+// A whole number above 0 from the environment.
+int64_t test_setting(const char *variable, int64_t fallback);
+
 // Zeroed, and aligned as a device's memory is. Ends the process if there is none.
 void *test_allocate(size_t bytes);
