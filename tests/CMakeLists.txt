@@ -2,9 +2,11 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(test_support STATIC ${support_sources} gpu/cases.c gpu/rig.c)
+add_library(test_support STATIC ${support_sources} gpu/cases.c gpu/hog.c gpu/rig.c)
 target_link_libraries(test_support PUBLIC gemm_jit_internals PkgConfig::CMOCKA)
 target_compile_definitions(test_support PUBLIC TEST_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+set_source_files_properties(support/sandbox.c PROPERTIES COMPILE_DEFINITIONS
+    "CACHING_CC=\"${CMAKE_CURRENT_SOURCE_DIR}/support/caching-cc.sh\";CC_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/compiled\"")
 set_source_files_properties(support/reference.c PROPERTIES COMPILE_OPTIONS -O3)
 
 function(register_test name)
@@ -25,6 +27,13 @@ endforeach()
 foreach(target parallel_group_test parallel_links_test) # see support/distant.h
     target_link_options(${target} PRIVATE LINKER:--wrap=gj_backend_choose)
 endforeach()
+add_dependencies(runtime_process_test gemm_jit gemm-jit)
+target_compile_definitions(runtime_process_test PRIVATE LIBRARY="$<TARGET_FILE:gemm_jit>"
+                                                        COMMAND="$<TARGET_FILE:gemm-jit>")
+target_sources(runtime_scarcity_test PRIVATE runtime/scarcity.c)
+foreach(function malloc calloc realloc aligned_alloc strdup strndup fopen pthread_create luaL_newstate)
+    target_link_options(runtime_scarcity_test PRIVATE LINKER:--wrap=${function})
+endforeach()
 # Linked under the real library's name, it is what the library finds.
 add_library(nccl_stand_in SHARED parallel/nccl_stand_in.c)
 target_include_directories(nccl_stand_in PRIVATE ${PROJECT_SOURCE_DIR})
@@ -32,10 +41,12 @@ target_compile_definitions(nccl_stand_in PRIVATE _GNU_SOURCE)
 set_target_properties(nccl_stand_in PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY stand-in)
 target_link_libraries(parallel_tensor_test PRIVATE nccl_stand_in)
 
-target_link_libraries(gpu_formats_test PRIVATE gemm_jit_commands) # for cuBLASLt
+foreach(target gpu_formats_test gpu_soak_test) # for cuBLASLt
+    target_link_libraries(${target} PRIVATE gemm_jit_commands)
+endforeach()
 add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test
                                     gpu_formats_test gpu_fusion_test gpu_busy_test gpu_precision_test
-                                    gpu_invariance_test gpu_group_test gpu_ranks_test)
+                                    gpu_invariance_test gpu_group_test gpu_ranks_test gpu_soak_test)
 add_custom_target(thread_tests DEPENDS runtime_threads_test core_pool_test parallel_group_test)
 
 # These drive the command, and take its path first.

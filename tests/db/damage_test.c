@@ -157,6 +157,20 @@ TEST(a_stale_winner_whose_variant_makes_no_sense) {
     assert_winner_is_passed_over_and_replaced();
 }
 
+TEST(a_table_is_read_whoever_has_locked_it) {
+    sqlite3 *holder;
+    store_a_winner();
+    gemm_jit_options options = host_options(GEMM_JIT_MODE_FROZEN);
+    options.tables = options.database;
+    options.database = ":memory:";
+    assert_int_equal(sqlite3_open(options.tables, &holder), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(holder, "BEGIN EXCLUSIVE", NULL, NULL, NULL), SQLITE_OK);
+    gemm_jit_context *context = host_open_with(options);
+    assert_int_equal(host_run(context, with_rows(16)), GEMM_JIT_ORIGIN_TABLE);
+    gemm_jit_context_destroy(context);
+    sqlite3_close(holder);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_file_that_is_no_database),
@@ -172,6 +186,7 @@ int main(void) {
         SANDBOXED(another_compiler),
         SANDBOXED(another_instruction_set),
         SANDBOXED(a_stale_winner_whose_variant_makes_no_sense),
+        SANDBOXED(a_table_is_read_whoever_has_locked_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

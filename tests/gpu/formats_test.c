@@ -8,6 +8,7 @@
 #include "tests/support/elements.h"
 #include "tests/support/formats.h"
 #include "tests/support/fp8_cases.h"
+#include "tests/support/fusion.h"
 #include "tests/support/generate.h"
 
 enum {
@@ -70,26 +71,64 @@ TEST(packing_gives_the_same_bytes_as_on_the_cpu) {
     rig_close(&rig);
 }
 
-static gemm_jit_status check_repeats(gpu_rig *rig) {
-    test_spec spec = spec_plain(16, 2560, 8192, GEMM_JIT_F16);
+static test_spec u4_spec(int64_t m, int64_t n, int64_t k, int group_size) {
+    test_spec spec = spec_plain(m, n, k, GEMM_JIT_F16);
     spec.matrix[TEST_B].dtype = 0;
-    spec.weights = (checkpoint_spec){.dtype = GEMM_JIT_U4, .group_size = 128};
+    spec.weights = (checkpoint_spec){.dtype = GEMM_JIT_U4, .group_size = group_size};
+    return spec;
+}
+
+static gemm_jit_status check_awkward_inputs(gpu_rig *rig) {
+    gpu_product *product;
+    GJ_TRY(fp8_check_zero_row(multiply_on_rig, rig));
+    GJ_TRY(rig_upload(rig, product_create(u4_spec(3, 464, 7392, 32)), &product));
+    GJ_TRY(rig_run(rig, product));
+    GJ_TRY(rig_upload(rig, fusion_create_lone_group(), &product));
+    return rig_run(rig, product);
+}
+
+TEST(a_row_of_zeros_ragged_int4_and_empty_groups_are_right) {
+    static const char *const loops[] = {"hopper", "skinny", "tiled"};
+    gpu_check_variants(loops, GJ_COUNT(loops), check_awkward_inputs);
+}
+
+static gemm_jit_status queue_burst(gpu_rig *rig, gemm_jit_args args, char *results, size_t bytes) {
+    GJ_TRY(gj_cuda_backend.set_bytes(results, 0xFF, BURST * bytes, rig->stream));
+    for (int i = 0; i < BURST; i++) {
+        args.d.data = results + (size_t)i * bytes;
+        GJ_TRY(gemm_jit(rig->context, &args));
+    }
+    return GEMM_JIT_OK;
+}
+
+static gemm_jit_status check_bursts(gpu_rig *rig, bool as_graph) {
+    test_spec spec = u4_spec(16, 2560, 8192, 128);
     gpu_product *product;
     char *results;
     GJ_TRY(rig_upload(rig, product_create(spec), &product));
     GJ_TRY(rig_run(rig, product));
     test_buffer bits = {product->host.buffer[TEST_D].bytes, (size_t)(spec.m * spec.n) * 2};
     GJ_TRY(rig_allocate(rig, BURST * bits.size, &results));
-    gemm_jit_args args = product->args;
+    void *graph = NULL;
+    if (as_graph) {
+        GJ_TRY(GJ_CUDA(cuStreamBeginCapture_v2, rig->stream, CAPTURE_THREAD_LOCAL));
+        GJ_TRY(queue_burst(rig, product->args, results, bits.size));
+        GJ_TRY(gpu_end_capture(rig->stream, &graph));
+    }
     for (int burst = 0; burst < BURSTS; burst++) {
-        GJ_TRY(gj_cuda_backend.set_bytes(results, 0xFF, BURST * bits.size, rig->stream));
-        for (int i = 0; i < BURST; i++) {
-            args.d.data = results + (size_t)i * bits.size;
-            GJ_TRY(gemm_jit(rig->context, &args));
-        }
+        GJ_TRY(graph ? GJ_CUDA(cuGraphLaunch, graph, rig->stream)
+                     : queue_burst(rig, product->args, results, bits.size));
         GJ_TRY(rig_compare(rig, results, BURST, bits));
     }
-    return GEMM_JIT_OK;
+    return graph ? GJ_CUDA(cuGraphExecDestroy, graph) : GEMM_JIT_OK;
+}
+
+static gemm_jit_status check_repeats(gpu_rig *rig) {
+    return check_bursts(rig, false);
+}
+
+static gemm_jit_status check_replayed_repeats(gpu_rig *rig) {
+    return check_bursts(rig, true);
 }
 
 TEST(a_hundred_thousand_launches_of_int4_give_the_same_bits) {
@@ -105,6 +144,12 @@ TEST(a_hundred_thousand_launches_of_int4_give_the_same_bits) {
         "skinny,scheduler=stream-k,reduce=last",
     };
     gpu_check_variants(schedulers, GJ_COUNT(schedulers), check_repeats);
+}
+
+TEST(a_hundred_thousand_replayed_launches_of_int4_give_the_same_bits) {
+    static const char *const stream_k[] = {"hopper,schedule=cooperative,scheduler=stream-k,reduce=last",
+                                           "skinny,scheduler=stream-k,reduce=last"};
+    gpu_check_variants(stream_k, GJ_COUNT(stream_k), check_replayed_repeats);
 }
 
 static gemm_jit_status check_replay(gpu_rig *rig) {
@@ -199,6 +244,8 @@ int main(void) {
         cmocka_unit_test(a_graph_follows_changed_scales),
         cmocka_unit_test(fp8_agrees_with_cublaslt_and_int8_equals_it),
         cmocka_unit_test(a_hundred_thousand_launches_of_int4_give_the_same_bits),
+        cmocka_unit_test(a_hundred_thousand_replayed_launches_of_int4_give_the_same_bits),
+        cmocka_unit_test(a_row_of_zeros_ragged_int4_and_empty_groups_are_right),
     };
     return GPU_RUN_TESTS(tests);
 }

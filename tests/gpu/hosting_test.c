@@ -2,7 +2,9 @@
 #include <pthread.h>
 
 #include "runtime/context.h"
+#include "tests/gpu/hog.h"
 #include "tests/gpu/rig.h"
+#include "tests/support/ledger.h"
 
 // Its scratch grows with the problem, and it needs counters too.
 static const char *const SPLIT = "tiled,tile=64x64x64,scheduler=split-k,split=4,reduce=last";
@@ -110,20 +112,6 @@ TEST(a_graph_outlives_its_stream_and_the_growth_of_scratch) {
     rig_close(&rig);
 }
 
-// The GPU's free memory depends on other processes too, so the context's own allocations are counted.
-static int live_allocations;
-
-static gemm_jit_status counting_allocate(gj_device *device, size_t bytes, void *stream, void **memory) {
-    GJ_TRY(gj_cuda_backend.allocate(device, bytes, stream, memory));
-    live_allocations++;
-    return GEMM_JIT_OK;
-}
-
-static void counting_release(void *memory, void *stream) {
-    live_allocations -= memory != NULL;
-    gj_cuda_backend.release(memory, stream);
-}
-
 static void run_on_passing_streams(gpu_rig *rig, gpu_product *product, int count) {
     for (int i = 0; i < count; i++) {
         gemm_jit_args args = product->args;
@@ -141,21 +129,17 @@ TEST(memory_is_bounded_as_streams_and_graphs_come_and_go) {
         STREAMS = 80,
         GRAPHS = 500
     };
-    static gj_backend counting;
-    counting = gj_cuda_backend;
-    counting.allocate = counting_allocate;
-    counting.release = counting_release;
     gpu_rig rig;
     assert_ok(rig_open(&rig, gpu_options(SPLIT)));
-    rig.context->device->backend = &counting;
+    ledger_watch(rig.context->device);
     gpu_product *product = upload(&rig, 64, 128, 1024);
     assert_ok(rig_run(&rig, product));
 
     run_on_passing_streams(&rig, product, STREAMS);
-    int kept = live_allocations;
+    int kept = ledger.live_allocations;
     assert_int_not_equal(kept, 0);
     run_on_passing_streams(&rig, product, STREAMS);
-    assert_int_equal(live_allocations, kept);
+    assert_int_equal(ledger.live_allocations, kept);
 
     for (int i = 0; i < GRAPHS; i++) {
         void *graph = capture(&rig, product->args, rig.stream);
@@ -165,9 +149,9 @@ TEST(memory_is_bounded_as_streams_and_graphs_come_and_go) {
         assert_ok(GJ_CUDA(cuGraphExecDestroy, graph));
     }
     // The driver reports a graph's end in its own time, so the last few may still hold their memory.
-    assert_in_range(live_allocations, kept, kept + GRAPHS / 5);
+    assert_in_range(ledger.live_allocations, kept, kept + GRAPHS / 5);
     rig_close(&rig);
-    assert_int_equal(live_allocations, 0);
+    assert_int_equal(ledger.live_allocations, 0);
 }
 
 TEST(host_memory_is_refused_unless_the_gpu_can_reach_it) {
@@ -240,6 +224,31 @@ TEST(a_budget_of_sms_sizes_the_grid) {
     assert_true(scratch[1] < scratch[0] * 3 / 4);
 }
 
+// With no clusters, since the SMs that are left may lie too far apart to form one.
+TEST(a_kernel_ends_while_another_holds_all_but_two_sms) {
+    static const char *const variants[] = {
+        "hopper,cluster=1x1,scheduler=stream-k,reduce=last", "hopper,cluster=1x1,scheduler=split-k,split=7,reduce=wave",
+        "skinny,scheduler=stream-k,reduce=last", "tiled,scheduler=stream-k,reduce=last"};
+    for (size_t i = 0; i < GJ_COUNT(variants); i++) {
+        gpu_rig rig;
+        gpu_hog hog;
+        if (!gpu_can_run(variants[i]))
+            continue;
+        assert_ok(rig_open(&rig, gpu_options(variants[i])));
+        assert_ok(hog_open(&hog, rig.context->device));
+        gpu_product *product = upload(&rig, 40, 200, 8192);
+        assert_ok(rig_run(&rig, product)); // loading a kernel may wait for the device
+        assert_ok(rig_reset_d(&rig, product));
+        assert_ok(hog_take(&hog, gpu_machine()->sms - 2));
+        assert_ok(gemm_jit(rig.context, &product->args));
+        assert_ok(GJ_CUDA(cuStreamSynchronize, rig.stream));
+        assert_ok(hog_let_go(&hog));
+        assert_ok(rig_check(&rig, product));
+        hog_close(&hog);
+        rig_close(&rig);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cold_capture_predicts_and_a_later_call_tunes_and_stores),
@@ -249,6 +258,7 @@ int main(void) {
         cmocka_unit_test(a_budget_of_sms_sizes_the_grid),
         cmocka_unit_test(host_memory_is_refused_unless_the_gpu_can_reach_it),
         cmocka_unit_test(a_thread_with_no_current_context_works_and_is_left_with_none),
+        cmocka_unit_test(a_kernel_ends_while_another_holds_all_but_two_sms),
     };
     return GPU_RUN_TESTS(tests);
 }

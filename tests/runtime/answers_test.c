@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "tests/support/elements.h"
+#include "tests/support/fusion.h"
 #include "tests/support/host.h"
 
 static const gemm_jit_dtype inputs[] = {GEMM_JIT_F32, GEMM_JIT_F16, GEMM_JIT_BF16};
@@ -114,8 +115,12 @@ TEST(beta_of_zero_never_reads_c) {
     spec.matrix[TEST_C].dtype = GEMM_JIT_F32;
     test_product product = product_create(spec);
     memset(product.buffer[TEST_C].bytes, 0xFF, product.buffer[TEST_C].size);
-    assert_ok(gemm_jit(context, &product.args));
-    assert_ok(product_check(&product));
+    for (int is_null = 0; is_null < 2; is_null++) {
+        product.args.c.data = is_null ? NULL : product.args.c.data;
+        product_reset_d(&product);
+        assert_ok(gemm_jit(context, &product.args));
+        assert_ok(product_check(&product));
+    }
     product_destroy(&product);
     gemm_jit_context_destroy(context);
 }
@@ -178,6 +183,15 @@ TEST(tuning_never_touches_the_callers_data) {
     gemm_jit_context_destroy(context);
 }
 
+TEST(groups_of_0_5_and_0_rows_run) {
+    gemm_jit_context *context = host_open(GEMM_JIT_MODE_PREDICT);
+    test_product product = fusion_create_lone_group();
+    assert_ok(gemm_jit(context, &product.args));
+    assert_ok(product_check(&product));
+    product_destroy(&product);
+    gemm_jit_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(the_reference_notices_one_wrong_element_and_one_stray_write),
@@ -191,6 +205,7 @@ int main(void) {
         SANDBOXED(a_batch_of_65536_runs),
         SANDBOXED(a_row_may_start_past_2_to_the_32_elements),
         SANDBOXED(tuning_never_touches_the_callers_data),
+        SANDBOXED(groups_of_0_5_and_0_rows_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,6 @@
 // Bad arguments give a message with the field and its value, and change neither D nor the database.
+#include <sys/mman.h>
+
 #include "tests/support/host.h"
 
 static gemm_jit_context *context;
@@ -76,6 +78,23 @@ TEST(pointers) {
     assert_invalid("workspace_size is 4096");
 }
 
+TEST(memory_out_of_reach) {
+    static const char *const messages[] = {"a.data is 0x", "b.data is 0x", "c.data is 0x", "d.data is 0x",
+                                           "bias.data is 0x"};
+    const size_t size = 4096;
+    void *page = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(page, MAP_FAILED);
+    for (int matrix = 0; matrix < TEST_MATRICES; matrix++) {
+        args_matrix(&args, matrix)->data = page;
+        assert_invalid(messages[matrix]);
+        assert_contains(gemm_jit_last_error(), "cannot reach");
+    }
+    args.workspace = page;
+    args.workspace_size = size;
+    assert_invalid("workspace is 0x");
+    munmap(page, size);
+}
+
 TEST(shared_elements) {
     const float *d = args.d.data;
     args.a.data = d + 47;
@@ -128,9 +147,13 @@ TEST(a_later_releases_struct_runs_unless_it_sets_a_new_field) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        WITH_PRODUCT(sizes_and_strides), WITH_PRODUCT(a_column_major_call_hears_its_own_names),
-        WITH_PRODUCT(pointers),          WITH_PRODUCT(shared_elements),
-        WITH_PRODUCT(names_and_flags),   WITH_PRODUCT(a_later_releases_struct_runs_unless_it_sets_a_new_field),
+        WITH_PRODUCT(sizes_and_strides),
+        WITH_PRODUCT(a_column_major_call_hears_its_own_names),
+        WITH_PRODUCT(pointers),
+        WITH_PRODUCT(shared_elements),
+        WITH_PRODUCT(names_and_flags),
+        WITH_PRODUCT(a_later_releases_struct_runs_unless_it_sets_a_new_field),
+        WITH_PRODUCT(memory_out_of_reach),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

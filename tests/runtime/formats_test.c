@@ -81,19 +81,15 @@ TEST(checkpoint_words_mean_what_their_projects_say) {
     assert_memory_equal(weights, ((float[]){8, 7, 6, 5, 4, 3, 2, 9}), sizeof weights);
 }
 
+static gemm_jit_status multiply_and_check(void *context, test_product *product) {
+    GJ_TRY(gemm_jit(context, &product->args));
+    return product_check(product);
+}
+
 TEST(a_row_of_zeros_survives_dynamic_scaling) {
-    test_spec spec = spec_plain(2, 5, 40, GEMM_JIT_BF16);
-    spec.matrix[TEST_B].dtype = GEMM_JIT_E4M3;
-    spec.scale[TEST_A].per = GEMM_JIT_DYNAMIC;
-    test_product product = product_create(spec);
-    for (int k = 0; k < spec.k; k++)
-        product_set(&product, TEST_A, 1, k, 0);
     gemm_jit_context *context = host_open(GEMM_JIT_MODE_PREDICT);
-    assert_ok(gemm_jit(context, &product.args));
-    assert_ok(product_check(&product));
-    assert_true(product_result(&product, 1, 4) == 0);
+    assert_ok(fp8_check_zero_row(multiply_and_check, context));
     gemm_jit_context_destroy(context);
-    product_destroy(&product);
 }
 
 // Each of the 256 bytes is a channel with one step, which a 1 multiplies.

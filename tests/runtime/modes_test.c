@@ -193,6 +193,30 @@ TEST(with_no_memory_to_tune_in_the_call_still_succeeds) {
     gemm_jit_context_destroy(context);
 }
 
+static gemm_jit_status refuse_a_megabyte(gj_device *device, size_t bytes, void *stream, void **memory) {
+    return (bytes < 1 << 20 ? gj_cpu_backend.allocate : refuse_memory)(device, bytes, stream, memory);
+}
+
+TEST(with_little_memory_a_slice_is_tuned) {
+    gj_backend starved = gj_cpu_backend;
+    starved.allocate = refuse_a_megabyte;
+    gemm_jit_context *context = host_open(GEMM_JIT_MODE_TUNE);
+    context->device->backend = &starved;
+    assert_int_equal(host_run(context, spec_plain(4, 1024, 1024, GEMM_JIT_F32)), GEMM_JIT_ORIGIN_TUNED);
+    gemm_jit_context_destroy(context);
+}
+
+TEST(a_context_keeps_its_kernel_when_another_stores_a_winner) {
+    gemm_jit_context *context = host_open(GEMM_JIT_MODE_PREDICT);
+    test_product product = product_create(with_rows(16));
+    assert_int_equal(host_run(context, product.spec), GEMM_JIT_ORIGIN_PREDICTED);
+    assert_int_equal(host_run_afresh(GEMM_JIT_MODE_TUNE, product.spec), GEMM_JIT_ORIGIN_TUNED);
+    assert_ok(gemm_jit_warm_up(context, &product.args, 9, 16));
+    assert_int_equal(host_run(context, product.spec), GEMM_JIT_ORIGIN_PREDICTED);
+    product_destroy(&product);
+    gemm_jit_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_winner_is_tuned_once_and_then_served_from_memory_and_the_database),
@@ -206,6 +230,8 @@ int main(void) {
         SANDBOXED(a_workspace_of_the_bound_runs_the_same_winner),
         SANDBOXED(retuning_replaces_a_prediction),
         SANDBOXED(with_no_memory_to_tune_in_the_call_still_succeeds),
+        SANDBOXED(with_little_memory_a_slice_is_tuned),
+        SANDBOXED(a_context_keeps_its_kernel_when_another_stores_a_winner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,15 +11,27 @@ typedef struct errand {
     gemm_jit_context *context;
     test_spec spec;
     int calls;
+    bool retunes; // before each call
     pthread_t thread;
     gemm_jit_status status;
     char message[GJ_MESSAGE_SIZE];
 } errand;
 
+static gemm_jit_status retune(const errand *e) {
+    test_product product = product_create(e->spec);
+    gemm_jit_status status = gemm_jit_retune(e->context, &product.args);
+    product_destroy(&product);
+    return status;
+}
+
 static void *run_errand(void *user) {
     errand *e = user;
-    for (int call = 0; call < e->calls && !e->status; call++)
-        e->status = host_multiply(e->context, e->spec, NULL);
+    gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
+    for (int call = 0; call < e->calls && !e->status; call++) {
+        e->status = e->retunes ? retune(e) : GEMM_JIT_OK;
+        if (!e->status)
+            e->status = host_multiply(e->context, e->spec, &info);
+    }
     snprintf(e->message, sizeof e->message, "%s", gemm_jit_last_error());
     return NULL;
 }
@@ -93,12 +105,57 @@ TEST(the_last_error_belongs_to_its_thread) {
     gemm_jit_context_destroy(other.context);
 }
 
+// LoRA needs scratch, which the threads then contend for too.
+static void share_four_problems(errand *errands, gemm_jit_context *context) {
+    for (int i = 0; i < THREADS; i++) {
+        errands[i] = (errand){.context = context, .spec = spec_plain(8, 32, 16 + i % 4, GEMM_JIT_F32), .calls = 200};
+        errands[i].spec.lora.rank = 2;
+    }
+}
+
+TEST(problems_are_tuned_and_retuned_while_others_run_them) {
+    gemm_jit_context *context = host_open(GEMM_JIT_MODE_TUNE);
+    errand errands[THREADS];
+    share_four_problems(errands, context);
+    run_together(errands, THREADS);
+    assert_all_succeeded(errands, THREADS);
+    assert_int_equal(host_stats(context).tunings, 4);
+    for (int i = 0; i < 2; i++) {
+        errands[i].retunes = true;
+        errands[i].calls = 1;
+    }
+    run_together(errands, THREADS);
+    assert_all_succeeded(errands, THREADS);
+    assert_int_equal(host_stats(context).tunings, 4 + 2);
+    gemm_jit_context_destroy(context);
+}
+
+TEST(threads_reach_a_contexts_limits_together) {
+    gemm_jit_options options = host_options(GEMM_JIT_MODE_PREDICT);
+    options.module_limit = 1;
+    options.problem_limit = 3;
+    gemm_jit_context *context = host_open_with(options);
+    errand errands[THREADS];
+    share_four_problems(errands, context);
+    run_together(errands, THREADS);
+    int refused = 0;
+    for (int i = 0; i < THREADS; i++) {
+        refused += errands[i].status != GEMM_JIT_OK;
+        if (errands[i].status)
+            assert_contains(errands[i].message, "GEMM_JIT_PROBLEM_LIMIT");
+    }
+    assert_int_equal(refused, THREADS / 4);
+    gemm_jit_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(of_sixteen_threads_that_miss_one_problem_one_tunes),
         SANDBOXED(threads_share_the_default_context_for_different_problems),
         SANDBOXED(hits_go_on_while_another_problem_is_tuned),
         SANDBOXED(the_last_error_belongs_to_its_thread),
+        SANDBOXED(problems_are_tuned_and_retuned_while_others_run_them),
+        SANDBOXED(threads_reach_a_contexts_limits_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,10 +46,14 @@ static gemm_jit_status check_d(on_device *d) {
     return product_check(&d->product);
 }
 
-static void close_all(gemm_jit_context *context, on_device *d) {
+static void discard(on_device *d) {
     for (int i = 0; i < TEST_MATRICES; i++)
         gj_hip_backend.release(d->memory[i], NULL);
     product_destroy(&d->product);
+}
+
+static void close_all(gemm_jit_context *context, on_device *d) {
+    discard(d);
     gemm_jit_context_destroy(context);
 }
 
@@ -70,17 +74,30 @@ TEST(a_problem_is_tuned_and_then_served_from_the_database) {
     multiply_and_expect(GEMM_JIT_MODE_FROZEN, GEMM_JIT_ORIGIN_DATABASE);
 }
 
-TEST(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch) {
-    gemm_jit_context *context = open_context(GEMM_JIT_MODE_TUNE, "tiled,scheduler=split-k,split=3,reduce=last");
-    on_device d = upload(context, spec_plain(33, 40, 200, GEMM_JIT_F16));
+static const char SPLIT[] = "tiled,scheduler=split-k,split=3,reduce=last";
+
+static test_spec split_spec(void) {
+    return spec_plain(33, 40, 200, GEMM_JIT_F16);
+}
+
+// On a new stream, which D's arguments then have.
+static void *capture(gemm_jit_context *context, on_device *d) {
     void *graph, *instance;
-    assert_ok(gj_hip_backend.create_stream(false, &d.args.stream));
-    assert_ok(GJ_HIP(hipStreamBeginCapture, d.args.stream, 0));
-    assert_ok(gemm_jit(context, &d.args));
-    assert_ok(GJ_HIP(hipStreamEndCapture, d.args.stream, &graph));
+    assert_ok(gj_hip_backend.create_stream(false, &d->args.stream));
+    assert_ok(GJ_HIP(hipStreamBeginCapture, d->args.stream, 0));
+    assert_ok(gemm_jit(context, &d->args));
+    assert_ok(GJ_HIP(hipStreamEndCapture, d->args.stream, &graph));
     assert_ok(GJ_HIP(hipGraphInstantiateWithFlags, &instance, graph, 0));
     assert_ok(GJ_HIP(hipGraphDestroy, graph));
-    assert_int_not_equal(check_d(&d), GEMM_JIT_OK);
+    assert_int_not_equal(check_d(d), GEMM_JIT_OK);
+    assert_true(product_d_is_untouched(&d->product));
+    return instance;
+}
+
+TEST(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch) {
+    gemm_jit_context *context = open_context(GEMM_JIT_MODE_TUNE, SPLIT);
+    on_device d = upload(context, split_spec());
+    void *instance = capture(context, &d);
     for (int replay = 0; replay < 2; replay++) {
         assert_ok(GJ_HIP(hipGraphLaunch, instance, d.args.stream));
         assert_ok(check_d(&d));
@@ -92,6 +109,60 @@ TEST(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch) {
     close_all(context, &d);
 }
 
+// Its problem is a neighbour of the tuned one, whose binaries it may share.
+TEST(a_cold_capture_predicts_in_a_context_that_tunes) {
+    gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
+    gemm_jit_context *context = open_context(GEMM_JIT_MODE_TUNE, NULL);
+    on_device d = upload(context, spec_plain(5, 32, 72, GEMM_JIT_BF16));
+    void *instance = capture(context, &d);
+    assert_ok(gemm_jit_query(context, &d.args, &info));
+    assert_int_equal(info.origin, GEMM_JIT_ORIGIN_PREDICTED);
+    assert_ok(GJ_HIP(hipGraphLaunch, instance, d.args.stream));
+    assert_ok(check_d(&d));
+    assert_ok(GJ_HIP(hipGraphExecDestroy, instance));
+    gj_hip_backend.destroy_stream(d.args.stream);
+    close_all(context, &d);
+}
+
+TEST(a_problem_that_is_warm_on_one_stream_is_captured_on_another) {
+    gemm_jit_context *context = open_context(GEMM_JIT_MODE_PREDICT, SPLIT);
+    on_device warm = upload(context, split_spec()), d = upload(context, split_spec());
+    assert_ok(gemm_jit(context, &warm.args));
+    discard(&warm);
+    void *instance = capture(context, &d);
+    gj_hip_backend.destroy_stream(d.args.stream);
+    assert_ok(GJ_HIP(hipGraphLaunch, instance, NULL));
+    assert_ok(check_d(&d));
+    assert_ok(GJ_HIP(hipGraphExecDestroy, instance));
+    close_all(context, &d);
+}
+
+TEST(a_workspace_may_hold_garbage) {
+    gemm_jit_context *context = open_context(GEMM_JIT_MODE_PREDICT, SPLIT);
+    on_device d = upload(context, split_spec());
+    assert_ok(gemm_jit_workspace_bound(context, &d.args, d.args.m, d.args.m, &d.args.workspace_size));
+    assert_int_not_equal(d.args.workspace_size, 0);
+    assert_ok(gj_hip_backend.allocate(d.device, d.args.workspace_size, NULL, &d.args.workspace));
+    assert_ok(gj_hip_backend.set_bytes(d.args.workspace, 0xFF, d.args.workspace_size, NULL));
+    assert_ok(gemm_jit(context, &d.args));
+    assert_ok(check_d(&d));
+    gj_hip_backend.release(d.args.workspace, NULL);
+    close_all(context, &d);
+}
+
+TEST(the_callers_current_device_is_unchanged) {
+    int current;
+    assert_ok(gj_hip_start());
+    assert_ok(GJ_HIP(hipSetDevice, 1));
+    gemm_jit_context *context = open_context(GEMM_JIT_MODE_PREDICT, SPLIT);
+    on_device d = upload(context, split_spec());
+    assert_ok(gemm_jit(context, &d.args));
+    assert_ok(check_d(&d));
+    close_all(context, &d);
+    assert_ok(GJ_HIP(hipGetDevice, &current));
+    assert_int_equal(current, 1);
+}
+
 TEST(host_memory_is_refused) {
     gemm_jit_context *context = open_context(GEMM_JIT_MODE_PREDICT, NULL);
     on_device d = upload(context, spec_plain(4, 8, 16, GEMM_JIT_F16));
@@ -99,9 +170,17 @@ TEST(host_memory_is_refused) {
     close_all(context, &d);
 }
 
+// The tests share a database, so that each binary is compiled once.
 int main(void) {
-    const struct CMUnitTest tests[] = {SANDBOXED(a_problem_is_tuned_and_then_served_from_the_database),
-                                       SANDBOXED(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch),
-                                       SANDBOXED(host_memory_is_refused)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_problem_is_tuned_and_then_served_from_the_database),
+        cmocka_unit_test(a_cold_capture_runs_nothing_and_its_graph_keeps_its_scratch),
+        cmocka_unit_test(a_cold_capture_predicts_in_a_context_that_tunes),
+        cmocka_unit_test(a_problem_that_is_warm_on_one_stream_is_captured_on_another),
+        cmocka_unit_test(a_workspace_may_hold_garbage),
+        cmocka_unit_test(the_callers_current_device_is_unchanged),
+        cmocka_unit_test(host_memory_is_refused),
+    };
+    setenv("GEMM_JIT_TEST_DEVICES", "2", 1);
+    return cmocka_run_group_tests(tests, sandbox_enter, sandbox_leave);
 }

@@ -46,10 +46,14 @@ struct Program {
 };
 
 std::map<const char *, size_t, std::greater<>> allocations;
-const int device_count = std::getenv("GEMM_JIT_TEST_DEVICES") ? std::atoi(std::getenv("GEMM_JIT_TEST_DEVICES")) : 1;
 const bool is_busy = std::getenv("GEMM_JIT_TEST_BUSY");
 thread_local int current_device;
 std::string last_fault = "an invalid value";
+
+int device_count() {
+    const char *text = std::getenv("GEMM_JIT_TEST_DEVICES");
+    return text ? std::atoi(text) : 1;
+}
 
 int queue(Stream *stream, std::function<int()> work) {
     if (!stream || !stream->capture)
@@ -73,9 +77,9 @@ template <class Object> int destroy(Object *object) {
 // clang-format off
 extern "C" {
 const char *hipGetErrorString(int) { return last_fault.c_str(); }
-int hipGetDeviceCount(int *count) { return give(count, device_count); }
+int hipGetDeviceCount(int *count) { return give(count, device_count()); }
 int hipGetDevice(int *device) { return give(device, current_device); }
-int hipSetDevice(int device) { return device < device_count ? give(&current_device, device) : INVALID_VALUE; }
+int hipSetDevice(int device) { return device < device_count() ? give(&current_device, device) : INVALID_VALUE; }
 int hipDeviceSynchronize() { return 0; }
 
 int hipStreamDestroy(Stream *stream) { return destroy(stream); }

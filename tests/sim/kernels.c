@@ -231,6 +231,11 @@ TEST(a_long_fp8_sum_is_exact_only_because_it_is_promoted) {
     }
 }
 
+TEST(a_row_of_zeros_survives_dynamic_scaling) {
+    sim_run run = {"sm_90a", "tiled,tile=32x32x64,scheduler=data-parallel", SMS, 1, 1, NULL, NULL};
+    assert_ok(fp8_check_zero_row(multiply_in_simulator, &run));
+}
+
 static gemm_jit_status simulate_changed(const char *variant, const char *find, const char *replace) {
     sim_run run = {"sm_90a", variant, SMS, 2, 1, find, replace};
     return simulate(spec_plain(64, 128, 512, GEMM_JIT_BF16), &run);
@@ -337,6 +342,7 @@ int main(int count, char **words) {
         cmocka_unit_test(a_group_of_a_transposed_a_may_start_at_any_element),
         cmocka_unit_test(a_held_patch_that_runs_past_its_group_gives_a_wrong_result),
         cmocka_unit_test(a_long_fp8_sum_is_exact_only_because_it_is_promoted),
+        cmocka_unit_test(a_row_of_zeros_survives_dynamic_scaling),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

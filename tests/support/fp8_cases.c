@@ -81,3 +81,19 @@ gemm_jit_status fp8_check_long_sum(test_multiplier multiply, void *user) {
     }
     return expect(product, GEMM_JIT_F32, &length, multiply, user);
 }
+
+gemm_jit_status fp8_check_zero_row(test_multiplier multiply, void *user) {
+    test_spec spec = spec_plain(2, 5, 40, GEMM_JIT_BF16);
+    spec.matrix[TEST_B].dtype = GEMM_JIT_E4M3;
+    spec.scale[TEST_A].per = GEMM_JIT_DYNAMIC;
+    test_product product = product_create(spec);
+    for (int k = 0; k < spec.k; k++)
+        product_set(&product, TEST_A, 1, k, 0);
+    gemm_jit_status status = multiply(user, &product);
+    for (int column = 0; column < spec.n && !status; column++)
+        if (product_result(&product, 1, column) != 0 || !isnormal(product_result(&product, 0, column)))
+            status = TEST_FAULT("column %d is %g, and %g in the row of zeros", column,
+                                product_result(&product, 0, column), product_result(&product, 1, column));
+    product_destroy(&product);
+    return status;
+}

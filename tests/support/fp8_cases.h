@@ -14,3 +14,6 @@ gemm_jit_status fp8_check_weights(test_multiplier multiply, void *user);
 
 // All ones over k = 65,536 sum exactly, which they do not in an FP8 instruction alone.
 gemm_jit_status fp8_check_long_sum(test_multiplier multiply, void *user);
+
+// A dynamic scale of zero must not be divided by.
+gemm_jit_status fp8_check_zero_row(test_multiplier multiply, void *user);

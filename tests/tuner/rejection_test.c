@@ -47,10 +47,26 @@ TEST(wrong_candidates_are_rejected_reported_and_remembered) {
     assert_int_equal(host_sql("SELECT count(*) FROM winners WHERE variant LIKE 'cpu,%'"), 1);
 }
 
+// With alpha cut off after 11 bits, results are still exact on the small integers and their factors.
+TEST(an_error_of_tf32s_size_is_found_on_random_data) {
+    sandbox_edit_template("loops/cpu.c", "const struct Params *p = &copy;",
+                          "union { float value; unsigned bits; } cut = {copy.alpha};\n"
+                          "cut.bits &= ~0x1FFFu;\n"
+                          "copy.alpha = cut.value;\n"
+                          "const struct Params *p = &copy;");
+    gemm_jit_options options = host_options(GEMM_JIT_MODE_PREDICT);
+    options.variant = "cpu";
+    gemm_jit_context *context = host_open_with(options);
+    assert_fails(host_multiply(context, spec_plain(8, 24, 64, GEMM_JIT_F32), NULL), GEMM_JIT_TEMPLATE_ERROR,
+                 "gives a wrong result");
+    gemm_jit_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(each_fault_is_found_before_the_callers_data_is_touched),
         SANDBOXED(wrong_candidates_are_rejected_reported_and_remembered),
+        SANDBOXED(an_error_of_tf32s_size_is_found_on_random_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
