@@ -23,5 +23,11 @@ if ! provide_hiprtc; then
     say "hiprtc needs micromamba, mamba or conda to install, so the test of AMD's machine code will be skipped"
 fi
 
+if [[ -z ${GEMM_JIT_TEST_CC_CACHE:-} ]]; then
+    cache=$(mktemp -d)
+    trap 'rm -rf "$cache"' EXIT
+    start_compile_cache "$cache"
+fi
+
 say "Testing"
 run_tests "$folder" "$@"

@@ -5,9 +5,6 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources} gpu/cases.c gpu/hog.c gpu/rig.c)
 target_link_libraries(test_support PUBLIC gemm_jit_internals PkgConfig::CMOCKA)
 target_compile_definitions(test_support PUBLIC TEST_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-set_property(SOURCE support/sandbox.c PROPERTY COMPILE_DEFINITIONS
-             CACHING_CC="${CMAKE_CURRENT_SOURCE_DIR}/support/caching-cc.sh"
-             CC_CACHE="${CMAKE_CURRENT_BINARY_DIR}/compiled")
 set_source_files_properties(support/reference.c PROPERTIES COMPILE_OPTIONS -O3)
 
 function(register_test name)

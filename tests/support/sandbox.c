@@ -2,7 +2,6 @@
 
 #include <ftw.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "codegen/library.h"
 #include "core/system.h"
@@ -25,10 +24,6 @@ int sandbox_enter(void **state) {
     (void)state;
     for (size_t i = 0; i < GJ_COUNT(settings); i++)
         unsetenv(settings[i]);
-    if (access(CACHING_CC, X_OK) == 0) { // the GPU tests may have been built on another machine
-        setenv("GEMM_JIT_CC", CACHING_CC, 1);
-        setenv("GEMM_JIT_TEST_CC_CACHE", CC_CACHE, 0);
-    }
     const char *parent = gj_environment("TMPDIR");
     snprintf(folder.text, sizeof folder.text, "%s/gemm-jit-test-XXXXXX", parent ? parent : "/tmp");
     if (!mkdtemp(folder.text))

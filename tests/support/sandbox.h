@@ -10,7 +10,7 @@ typedef struct test_path {
     char text[PATH_MAX];
 } test_path;
 
-// cmocka fixtures. Inside, the default database is in the folder too, and cc is caching-cc.sh.
+// cmocka fixtures. Inside, the default database is in the folder too.
 int sandbox_enter(void **state);
 int sandbox_leave(void **state);
 
