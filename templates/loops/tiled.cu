@@ -40,11 +40,11 @@ template <class Source, int EXTENT> struct Panel {
         }
     }
 
-    // What lies beyond m or n may be anything, so the matrix's last run can stand in for it.
+    // What lies beyond m or n may be anything, so the matrix's edge can stand in for it.
     DEVICE Position clamped(Position at) const {
         if (Source::K_MAJOR)
             return {min(at.row, source.rows - 1), at.column};
-        return {at.row, min(at.column, (source.columns - 1) & -RUN_LENGTH)};
+        return {at.row, min(at.column, source.columns - 1)};
     }
 
     // Whether all this thread's unaligned loads lie clear of the edges, whose checks take longer than the copy itself.

@@ -288,6 +288,10 @@ TEST(a_group_of_a_transposed_a_may_start_at_any_element) {
     assert_ok(simulate(spec, &(sim_run){"sm_90a", TILED, SMS, 2, 1, NULL, NULL}));
     assert_fails(simulate(spec, &(sim_run){"sm_90a", HOPPER, SMS, 2, 1, NULL, NULL}), GEMM_JIT_INVALID_ARGUMENT,
                  "transposed A");
+
+    // The run that holds A's last rows then starts off a multiple of 8.
+    spec.groups.excess_percent = 0;
+    assert_ok(simulate(spec, &(sim_run){"sm_90a", TILED, SMS, 2, 1, NULL, NULL}));
 }
 
 TEST(a_held_patch_that_runs_past_its_group_gives_a_wrong_result) {
