@@ -70,7 +70,8 @@ return {
     end,
 
     plan = function(variant, job)
-        return { job = job, variant = variant, tile = variant.tile, micro = variant.micro, expanding = job.lora ~= false }
+        local expanding = job.lora ~= false
+        return { job = job, variant = variant, tile = variant.tile, micro = variant.micro, expanding = expanding }
     end,
 
     recipe = function(plan)

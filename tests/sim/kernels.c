@@ -104,10 +104,10 @@ static bool is_chosen(int number, int turn, family wanted) {
     const char *every = getenv("GEMM_JIT_TEST_EVERY");
     int beyond = number - gpu_plain_case_count();
     family own = number >= gpu_first_one_adapter_case() ? ONE_ADAPTER
-                 : number >= gpu_first_wide_case()     ? WIDE
-                 : number >= gpu_first_fused_case()    ? FUSED
-                 : beyond >= 0                         ? QUANTISED
-                                                       : PLAIN;
+                 : number >= gpu_first_wide_case()      ? WIDE
+                 : number >= gpu_first_fused_case()     ? FUSED
+                 : beyond >= 0                          ? QUANTISED
+                                                        : PLAIN;
     if (own != wanted || own == ONE_ADAPTER || (every && strcmp(every, "1") == 0))
         return own == wanted;
     if (own == WIDE)
@@ -322,7 +322,8 @@ int main(int count, char **words) {
                                       cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values)};
     targets = words + 2;
     target_count = count - 2;
-    const struct CMUnitTest one_adapter[] = {cmocka_unit_test(one_adapter_in_the_main_loop_is_right_under_every_scheduler)};
+    const struct CMUnitTest one_adapter[] = {
+        cmocka_unit_test(one_adapter_in_the_main_loop_is_right_under_every_scheduler)};
     if (count == 2 && strcmp(words[1], "one_adapter") == 0)
         return cmocka_run_group_tests(one_adapter, NULL, NULL);
     if (count == 2 && strcmp(words[1], "gating") == 0)
