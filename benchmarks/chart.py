@@ -1,6 +1,7 @@
 """Draws the lead of each class and of each of its problems, as SVG.
 
-gemm-jit bench benchmarks/suite.csv --peers benchmarks/peers-h100.csv --json | python benchmarks/chart.py > docs/lead.svg
+gemm-jit bench benchmarks/suite.csv --peers benchmarks/peers-h100.csv --json > results.json
+python benchmarks/chart.py < results.json > docs/lead.svg
 """
 
 import json
@@ -35,7 +36,8 @@ def class_row(middle: float, summary: dict[str, Any], leads: list[float]) -> Ite
     yield text(LEFT - 10, middle + 4, summary["class"], "end")
     yield f'<rect x="{start:.1f}" y="{middle - 9:.1f}" width="{end - start:.1f}" height="18" fill="{BAR}"/>'
     for lead in leads:
-        yield f'<circle cx="{x_of(lead):.1f}" cy="{middle:.1f}" r="3" fill="{WIN if lead >= 1 else LOSS}" opacity=".8"/>'
+        colour = WIN if lead >= 1 else LOSS
+        yield f'<circle cx="{x_of(lead):.1f}" cy="{middle:.1f}" r="3" fill="{colour}" opacity=".8"/>'
     yield text(WIDTH - 56, middle + 4, f"{summary['lead']:.2f}", "end")
     yield text(WIDTH - 10, middle + 4, f"{summary['lowest_lead']:.2f}", "end")
 

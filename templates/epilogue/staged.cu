@@ -88,10 +88,12 @@ DEVICE void store_patch(const Params &p, const Tile &tile, Position at, uint32 b
         const PatchRow to(corner + row * p.d_ld, columns);
         const TwoWords around = {load_shared_run(buffer + patch_offset(row, run * RUN_LENGTH)),
                                  load_shared_run(buffer + patch_offset(row, (run + 1) % ROW_RUNS * RUN_LENGTH))};
-        store_global_if(row < rows && run < to.runs, to.start + to.head + run * RUN_LENGTH, shifted(around, 2 * to.head));
+        store_global_if(row < rows && run < to.runs, to.start + to.head + run * RUN_LENGTH,
+                        shifted(around, 2 * to.head));
     }
+    const int most_singles = (columns < PATCH_COLUMNS ? 2 : 1) * RUN_LENGTH;
 #pragma unroll 1
-    for (int index = lane_index() % RUN_LENGTH; index < (columns < PATCH_COLUMNS ? 2 : 1) * RUN_LENGTH; index += RUN_LENGTH)
+    for (int index = lane_index() % RUN_LENGTH; index < most_singles; index += RUN_LENGTH)
 #pragma unroll 4
         for (int first = 0; first < PATCH_ROWS; first += WARP_SIZE / RUN_LENGTH) {
             const int row = first + lane_index() / RUN_LENGTH;

@@ -82,7 +82,8 @@ template <class Source, int EXTENT> struct Panel {
         if constexpr (!Source::ALIGNED)
             if (is_clear(step))
                 return for_each_load(step, [&](int i, Position at, uint32 offset) {
-                    store_shared(panel + offset, source.assemble_inner(fetched[i], clamped(at).row, clamped(at).column));
+                    store_shared(panel + offset,
+                                 source.assemble_inner(fetched[i], clamped(at).row, clamped(at).column));
                 });
         if (!IS_DIRECT)
             for_each_load(step, [&](int i, Position at, uint32 offset) {
