@@ -226,6 +226,10 @@ typedef struct gemm_jit_options {
     gemm_jit_log_callback log; /* default: standard error if GEMM_JIT_LOG=1, else silence */
     void *log_user;
     int64_t sm_budget; /* GEMM_JIT_SM_BUDGET: a GPU's SMs to size kernels for; if negative, those to leave */
+
+    /* What a context may hold, for it lets go of neither. docs/c-interface.md says what happens beyond them. */
+    int64_t module_limit;  /* GEMM_JIT_MODULE_LIMIT: binaries loaded; default 4096 */
+    int64_t problem_limit; /* GEMM_JIT_PROBLEM_LIMIT: problems, each a range of m; default 262144 */
 } gemm_jit_options;
 
 typedef enum gemm_jit_origin {

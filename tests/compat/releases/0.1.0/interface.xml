@@ -310,7 +310,7 @@
         <var-decl name='staged_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='gemm_jit_options' size-in-bits='768' is-struct='yes' visibility='default' id='9cc94dde'>
+    <class-decl name='gemm_jit_options' size-in-bits='896' is-struct='yes' visibility='default' id='9cc94dde'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -352,6 +352,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='704'>
         <var-decl name='sm_budget' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='module_limit' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='problem_limit' type-id='9da381c4' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='gemm_jit_scale' size-in-bits='512' is-struct='yes' visibility='default' id='7bb7fac2'>

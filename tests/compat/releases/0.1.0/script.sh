@@ -7,7 +7,7 @@ gemm_jit=$1
 
 # A variable that was ignored would pass for accepted, so each must have its effect or have a bad value refused.
 for variable in GEMM_JIT_BACKEND GEMM_JIT_MODE GEMM_JIT_BUDGET GEMM_JIT_THREADS GEMM_JIT_SM_BUDGET \
-    GEMM_JIT_CPU_DEVICES GEMM_JIT_TABLES GEMM_JIT_TEMPLATES GEMM_JIT_CC; do
+    GEMM_JIT_MODULE_LIMIT GEMM_JIT_PROBLEM_LIMIT GEMM_JIT_CPU_DEVICES GEMM_JIT_TABLES GEMM_JIT_TEMPLATES GEMM_JIT_CC; do
     env "$variable=nonsense" "$gemm_jit" run 1x1x1 --db :memory: >out 2>err && fail "$variable is ignored"
     has err nonsense
 done
