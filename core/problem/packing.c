@@ -53,8 +53,7 @@ gj_packed_layout gj_packed_layout_of(const gj_problem *problem) {
     const gj_weight_format *own = gj_weight_format_named(problem->weight_format);
     int64_t channel_bytes = own || !layout.group_size ? sizeof(float) : 0;
     if (layout.group_size)
-        channel_bytes +=
-            layout.depth / layout.group_size * (problem->zero_points || (own && !own->scale_dtype) ? 4 : 2);
+        channel_bytes += layout.depth / layout.group_size * (own ? own->group_bytes : problem->zero_points ? 4 : 2);
     layout.scales = layout.channels * (layout.depth * gj_dtype_bits(problem->format[GJ_B].dtype) / 8);
     layout.order = layout.scales + layout.channels * channel_bytes;
     layout.bytes = layout.order + (problem->sorted ? layout.depth * (int64_t)sizeof(int32_t) : 0);

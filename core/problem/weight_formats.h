@@ -10,6 +10,7 @@ typedef struct gj_weight_format {
     const char *name;
     int group_size;
     gemm_jit_dtype scale_dtype; // 0: any float, for groups of any size, kept as the sum of two 16-bit parts
+    int group_bytes;            // of a scale, once it is packed
 } gj_weight_format;
 
 // NULL for any other name, and for NULL.

@@ -45,15 +45,15 @@ template <class Pairs> DEVICE uint32 widen_e5m2(uint32 word) {
     return multiply_pairs<Pairs>((size | is_special * 7) << 5 | (word & twice(0x80)) << 8, twice(REBIAS));
 }
 
-// This one takes number `pair` of the four nibbles in each half. In place they too read as the value under the wide
-// type's bias. In f16 all of one lies in a byte, so pairs two apart share most of the work.
+// These take number `pair` of the four nibbles in each half. In place they too read as the value under the wide type's
+// bias, once a carry has taken the sign to the top. In f16 a nibble two away does no harm, so two pairs share a mask.
+template <class Pairs> DEVICE uint32 place_e2m1(uint32 word, int pair) {
+    constexpr int PLACE = Pairs::FRACTION_BITS - 1;
+    const uint32 kept = select_bits(word, twice(Pairs::BIAS == 15 ? 0x0F0F << pair % 2 * 4 : 0xF << 4 * pair), 0);
+    const uint32 moved = PLACE > 4 * pair ? kept << (PLACE - 4 * pair) : kept >> (4 * pair - PLACE);
+    return (moved + in_register(twice(Pairs::SIGN - (8 << PLACE)))) & twice(Pairs::SIGN | 7 << PLACE);
+}
+
 template <class Pairs> DEVICE uint32 widen_e2m1(uint32 word, int pair) {
-    constexpr uint32 REBIAS = (2 * Pairs::BIAS - 1) << Pairs::FRACTION_BITS, BYTES = 0x01010101;
-    if (Pairs::BIAS == 15) {
-        const uint32 signs = pair % 2 ? word : word << 4, sizes = pair % 2 ? word >> 3 : word << 1;
-        const uint32 bytes = select_bits(signs, 0x80 * BYTES, sizes & 0x0E * BYTES);
-        return multiply_pairs<Pairs>(pair / 2 ? bytes & twice(0xFF00) : permute_bytes(bytes, 0, 0x2404), twice(REBIAS));
-    }
-    const uint32 raised = word << (12 - 4 * pair);
-    return multiply_pairs<Pairs>(select_bits(raised, twice(0x8000), raised >> 6 & twice(0x01C0)), twice(REBIAS));
+    return multiply_pairs<Pairs>(place_e2m1<Pairs>(word, pair), twice((2 * Pairs::BIAS - 1) << Pairs::FRACTION_BITS));
 }

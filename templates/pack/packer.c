@@ -110,12 +110,18 @@ KERNEL(sort_steps) {
     }
 }
 
+// A byte of scale has no sign, nor in bf16 a zero, so the values take those.
+FUNCTION uint32 stored_value(const struct Request *r, int64 channel, int64 k) {
+    const double scale = r->scale_dtype == E4M3 ? scale_at(r, channel, k / r->group_size) : 1;
+    return scale == 0 ? 0 : value_at(r, channel, k) ^ (scale < 0 ? 8 : 0);
+}
+
 // The word that begins with this step: it has that one and the next, and the same two of each further 8 in its unit.
 FUNCTION void pack_word(const struct Request *r, int64 channel, int64 first) {
     uint32 word = 0;
     for (int i = 0; i < 32 / r->bits && channel < r->n; i++) {
         const int64 place = first + i / 2 * 8 + i % 2, k = step_at(r, place);
-        word |= (k < 0 ? 0 : value_at(r, channel, k)) << shift_of_value(r->bits, place);
+        word |= (k < 0 ? 0 : stored_value(r, channel, k)) << shift_of_value(r->bits, place);
     }
     ((uint32 *)r->memory)[word_of_value(r->bits, r->packed.depth, channel, first)] = word;
 }
@@ -143,6 +149,11 @@ FUNCTION float *channel_scales_of(const struct Request *r) {
     return (float *)(r->memory + r->packed.order) - r->packed.channels;
 }
 
+FUNCTION void set_channel_scale(const struct Request *r, int64 channel, int exponent) {
+    const double given = channel >= r->n ? 0 : r->channel_scales ? r->channel_scales[channel] : 1;
+    channel_scales_of(r)[channel] = (float)(given * power_of_two(exponent));
+}
+
 // f16 has little range, so the channel's scale takes a power of two from those of its groups. That leaves the largest
 // under 2^13, where six times it still fits.
 FUNCTION void pack_two_levels(const struct Request *r, int64 channel) {
@@ -156,8 +167,19 @@ FUNCTION void pack_two_levels(const struct Request *r, int64 channel) {
         exponent++;
     for (int64 group = 0; group < r->packed.depth / r->packed.group_size; group++)
         pack_group(r, channel, group, power_of_two(-exponent));
-    const double given = channel >= r->n ? 0 : r->channel_scales ? r->channel_scales[channel] : 1;
-    channel_scales_of(r)[channel] = (float)(given * power_of_two(exponent));
+    set_channel_scale(r, channel, exponent);
+}
+
+// E4M3 times 2^7 reaches the top of a byte's range. The channel's scale takes the rest.
+FUNCTION void pack_byte_scales(const struct Request *r, int64 channel) {
+    const int64 groups = r->packed.depth / r->packed.group_size;
+    for (int64 group = 0; group < groups; group++) {
+        const double size = channel < r->n && group < r->groups ? size_of(scale_at(r, channel, group)) : 0;
+        const int64 first = start_of_group(1, groups / 2, channel / PANEL_CHANNELS, group / 2);
+        r->memory[r->packed.scales + 2 * (first + channel % PANEL_CHANNELS) + group % 2] =
+            size != size ? 0xFF : encode_f16(size * power_of_two(7)) >> BYTE_SCALE_SHIFT;
+    }
+    set_channel_scale(r, channel, -7 - BYTE_SCALE_EXPONENT);
 }
 
 KERNEL(pack) {
@@ -167,7 +189,10 @@ KERNEL(pack) {
         const int64 unit = index / UNIT_WORDS;
         pack_word(r, unit % channels, unit / channels * steps_in_unit(r->bits) + index % UNIT_WORDS * 2);
     }
-    if (r->has_two_levels) {
+    if (r->scale_dtype == E4M3) {
+        FOR_EACH(channel, channels)
+            pack_byte_scales(r, channel);
+    } else if (r->has_two_levels) {
         FOR_EACH(channel, channels)
             pack_two_levels(r, channel);
     } else if (r->packed.group_size) {

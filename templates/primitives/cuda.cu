@@ -71,6 +71,21 @@ DEVICE uint32 select_bits(uint32 word, uint32 mask, uint32 others) {
     return bits;
 }
 
+// An instruction takes only one constant, and the assembler would load a second afresh for each use. Every CTA is one
+// row of threads, but it does not know that.
+DEVICE uint32 in_register(uint32 constant) {
+    return constant ^ threadIdx.y;
+}
+
+// Written so, it becomes a part of the instruction that reads it.
+DEVICE uint32 repeat_half(uint32 word, bool is_upper) {
+    uint32 lower, upper;
+    asm("{ .reg .b16 l, u; mov.b32 {l, u}, %2; mov.b32 %0, {l, l}; mov.b32 %1, {u, u}; }"
+        : "=r"(lower), "=r"(upper)
+        : "r"(word));
+    return is_upper ? upper : lower;
+}
+
 // Byte i is the one that nibble i of `places` names, from 0 to 7, among those of `low` and then `high`.
 DEVICE uint32 permute_bytes(uint32 low, uint32 high, uint32 places) {
     uint32 bytes;

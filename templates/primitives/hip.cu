@@ -58,6 +58,14 @@ DEVICE uint32 multiply_add_bf16_pairs(uint32 x, uint32 y, uint32 z) {
     return pack_bf16(low, high);
 }
 
+DEVICE uint32 in_register(uint32 constant) {
+    return constant;
+}
+
+DEVICE uint32 repeat_half(uint32 word, bool is_upper) {
+    return (is_upper ? word >> 16 : word & 0xFFFF) * 0x10001;
+}
+
 DEVICE uint32 select_bits(uint32 word, uint32 mask, uint32 others) {
     uint32 bits;
     asm("v_and_or_b32 %0, %1, %2, %3" : "=v"(bits) : "v"(word), "s"(mask), "v"(others));

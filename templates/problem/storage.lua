@@ -27,7 +27,7 @@ local function packed(weights)
     return {
         dequantised = true,
         tile_bytes = function(channels, depth)
-            local groups = weights.group and util.ceil_div(depth, weights.group) or 0
+            local groups = weights.group and util.ceil_div(depth, weights.entry_depth) or 0
             return channels * depth * weights.dtype.bits // 8, channels * groups * weights.entry_bytes
         end,
         dequantise_time = function(elements)

@@ -47,7 +47,7 @@ DEVICE Vec128 dequantised(const PackedVec &packed, uint32 k, float scale) {
     Vec128 vec;
 #pragma unroll
     for (int word = 0; word < 4; word++) {
-        const uint32 two = weight_pair(packed.unit.word[word] >> pair * WEIGHT_BITS, 0, packed.group);
+        const uint32 two = weight_pair(packed.unit.word[word] >> pair * WEIGHT_BITS, 0, packed.group, k);
 @ if view.b.scale then
         vec.word[word] = pack_${half}(${half}_to_float(two) * scale, ${half}_to_float(two >> 16) * scale);
 @ else

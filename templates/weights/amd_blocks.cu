@@ -12,10 +12,10 @@ DEVICE Vec128 load_units(uint32 chunk, int first, int k) {
 }
 
 template <bool IS_LHS> DEVICE Block dequantised_block(const Vec128 &units, const Group *groups, int k) {
-    const uint32 pair = (k / VEC_LENGTH + loaded_vec()) % UNIT_VECS;
+    const uint32 step = k + loaded_vec() * VEC_LENGTH, pair = step / VEC_LENGTH % UNIT_VECS;
     Vec128 own;
 #pragma unroll
     for (int word = 0; word < 4; word++)
-        own.word[word] = weight_pair(units.word[word] >> pair * WEIGHT_BITS, 0, *groups);
+        own.word[word] = weight_pair(units.word[word] >> pair * WEIGHT_BITS, 0, *groups, step);
     return block_of(own);
 }

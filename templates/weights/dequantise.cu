@@ -8,7 +8,7 @@ constexpr int WEIGHT_BITS = ${weights.dtype.bits};
 constexpr int UNIT_K = UNIT_BITS / WEIGHT_BITS;
 constexpr int UNIT_VECS = UNIT_K / VEC_LENGTH;
 constexpr int CHUNK_UNITS = CHUNK_K / UNIT_K; // of one channel
-constexpr int GROUP_K = ${weights.group or 0};
+constexpr int GROUP_K = ${weights.entry_depth or 0}; // the steps that share an entry
 constexpr int CHANNEL_ENTRIES = ${weights.entry_bytes // 2};
 constexpr int GROUP_ENTRIES = CHANNEL_ENTRIES * PANEL_CHANNELS;
 
@@ -57,12 +57,18 @@ DEVICE uint32 centred_pair(uint32 word, int pair, uint16) {
 }
 @ end
 
-// (value - zero point) * scale, rounded once.
-DEVICE uint32 weight_pair(uint32 word, int pair, Group group) {
+// (value - zero point) * scale, rounded once. The pair is of step `k`, or of a later one in its vector.
+DEVICE uint32 weight_pair(uint32 word, int pair, Group group, uint32 k) {
     const uint32 values = centred_pair(word, pair, group.zero_point);
 @ if weights.remainders then
-    return Pairs::multiply_add(values, twice(group.scale), multiply_pairs<Pairs>(values, twice(group.remainder)));
+    const uint32 rest = multiply_pairs<Pairs>(values, repeat_half(group.remainder, false));
+    return Pairs::multiply_add(values, repeat_half(group.scale, false), rest);
+@ elseif weights.byte_scales then
+    // At the top of the type's range, a scale makes up for the bias that the values lack.
+    constexpr uint32 TOP = (2 * Pairs::BIAS - 30) << Pairs::FRACTION_BITS;
+    const uint32 both = (permute_bytes(group.scale, 0, 0x4140) << (Pairs::FRACTION_BITS - 3)) + (TOP ? in_register(twice(TOP)) : 0);
+    return multiply_pairs<Pairs>(values, repeat_half(both, k % GROUP_K >= GROUP_K / 2));
 @ else
-    return GROUP_K > 0 ? multiply_pairs<Pairs>(values, twice(group.scale)) : values;
+    return GROUP_K > 0 ? multiply_pairs<Pairs>(values, repeat_half(group.scale, false)) : values;
 @ end
 }

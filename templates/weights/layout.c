@@ -33,3 +33,11 @@ ${qualifiers} int shift_of_value(int bits, int k) {
 ${qualifiers} int64 start_of_group(int entries, int groups, int panel, int group) {
     return ((int64)panel * groups + group) * entries * PANEL_CHANNELS;
 }
+
+// NVFP4's scales are bytes, and two groups share an entry. Such a byte is an f16's exponent and its first three bits
+// of fraction, and stands for that number times 2^BYTE_SCALE_EXPONENT.
+enum { BYTE_SCALE_SHIFT = 7, BYTE_SCALE_EXPONENT = -14 };
+
+${qualifiers} uint32 byte_scale_of(uint16 entry, int group) {
+    return entry >> group % 2 * 8 & 0xFF;
+}

@@ -16,8 +16,9 @@ template <bool IS_LHS> DEVICE Block dequantised_block(const Vec128 &units, const
     Block block;
 #pragma unroll
     for (int word = 0; word < 4; word++) {
-        const int half = IS_LHS ? word % 2 : word / 2, vec = k % LOADED_K / VEC_LENGTH + (IS_LHS ? word / 2 : word % 2);
-        block.word[word] = weight_pair(units.word[vec / UNIT_VECS * 2 + half], vec % UNIT_VECS, groups[half]);
+        const int half = IS_LHS ? word % 2 : word / 2, step = k + (IS_LHS ? word / 2 : word % 2) * VEC_LENGTH;
+        const int vec = step % LOADED_K / VEC_LENGTH;
+        block.word[word] = weight_pair(units.word[vec / UNIT_VECS * 2 + half], vec % UNIT_VECS, groups[half], step);
     }
     return block;
 }

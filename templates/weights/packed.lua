@@ -18,6 +18,7 @@ local util = require("lib.util")
 ---@field scalings? string[] if it does not take the usual ones
 ---@field two_levels? boolean beside its groups' scales, each channel has one; core/problem/weight_formats.c must agree
 ---@field remainders? boolean a group's scale is the sum of two entries; likewise
+---@field byte_scales? boolean two groups share an entry (weights/layout.c), and `pair` leaves out the bias; likewise
 ---@field codebook_text? string this and the next are made from the codebook
 ---@field tables_in? fun(half: DataType): { low: string, high: string } its bytes in that type, as words in C
 
@@ -27,8 +28,10 @@ local util = require("lib.util")
 ---@field group integer|false the steps of k that share a scale
 ---@field zero_points boolean
 ---@field remainders boolean
+---@field byte_scales boolean
 ---@field channel_scales boolean each channel has an f32 scale, which multiplies the sum
----@field entry_bytes integer for each channel and group
+---@field entry_depth integer|false the steps of k that share a channel's entries
+---@field entry_bytes integer of those
 ---@field sorted boolean act-order
 ---@field padding integer steps of k
 
@@ -134,6 +137,8 @@ function M.of(fields)
         group = group,
         zero_points = zero_points,
         remainders = format.remainders or false,
+        byte_scales = format.byte_scales or false,
+        entry_depth = format.byte_scales and 2 * group or group,
         channel_scales = format.two_levels or not group,
         entry_bytes = (zero_points or format.remainders) and 4 or 2,
         sorted = fields["act-order"] == "yes",

@@ -28,7 +28,7 @@ struct Multiplier : InFlightMma {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             const uint32 word = read.units.word[k / UNIT_K % 2 * 2 + i % 2];
-            vec.word[i] = weight_pair(word, k % UNIT_K / VEC_LENGTH + i / 2, read.groups[i % 2]);
+            vec.word[i] = weight_pair(word, k % UNIT_K / VEC_LENGTH + i / 2, read.groups[i % 2], k);
         }
         return vec;
     }
