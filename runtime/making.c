@@ -1,8 +1,8 @@
 #include "runtime/making.h"
 
 #include "core/problem/problem_text.h"
-#include "device/rival/rival.h"
 #include "tuner/relay.h"
+#include "tuner/timed_rival.h"
 
 void gj_record_miss(gemm_jit_context *context, gj_dispatch_entry *entry) {
     if (atomic_exchange(&entry->is_recorded, true))
@@ -38,7 +38,7 @@ typedef struct question {
 
 static gemm_jit_status ask_rival(void *user) {
     const question *asked = user;
-    return gj_rival_takes(asked->backend, asked->problem);
+    return gj_timed_rival_takes(asked->backend, asked->problem);
 }
 
 bool gj_has_rival(gemm_jit_context *context, gj_dispatch_entry *entry) {

@@ -16,10 +16,14 @@ static double slowdown_of_type(const gj_problem *problem, bool on_host) {
     return bytes <= 2 ? 1 : problem->math == GEMM_JIT_MATH_TF32 ? 2 : 12;
 }
 
+double gj_seconds_to_move(const gj_device *device, double bytes) {
+    return bytes / (device->backend->is_host ? CORE_BYTES : SM_BYTES) / device->machine.sms;
+}
+
 double gj_rough_seconds(const gj_device *device, const gj_problem *problem) {
     bool on_host = device->backend->is_host;
     double multiplying = gj_multiply_adds(problem) * slowdown_of_type(problem, on_host) /
                          (on_host ? CORE_MULTIPLY_ADDS : SM_MULTIPLY_ADDS);
-    double moving = gj_bytes_moved(problem) / (on_host ? CORE_BYTES : SM_BYTES);
-    return LAUNCH_SECONDS + fmax(multiplying, moving) / device->machine.sms;
+    return LAUNCH_SECONDS +
+           fmax(multiplying / device->machine.sms, gj_seconds_to_move(device, gj_bytes_moved(problem)));
 }

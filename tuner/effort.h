@@ -6,3 +6,6 @@
 
 // Of one launch.
 double gj_rough_seconds(const gj_device *device, const gj_problem *problem);
+
+// Likewise, to or from its memory.
+double gj_seconds_to_move(const gj_device *device, double bytes);

@@ -173,7 +173,9 @@ static gemm_jit_status time_beside_rival(gj_candidates *candidates, gj_timed_ker
 static double gain_over(const gj_timed_kernel *rival, const gj_timed_kernel *ours, bool on_host) {
     if (!rival->turns)
         return 0;
-    return on_host ? rival->times[0] / ours->times[0] : rival->microseconds / ours->microseconds;
+    const gj_dataset *data = ours->reference->data;
+    double pass = gj_seconds_of_pass(data->checker->device, &data->problem) * 1e6;
+    return on_host ? (rival->times[0] + pass) / ours->times[0] : (rival->microseconds + pass) / ours->microseconds;
 }
 
 gemm_jit_status gj_candidates_run_final(gj_candidates *candidates, double deadline, bool races, gj_final *final) {

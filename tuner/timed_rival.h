@@ -11,6 +11,12 @@ typedef struct gj_timed_rival {
     size_t workspace_bytes;
 } gj_timed_rival;
 
+// As gj_rival_takes(), but a program with an m x n D has a rival too: the product alone, and then a pass over it.
+gemm_jit_status gj_timed_rival_takes(const gj_backend *backend, const gj_problem *problem);
+
+// What is added to the rival's time for that pass. It counts only the writing of D, which fusion is sure to save.
+double gj_seconds_of_pass(const gj_device *device, const gj_problem *problem);
+
 // GEMM_JIT_UNSUPPORTED if the vendor has no such product. Whether or not this succeeds, it must be destroyed.
 gemm_jit_status gj_timed_rival_create(const gj_reference *reference, gj_timed_rival *rival);
 void gj_timed_rival_destroy(gj_timed_rival *rival);

@@ -10,6 +10,7 @@
 #include "tuner/relay.h"
 #include "tuner/rounds.h"
 #include "tuner/staleness.h"
+#include "tuner/timed_rival.h"
 
 enum {
     MOST_GUESSES = 2,  // from stored winners
@@ -303,7 +304,7 @@ gemm_jit_status gj_tuner_choose(gj_tuner *tuner, const gj_problem *problem, gj_s
         return GJ_FAIL_MEMORY();
     s->start = gj_tuning_clock();
     s->request = request;
-    s->request.races = request.races && gj_rival_takes(tuner->device->backend, problem) == GEMM_JIT_OK;
+    s->request.races = request.races && gj_timed_rival_takes(tuner->device->backend, problem) == GEMM_JIT_OK;
     gj_final final = {.conditions = GJ_UNSTEADY};
     gemm_jit_status status =
         gj_candidates_open(tuner, problem, !request.unverified, request.budget > 0 || s->request.races, &s->candidates);

@@ -9,7 +9,7 @@ from gemm_jit import _native
 from gemm_jit._errors import InvalidArgumentError
 from gemm_jit._frameworks import Array, Framework, Shape, broadcasts
 
-_create = lru_cache(maxsize=1024)(_native.epilogue)
+create = lru_cache(maxsize=1024)(_native.epilogue)
 
 
 class Per(IntEnum):
@@ -74,7 +74,7 @@ def prepare(
     declarations = tuple(
         (name, described[name][1], int(found[0] if found else Per.SCALAR)) for name, found in as_inputs.items()
     )
-    native, d_per, output_pers = _create(text, declarations)
+    native, d_per, output_pers = create(text, declarations)
 
     batch = sums[:-2] if set(b_planes) - {1} and not is_grouped else ()
     arrays, outputs = {}, []

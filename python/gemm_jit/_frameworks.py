@@ -170,7 +170,7 @@ def multiply_with_copies(framework: Framework, fields: dict[str, Any]) -> bool:
             break
         except NeedsCopy as refused:
             name = refused.args[0]
-        replace_by_copy(framework, fields if name in fields else fields["operands"], name, copied)
+        replace_by_copy(framework, fields, name, copied)
         if name == "b":
             fields["constant"] = False  # the kernel ahead writes the copy
     if fields.get("out") is not out:

@@ -161,14 +161,14 @@ def matmul(
         fixed_choice=bool(fixed_choice) or framework.fixes_choices(),
     )
     if program:
-        arrays.update(epilogue=program.native, operands=program.arrays)
+        arrays.update(program.arrays, epilogue=program.native)
     if not multiply_with_copies(framework, arrays):
         return None
     if result is not out or not is_new:
         _deliver(framework, result, out)
     if program and operands:
         for name in program.outputs:
-            _deliver(framework, program.arrays[label(name)], operands[name])
+            _deliver(framework, arrays[label(name)], operands[name])
     return out
 
 

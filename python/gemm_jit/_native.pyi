@@ -35,10 +35,10 @@ def multiply(
     gated: bool = False,
     group_ends: _Array | None = None,
     epilogue: object | None = None,  # from `epilogue`
-    operands: dict[str, _Array] | None = None,  # by "operands['NAME']"
     warm_up: tuple[int, int] | None = None,  # runs nothing, and makes kernels ready for these numbers of rows
     only_if_faster: bool = False,
     fixed_choice: bool = False,
+    **operands: _Array,  # of the epilogue, as "operands['NAME']"
 ) -> bool: ...  # whether it ran
 
 # `multiply` with these names for the values, of which the first `options` are ours alone. If it is declined, or would

@@ -118,14 +118,14 @@ static bool read_vector(const gj_py_array *array, const operand *own, const gemm
     return true;
 }
 
-bool gj_py_read_operands(PyObject *capsule, PyObject *arrays, gj_py_operands into) {
-    const program *own = PyCapsule_GetPointer(capsule, CAPSULE_NAME);
+bool gj_py_read_operands(const gj_py_fields *fields, gj_py_operands into) {
+    const program *own = PyCapsule_GetPointer(fields->epilogue, CAPSULE_NAME);
     GJ_PY_TRY(own);
     into.args->epilogue = own->epilogue;
     into.args->operands = into.placed;
     for (Py_ssize_t i = 0; i < own->count; i++) {
         const operand *each = &own->operands[i];
-        PyObject *given = arrays && PyDict_Check(arrays) ? PyDict_GetItemString(arrays, each->label) : NULL;
+        PyObject *given = gj_py_find_operand(fields, each->label);
         gj_py_array array;
         if (!given)
             return gj_py_invalid("%s is missing", each->label);

@@ -1,6 +1,7 @@
 // Epilogue programs, and the arrays of their operands.
 #pragma once
 
+#include "python/native/fields.h"
 #include "python/native/views.h"
 
 // epilogue(text, [(name, dtype, shape)]) -> (program, the shape of d, the shape of each as an output or else 0)
@@ -17,5 +18,4 @@ typedef struct gj_py_operands {
     gemm_jit_operand *placed;
 } gj_py_operands;
 
-// `arrays` has each under its name in messages, "operands['NAME']".
-bool gj_py_read_operands(PyObject *program, PyObject *arrays, gj_py_operands into);
+bool gj_py_read_operands(const gj_py_fields *fields, gj_py_operands into);

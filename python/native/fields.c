@@ -15,12 +15,14 @@ static bool set_field(PyObject *keyword, PyObject *value, gj_py_fields *fields) 
             return true;
         }
     }
+    if (PyUnicode_FindChar(keyword, '[', 0, PY_SSIZE_T_MAX, 1) >= 0)
+        return true;
     PyErr_Format(PyExc_TypeError, "a product has no argument %R", keyword);
     return false;
 }
 
 bool gj_py_read_fields(PyObject *const *values, Py_ssize_t positional, PyObject *keywords, gj_py_fields *fields) {
-    *fields = (gj_py_fields){0};
+    *fields = (gj_py_fields){.values = values, .keywords = keywords};
     Py_ssize_t count = keywords && !positional ? PyTuple_Size(keywords) : 0;
     for (Py_ssize_t i = 0; i < count; i++)
         if (values[i] != Py_None && values[i] != Py_False)
@@ -29,4 +31,11 @@ bool gj_py_read_fields(PyObject *const *values, Py_ssize_t positional, PyObject 
         return true;
     PyErr_SetString(PyExc_TypeError, "a product needs a, b and out, by keyword");
     return false;
+}
+
+PyObject *gj_py_find_operand(const gj_py_fields *fields, const char *label) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(fields->keywords); i++)
+        if (PyUnicode_CompareWithASCIIString(PyTuple_GetItem(fields->keywords, i), label) == 0)
+            return fields->values[i];
+    return NULL;
 }

@@ -7,8 +7,8 @@
 #define GJ_PY_FIELDS(X)                                                                                                \
     X(a) X(b) X(out) X(bias) X(b_by_channels) X(allocate) X(only_if_faster) X(fixed_choice) X(constant) X(stream)      \
     X(packed) X(math) X(batch_invariant) X(a_scale) X(b_scale) X(out_scale) X(dynamic) X(segment_ends) X(down) X(up)   \
-    X(lora_scale) X(ids) X(ranks) X(scales) X(c) X(alpha) X(beta) X(activation) X(gated) X(group_ends) X(warm_up)   \
-    X(epilogue) X(operands)
+    X(lora_scale) X(ids) X(ranks) X(scales) X(c) X(alpha) X(beta) X(activation) X(gated) X(group_ends) X(warm_up)      \
+    X(epilogue)
 // clang-format on
 
 // Borrowed references. One that was left out, None or False is NULL.
@@ -16,7 +16,11 @@ typedef struct gj_py_fields {
 #define GJ_PY_MEMBER(name) PyObject *name;
     GJ_PY_FIELDS(GJ_PY_MEMBER)
 #undef GJ_PY_MEMBER
+    PyObject *const *values, *keywords;
 } gj_py_fields;
 
 // From the arguments of a vector call. Python's own parser would take longer than the launch.
 bool gj_py_read_fields(PyObject *const *values, Py_ssize_t positional, PyObject *keywords, gj_py_fields *fields);
+
+// An epilogue's operand, whose keyword is its name in messages: "operands['NAME']". NULL if it was not given.
+PyObject *gj_py_find_operand(const gj_py_fields *fields, const char *label);

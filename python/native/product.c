@@ -286,7 +286,7 @@ bool gj_py_describe_product(const gj_py_fields *fields, gj_py_product *p) {
     GJ_PY_TRY(read_inputs(fields, p) && read_output(fields, p) && read_addends(fields, p));
     GJ_PY_TRY(read_scales(fields, p) && read_lora(fields, p));
     gj_py_operands into = {&p->loan, p->rows, &p->args, p->operands};
-    GJ_PY_TRY(!fields->epilogue || gj_py_read_operands(fields->epilogue, fields->operands, into));
+    GJ_PY_TRY(!fields->epilogue || gj_py_read_operands(fields, into));
     p->args.stream = p->loan.stream;
     return true;
 }

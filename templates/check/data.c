@@ -59,7 +59,8 @@ KERNEL(fill_${name}) {
         for (int64 column = THREAD; column < view->columns; column += THREADS) {
             const uint64 seed = ((uint64)${number} << 56) + line * view->columns + column;
 @             if own.range then
-            row[column] = encode_${type.name}(random_between(seed, small && ${type.name == "i32" and 0 or 1}, ${own.range[1]}, ${own.range[2]}));
+            const int64 in_steps = ${type.name == "i32" and 0 or "small"};
+            row[column] = encode_${type.name}(random_between(seed, in_steps, ${own.range[1]}, ${own.range[2]}));
 @             elseif own.dtype and type.name == "i32" then
             row[column] = scramble(seed + 1) % REQUEST->${own.columns and not own.has_rows and "m" or "n"}; // as a label is
 @             elseif is_scale then

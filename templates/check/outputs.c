@@ -31,7 +31,11 @@ FUNCTION double round_like_${name}(double x) {
 
 FUNCTION struct Sample sample_of_${name}(const struct Request *r, int64 i) {
     struct Sample at = place_of_${name}(r, i);
-    const struct Ball own = ${output.is_matrix and "expect_" .. name .. "(r, at.batch, at.row, at.column)" or "reduce_" .. name .. "(r, i)"};
+@     if output.is_matrix then
+    const struct Ball own = expect_${name}(r, at.batch, at.row, at.column);
+@     else
+    const struct Ball own = reduce_${name}(r, i);
+@     end
     at.expected = own.value;
     at.low = own.slack == UNBOUNDED ? -UNBOUNDED : round_like_${name}(own.value - own.slack);
     at.high = own.slack == UNBOUNDED ? UNBOUNDED : round_like_${name}(own.value + own.slack);

@@ -27,6 +27,7 @@ local util = require("lib.util")
 ---@field d EpilogueOperand|false
 ---@field matrices EpilogueOperand[] the other outputs that are not reductions
 ---@field reductions EpilogueOperand[]
+---@field reducing_warps integer in a CTA of the kernels that finish those
 ---@field named table<string, EpilogueOperand>
 
 local M = {}
@@ -111,6 +112,7 @@ function M.new(fields, operands)
         outputs = {},
         matrices = {},
         reductions = {},
+        reducing_warps = 4,
         named = {},
     }
     for _, operand in ipairs(operands) do

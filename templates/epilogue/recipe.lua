@@ -3,8 +3,6 @@ local util = require("lib.util")
 
 local M = {}
 
-M.REDUCING_WARPS = 4
-
 ---@param recipe Recipe
 ---@param program Program
 function M.add_operands(recipe, program)
@@ -70,8 +68,9 @@ function M.add_reductions(recipe, job, chunk)
         end
     end
     local function kernel(name, count)
-        local grid = ("ceil_div(%s * (%s), %d)"):format(planes, count, lanes and M.REDUCING_WARPS or 1)
-        return { name = name, grid = grid, threads = lanes and M.REDUCING_WARPS * lanes or 1 }
+        local warps = job.problem.epilogue.reducing_warps
+        local grid = ("ceil_div(%s * (%s), %d)"):format(planes, count, lanes and warps or 1)
+        return { name = name, grid = grid, threads = lanes and warps * lanes or 1 }
     end
     return {
         #lines > 0 and kernel("reduce_lines", table.concat(lines, " + ")) or nil,

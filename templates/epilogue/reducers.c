@@ -114,7 +114,8 @@ DEVICE void reduce_total_at(const struct Params *p, int64 index, int lane) {
 @ for _, each in ipairs({ "line", "total" }) do
 
 @     if on_gpu then
-extern "C" __global__ void __launch_bounds__(4 * WARP_SIZE, 1) reduce_${each}s(const __grid_constant__ Params p) {
+extern "C" __global__ void __launch_bounds__(${problem.epilogue.reducing_warps} * WARP_SIZE, 1)
+reduce_${each}s(const __grid_constant__ Params p) {
     let_next_kernel_start();
     wait_for_previous_kernel();
     reduce_${each}_at(&p, int64(blockIdx.x) * (blockDim.x / WARP_SIZE) + warp_index(), lane_index());

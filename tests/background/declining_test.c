@@ -62,6 +62,26 @@ TEST(a_call_is_declined_until_a_kernel_has_measured_faster) {
     close_all(context, &product);
 }
 
+static gemm_jit_status call_with_program(int rival_time, const char *text) {
+    gemm_jit_context *context = open_against(GEMM_JIT_MODE_TUNE, rival_time);
+    test_product product = declinable(calling_spec());
+    gemm_jit_epilogue *epilogue;
+    assert_ok(gemm_jit_epilogue_create(text, NULL, 0, &epilogue));
+    product.args.epilogue = epilogue;
+    gemm_jit_status status = gemm_jit(context, &product.args);
+    gemm_jit_epilogue_destroy(epilogue);
+    close_all(context, &product);
+    return status;
+}
+
+TEST(a_program_is_compared_with_the_vendors_product_alone) {
+    assert_ok(call_with_program(SLOW, "d = tanh(acc)"));
+    assert_true(rival_calls > 0);
+    assert_int_equal(call_with_program(INSTANT, "d = erf(acc)"), GEMM_JIT_DECLINED);
+    assert_ok(call_with_program(INSTANT, "d = even(acc) * odd(acc)")); // its D has no room for that product
+    assert_int_equal(rival_calls, 0);
+}
+
 TEST(declined_calls_that_recur_by_chance_start_no_work) {
     gemm_jit_context *context = open_against(GEMM_JIT_MODE_DEFAULT, SLOW);
     test_product product = declinable(calling_spec());
@@ -208,6 +228,7 @@ TEST(a_fixed_refusal_is_a_miss_and_ends_with_a_warm_up) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_call_is_declined_until_a_kernel_has_measured_faster),
+        SANDBOXED(a_program_is_compared_with_the_vendors_product_alone),
         SANDBOXED(declined_calls_that_recur_by_chance_start_no_work),
         SANDBOXED(a_faster_rival_keeps_the_problem_in_every_mode),
         SANDBOXED(a_gain_must_be_two_percent_in_the_background_and_only_there),

@@ -14,7 +14,7 @@ from torch import nn
 from torch._dynamo.utils import counters
 from torch._inductor import config
 from torch._inductor.custom_graph_pass import CustomGraphPass
-from torch._inductor.utils import fresh_cache, run_and_get_code
+from torch._inductor.utils import run_and_get_code
 from torch.utils.checkpoint import checkpoint
 
 import gemm_jit
@@ -23,17 +23,7 @@ from gemm_jit.torch import _compile_offers, linear, patch, report
 
 M, K, HIDDEN, N = 24, 32, 48, 16
 
-
-@pytest.fixture(autouse=True)
-def fresh(predicting):
-    counters.clear()
-    _compile_offers.offered_in_this_process.clear()
-    torch.compiler.reset()
-    with fresh_cache(), config.patch({"_pre_fusion_custom_pass": None}):
-        yield
-    _compile_offers.offered_in_this_process.clear()
-    torch.compiler.reset()
-    predicting()
+pytestmark = pytest.mark.usefixtures("fresh_inductor")
 
 
 def decline_all():
@@ -211,7 +201,7 @@ def test_an_adapters_products_are_offered_one_by_one(device):
     adapters = peft.LoraConfig(r=4, target_modules=["0"], init_lora_weights=False)
     model = patch(peft.inject_adapter_in_model(adapters, nn.Sequential(nn.Linear(K, N, bias=False)).to(device)))
     calls = calls_in(compiled_step(model))
-    assert len(calls) == 8 and all(call.startswith("gemm_jit_mm") for call in calls)
+    assert len(calls) == 8 and all(call.startswith("gemm_jit_") for call in calls)
 
 
 def test_products_are_offered_with_the_strides_that_inductor_pads(device):

@@ -39,3 +39,21 @@ def device(request):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
+
+
+@pytest.fixture
+def fresh_inductor(predicting):
+    from torch._dynamo.utils import counters
+    from torch._inductor import config
+    from torch._inductor.utils import fresh_cache
+
+    from gemm_jit.torch import _compile_offers
+
+    counters.clear()
+    _compile_offers.offered_in_this_process.clear()
+    torch.compiler.reset()
+    with fresh_cache(), config.patch(_pre_fusion_custom_pass=None, post_grad_custom_post_pass=None):
+        yield
+    _compile_offers.offered_in_this_process.clear()
+    torch.compiler.reset()
+    predicting()

@@ -4,11 +4,11 @@
 
 #include "core/problem/problem_text.h"
 #include "core/util/system.h"
-#include "device/rival/rival.h"
 #include "runtime/settings.h"
 #include "tools/cli/db_session.h"
 #include "tools/cli/output.h"
 #include "tools/cli/settings.h"
+#include "tuner/timed_rival.h"
 
 // With compiling done ahead, and each winner a guess for the next, this is nearly as good as any longer search.
 static const double DEFAULT_BUDGET = 1.2, DEFAULT_TIME_LIMIT = 10;
@@ -98,7 +98,7 @@ static void print_counts(const gj_sweep_counts *counts, double seconds, json_t *
 static bool has_rival(const char *target, const gj_problem *problem) {
     for (size_t i = 0; gj_backend_at(i); i++)
         if (gj_backend_at(i)->id == cli_backend_of(target))
-            return gj_rival_takes(gj_backend_at(i), problem) == GEMM_JIT_OK;
+            return gj_timed_rival_takes(gj_backend_at(i), problem) == GEMM_JIT_OK;
     return false;
 }
 

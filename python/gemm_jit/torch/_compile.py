@@ -1,14 +1,13 @@
 """Gives the products of patched layers to our kernels in torch.compile. Imported only while Dynamo traces one.
 
-The pass runs on Inductor's schedule, not on its FX graph. Only there are the strides final, since Inductor pads its own
-buffers as it lowers them. It changes nothing but the name that a line calls, so no fusion is lost.
+Fusions are offered on Inductor's FX graph, and the remaining products on its schedule. Only there are their strides
+final, since Inductor pads its own buffers as it lowers them. That pass changes nothing but the name that a line calls.
 """
 
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
-from typing import Any, TypeAlias
+from typing import Any
 
-import torch
 from torch._dynamo.comptime import ComptimeContext, comptime
 from torch._inductor import config, ir
 from torch._inductor.custom_graph_pass import CustomGraphPass
@@ -16,9 +15,8 @@ from torch._inductor.scheduler import BaseSchedulerNode
 from torch.fx.traceback import annotate
 
 from gemm_jit.torch._compile_calls import Kernel, has_python_wrapper
-from gemm_jit.torch._compile_offers import MARK, Compilation, CompiledProduct, Matrix, is_marked
-
-_Pass: TypeAlias = Callable[[list[BaseSchedulerNode]], list[BaseSchedulerNode]]
+from gemm_jit.torch._compile_fusion import offer_fusions
+from gemm_jit.torch._compile_offers import MARK, Compilation, CompiledProduct, Matrix, is_of_a_layer
 
 _INDUCTORS_KERNELS = ("extern_kernels.mm", "extern_kernels.addmm")
 
@@ -33,15 +31,11 @@ def offered() -> AbstractContextManager[None]:
 def _note_layer(context: ComptimeContext) -> None:
     """Dynamo runs this as it traces, and leaves nothing of it in the graph or the guards."""
     Compilation.begin().note_graph(context.graph())
-    users = config._pre_fusion_custom_pass
-    if not isinstance(users, _OfferingPass):
-        is_cacheable = users is None or isinstance(users, CustomGraphPass)
-        config._pre_fusion_custom_pass = (_CacheableOfferingPass if is_cacheable else _OfferingPass)(users)
-
-
-def _is_of_a_layer(node: Any) -> bool:
-    """An addmm that Inductor has made of a product and a sum has no mark, but its weight has."""
-    return is_marked(node) or (node.target is torch.ops.aten.addmm.default and is_marked(node.args[2]))
+    for option in _PASSES:
+        users = getattr(config, option)
+        if not isinstance(users, _Pass):
+            is_cacheable = users is None or isinstance(users, CustomGraphPass)
+            setattr(config, option, (_CacheablePass if is_cacheable else _Pass)(option, users))
 
 
 def _matrix(node: Any) -> Matrix | None:
@@ -58,7 +52,7 @@ def _matrix(node: Any) -> Matrix | None:
 def _product(kernel: Any) -> CompiledProduct | None:
     if getattr(kernel, "python_kernel_name", None) not in _INDUCTORS_KERNELS:
         return None
-    if not _is_of_a_layer(kernel.fx_node) or any(factor != 1 for factor in kernel.kwargs.values()):
+    if not is_of_a_layer(kernel.fx_node) or any(factor != 1 for factor in kernel.kwargs.values()):
         return None
     matrices = [_matrix(node) for node in (*kernel.inputs, kernel.output_view or kernel)]
     if any(node.get_dtype() != kernel.get_dtype() for node in kernel.inputs):
@@ -66,31 +60,39 @@ def _product(kernel: Any) -> CompiledProduct | None:
     return None if None in matrices else CompiledProduct.of(matrices, kernel.get_dtype(), kernel.get_device())
 
 
-class _OfferingPass:
-    """It follows the user's own pass, if there is one."""
+def _offer_products(nodes: list[BaseSchedulerNode], compilation: Compilation) -> None:
+    for node in nodes if has_python_wrapper() else ():
+        kernel: Any = node.node
+        product = _product(kernel)
+        if product is not None and compilation.offer(product):
+            kernel.python_kernel_name = Kernel(product.addend, product.is_tf32, may_decline=True).call_name
 
-    def __init__(self, users: _Pass | None) -> None:
-        self.users = users
+
+_PASSES: dict[str, Callable[[Any, Compilation], None]] = {
+    "post_grad_custom_post_pass": offer_fusions,
+    "_pre_fusion_custom_pass": _offer_products,
+}
+
+
+class _Pass:
+    """It follows the user's own pass, if there is one. That changes what it is given, or returns it anew."""
+
+    def __init__(self, option: str, users: Any) -> None:
+        self.option, self.users = option, users
 
     def __bool__(self) -> bool:
         """Inductor leaves a false one out of its keys, so that other models still find their cached graphs."""
         return self.users is not None or Compilation.current() is not None
 
-    def __call__(self, nodes: list[BaseSchedulerNode]) -> list[BaseSchedulerNode]:
-        nodes = nodes if self.users is None else self.users(nodes)
-        compilation = Compilation.current()
-        if compilation is not None and has_python_wrapper():
-            for node in nodes:
-                kernel: Any = node.node
-                product = _product(kernel)
-                if product is not None and compilation.offer(product):
-                    kernel.python_kernel_name = Kernel(product.addend, product.is_tf32, may_decline=True).call_name
-        return nodes
+    def __call__(self, given: Any) -> Any:
+        returned = None if self.users is None else self.users(given)
+        given = returned if isinstance(returned, list) else given
+        if compilation := Compilation.current():
+            _PASSES[self.option](given, compilation)
+        return given
 
 
-class _CacheableOfferingPass(_OfferingPass, CustomGraphPass):  # type: ignore[misc]
-    users: Any
-
+class _CacheablePass(_Pass, CustomGraphPass):
     def uuid(self) -> Hashable:
         users = None if self.users is None else self.users.uuid()
         compilation = Compilation.current()

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -13,8 +13,10 @@ from torch._inductor.select_algorithm import extern_kernels, realize_inputs
 from torch._inductor.virtualized import V
 
 from gemm_jit import _native
+from gemm_jit._epilogue import label
+from gemm_jit._frameworks import framework_of, multiply_with_copies
 from gemm_jit._matmul import MATH_MODES
-from gemm_jit.torch._compile_offers import Compilation
+from gemm_jit.torch._compile_offers import Compilation, CompiledProduct
 from gemm_jit.torch._kernels import allows_tf32, is_choice_fixed, run
 from gemm_jit.torch._operator import FLOATS, Product
 
@@ -62,6 +64,48 @@ class Kernel(NamedTuple):
         return partial(_native.multiply_or, fallback, len(options), (*options, *names), *options.values())
 
 
+def _fused_with_copies(fields: dict[str, Any], names: tuple[str, ...], *operands: Tensor, out: Tensor) -> None:
+    multiply_with_copies(framework_of(out, "out"), fields | dict(zip(names, (*operands, out), strict=True)))
+
+
+@cache
+def fused_kernel(text: str) -> Callable[..., object]:
+    """For a product with a fusion. It takes `a`, `b` and the operands, and has no line of PyTorch's to decline to."""
+    product = CompiledProduct.from_text(text)
+    assert product.fusion
+    options = {
+        "allocate": _workspace,
+        "math": MATH_MODES["tf32"] if product.is_tf32 else None,
+        "fixed_choice": True,
+        "epilogue": product.fusion.native(),
+    }
+    names = ("a", "b", *(label(each.name) for each in product.fusion.operands), "out")
+    fallback = partial(_fused_with_copies, options, names)
+    return partial(_native.multiply_or, fallback, len(options), (*options, *names), *options.values())
+
+
+def fused_lowering(product: CompiledProduct) -> Callable[..., Any]:
+    """The target of a node. Its operands get the strides with which the product was offered."""
+    fusion, (*_, a_matrix, b_matrix, out) = product.fusion, product.matrices
+    assert fusion
+
+    def gemm_jit_fused(a: Any, b: Any, operands: list[Any], shape: list[int]) -> Any:
+        strided = ir.ExternKernel.require_exact_strides
+        inputs = [strided(a, a_matrix.strides), strided(b, b_matrix.strides)]
+        for given, operand in zip(operands, fusion.operands, strict=True):
+            first = 0 if operand.is_matrix else 1
+            inputs.append(strided(lowering.view(given, out.shape[first:]), out.strides[first:]))
+        call = ir.ExternKernelOut(
+            ir.FixedLayout(a.get_device(), getattr(torch, fusion.dtype), list(out.shape)),
+            realize_inputs(*inputs),
+            python_kernel_name=f"extern_kernels.gemm_jit_fused({product.text!r})",
+        )
+        return lowering.view(ir.TensorBox.create(call), shape)
+
+    vars(gemm_jit_fused)["_inductor_lowering_function"] = True
+    return gemm_jit_fused
+
+
 def _is_plain(product: Any) -> bool:
     input, weight, bias = product[:3]
     dtype = input.get_dtype()
@@ -103,6 +147,7 @@ def _register() -> None:
         for may_decline, is_fixed in ((True, True), (False, True), (False, False)):
             kernel = Kernel(addend, is_tf32, may_decline, is_fixed)
             setattr(extern_kernels, kernel.name, kernel.function())
+    vars(extern_kernels)["gemm_jit_fused"] = fused_kernel
     lowering.register_lowering(_operator, type_promotion_kind=None)(_lower_linear)
 
 

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._guards import TracingContext
+from torch._inductor.codecache import write_atomic
 from torch._inductor.custom_graph_pass import get_hash_for_files
 from torch._inductor.runtime.cache_dir_utils import cache_dir
 from torch.fx import Graph, Node
 
+from gemm_jit._epilogue import Per, create, label
 from gemm_jit._matmul import MATH_MODES
-from gemm_jit._offers import offer
+from gemm_jit._offers import Layout, offer
 from gemm_jit.torch._kernels import allows_tf32, is_choice_fixed
 from gemm_jit.torch._offers import layout, stream_of
 from gemm_jit.torch._operator import FLOATS
@@ -30,19 +32,56 @@ def is_marked(node: Node) -> bool:
     return MARK in node.meta.get("custom", ())
 
 
+def is_of_a_layer(node: Any) -> bool:
+    """An addmm that Inductor has made of a product and a sum has no mark, but its weight has."""
+    return is_marked(node) or (node.target is torch.ops.aten.addmm.default and is_marked(node.args[2]))
+
+
 class Matrix(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int  # in elements, from the start of an allocation
 
 
+class Operand(NamedTuple):
+    name: str
+    dtype: str
+    is_matrix: bool  # a dense one, or else it has a value for each column
+
+
+class Fusion(NamedTuple):
+    """An epilogue program for a product's addend, which is its first operand, and for the steps that follow."""
+
+    text: str
+    operands: tuple[Operand, ...]
+    dtype: str  # of its result
+
+    def native(self) -> object:
+        shapes = (
+            (name, dtype, int(Per.MATRIX if is_matrix else Per.COLUMN)) for name, dtype, is_matrix in self.operands
+        )
+        return create(self.text, tuple(shapes))[0]
+
+    def fields(self, m: int, n: int, device: torch.device) -> dict[str, Any]:
+        def dense(dtype: str, is_matrix: bool) -> Layout:
+            return layout((m, n) if is_matrix else (n,), (n, 1) if is_matrix else (1,), getattr(torch, dtype), device)
+
+        operands = {label(name): dense(dtype, is_matrix) for name, dtype, is_matrix in self.operands}
+        return operands | dict(epilogue=self.native(), out=dense(self.dtype, True), bias=None, c=None)
+
+
+def name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 class CompiledProduct(NamedTuple):
-    """A call of torch.mm or torch.addmm in generated code."""
+    """A call of torch.mm or torch.addmm in generated code, perhaps with what follows it."""
 
     matrices: tuple[Matrix, ...]  # its arguments, and then `out`
     dtype: str
     device: str
     is_tf32: bool
+    fusion: Fusion | None = None
 
     @staticmethod
     def of(matrices: list[Any], dtype: torch.dtype, device: torch.device) -> "CompiledProduct | None":
@@ -53,13 +92,17 @@ class CompiledProduct(NamedTuple):
         if addend and addend[0].shape not in (out.shape, out.shape[1:]):
             return None
         is_tf32 = allows_tf32(dtype, device.type == "cuda")
-        return CompiledProduct(tuple(matrices), str(dtype).removeprefix("torch."), str(device), is_tf32)
+        return CompiledProduct(tuple(matrices), name_of(dtype), str(device), is_tf32)
 
     @staticmethod
     def from_text(text: str) -> "CompiledProduct":
-        matrices, *rest = json.loads(text)
+        matrices, dtype, device, is_tf32, fusion = json.loads(text)
         return CompiledProduct(
-            tuple(Matrix(tuple(shape), tuple(strides), at) for shape, strides, at in matrices), *rest
+            tuple(Matrix(tuple(shape), tuple(strides), at) for shape, strides, at in matrices),
+            dtype,
+            device,
+            is_tf32,
+            fusion and Fusion(fusion[0], tuple(map(Operand._make, fusion[1])), fusion[2]),
         )
 
     @property
@@ -80,12 +123,16 @@ class CompiledProduct(NamedTuple):
             name: layout(matrix.shape, matrix.strides, dtype, device, matrix.offset * dtype.itemsize)
             for name, matrix in zip(names, self.matrices, strict=True)
         }
+        if self.fusion:
+            m, n = self.matrices[-1].shape
+            fields |= self.fusion.fields(m, n, device)
         math = MATH_MODES["tf32"] if self.is_tf32 else None
         return fields | dict(beta=1, math=math, stream=stream_of(device), only_if_faster=True, fixed_choice=True)
 
     def is_worth_calling(self) -> bool:
         saving = offer(**self.fields())
-        if saving is None:
+        alone = offer(**self._replace(fusion=None).fields()) if self.fusion else None
+        if saving is None or saving < (alone or 0):
             return False
         return saving == 0 or saving > (_EXTRA_MICROSECONDS_ON_CPU if self.device == "cpu" else 0)  # 0: not compared
 
@@ -101,7 +148,8 @@ def _likeness(tensor: torch.Tensor) -> str:
 def products_offered_for(weights: Iterable[torch.Tensor]) -> list[CompiledProduct]:
     """Those of the graphs that this process has compiled, or found in a cache, with layers of such weights."""
     wanted = set(map(_likeness, weights))
-    return sorted(product for product, matrices in offered_in_this_process.copy().items() if matrices & wanted)
+    found = (product for product, matrices in offered_in_this_process.copy().items() if matrices & wanted)
+    return sorted(found, key=lambda product: (product.matrices, product.text))
 
 
 def _description(node: Node) -> object:
@@ -114,8 +162,8 @@ def _description(node: Node) -> object:
 class Compilation:
     """Of a frame that has layers of ours, from its tracing to the compiling of its backward graph.
 
-    Inductor needs its cache key before it knows the products. So they are kept beside its cache, as the names of empty
-    files, and the next compilation of such layers offers them first. That also records misses when a graph is cached.
+    Inductor needs its cache key before it knows the products. So they are kept beside its cache, each in a file,
+    and the next compilation of such layers offers them first. That also records misses when a graph is cached.
     """
 
     def __init__(self) -> None:
@@ -155,16 +203,16 @@ class Compilation:
         return product.is_worth_calling()
 
     def offer(self, product: CompiledProduct) -> bool:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        is_accepted = self._is_accepted(product)
-        (self._folder / f"{product.text}.{'accepted' if is_accepted else 'declined'}").touch()
+        is_accepted, name = self._is_accepted(product), hashlib.sha256(product.text.encode()).hexdigest()
+        path = self._folder / f"{name}.{'accepted' if is_accepted else 'declined'}"
+        write_atomic(str(path), product.text, make_dirs=True)
         return is_accepted
 
     def cache_key(self) -> Hashable:
         """A product that was ever accepted stays in it, since the first graph's key could not tell of that."""
         answers = set()
         for path in (*self._folder.glob("*.accepted"), *self._folder.glob("*.declined")):
-            is_accepted = self._is_accepted(CompiledProduct.from_text(path.stem))
+            is_accepted = self._is_accepted(CompiledProduct.from_text(path.read_text()))
             if is_accepted or path.suffix == ".accepted":
                 answers.add((path.stem, is_accepted))
         return self._layers, is_choice_fixed(), tuple(sorted(answers))

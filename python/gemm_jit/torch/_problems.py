@@ -24,13 +24,14 @@ from gemm_jit.torch._patch import is_plain_weight
 
 FORWARD = "forward"
 COMPILED = "compiled"
+FUSED = "fused"
 DTYPES = {number: dtype for dtype, number in DTYPE_NUMBERS.items()}
 
 _ALIGNMENT = 16  # bytes, beyond which no kernel gains
 
 
 class Problem(NamedTuple):
-    role: str  # FORWARD, COMPILED, or a gradient
+    role: str  # FORWARD, COMPILED, FUSED or a gradient
     fields: dict[str, Any]  # the binding's arguments, with layouts for tensors
 
     @property

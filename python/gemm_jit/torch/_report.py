@@ -13,6 +13,7 @@ from gemm_jit.torch._patch import is_plain_weight, our_classes
 from gemm_jit.torch._problems import (
     COMPILED,
     DTYPES,
+    FUSED,
     Offered,
     Outline,
     Problem,
@@ -50,7 +51,7 @@ def _rows_of_call(offered: Offered) -> Iterator[ReportRow]:
 def _compiled_rows(model: nn.Module) -> Iterator[ReportRow]:
     """They tell what the next compile would choose."""
     for product in compiled_products(model):
-        problem = Problem(COMPILED, product.fields())
+        problem = Problem(FUSED if product.fusion else COMPILED, product.fields())
         if standing := query(**problem.fields):
             yield _row(problem, standing, standing.declined or (None if product.is_worth_calling() else _UNPAID))
 

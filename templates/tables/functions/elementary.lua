@@ -1,4 +1,4 @@
---- Exponentials, roots and circular functions. The errors are a few times those that the vendors state.
+--- Exponentials, roots, erf and circular functions. The errors are a few times those that the vendors state.
 
 local REGISTERS = 8
 
@@ -16,6 +16,7 @@ return {
     sqrt = { kernel = "sqrt_fast(x)", reference = "sqrt(x)", error = "0x1p-21 * size", positive = 1 },
     rsqrt = { kernel = "rsqrt_fast(x)", reference = "1 / sqrt(x)", error = "0x1p-21 * size", positive = 1 },
     tanh = { kernel = "tanhf(x)", reference = "tanh(x)", error = "0x1p-20 * size", registers = REGISTERS },
+    erf = { kernel = "erff(x)", reference = "erf(x)", error = "0x1p-20 * size", registers = REGISTERS },
     sigmoid = {
         kernel = "divide_fast(1.0f, 1.0f + exp_fast(-x))",
         reference = "1 / (1 + exp(-x))",

@@ -1,0 +1,161 @@
+"""Pointwise steps that join a patched layer's product under Inductor. Predict mode accepts all."""
+
+import json
+import re
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch._dynamo.utils import counters
+from torch._inductor import config
+from torch._inductor.utils import get_code, run_and_get_code
+
+import gemm_jit
+from gemm_jit.torch import _compile_offers, patch, report, warm_up
+
+pytestmark = pytest.mark.usefixtures("fresh_inductor")
+
+ROWS, WIDTH = (2, 7), 32
+
+
+class Layers(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.biased = nn.Linear(WIDTH, WIDTH)
+        self.gate, self.up = (nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(2))
+        self.gain = nn.Parameter(torch.randn(WIDTH))
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+def programs_in(codes):
+    products = re.findall(r"extern_kernels\.gemm_jit_fused\('(.*?)'\)", "\n".join(codes))
+    return [json.loads(product)[-1][0] for product in products]
+
+
+def arranged(function, device="cpu"):
+    return patch(Layers(function).to(device)), torch.randn(*ROWS, WIDTH, device=device)
+
+
+def fusions_offered():
+    return [product for product in _compile_offers.offered_in_this_process if product.fusion]
+
+
+def llama_mlp(own, x):
+    return x + own.biased(F.silu(own.gate(x)) * own.up(x))
+
+
+def gpt2_gelu(own, x):
+    y = own.up(x)
+    return 0.5 * y * (1.0 + torch.tanh(0.79788 * (y + 0.044715 * torch.pow(y, 3.0))))
+
+
+WHOLLY_FUSED = {
+    "gelu": (lambda own, x: F.gelu(own.biased(x)), ["gelu("]),
+    "gate and residual": (llama_mlp, ["silu(", "acc + "]),
+    "written out": (gpt2_gelu, ["tanh("]),
+    "all else": (lambda own, x: (1 - own.up(x).relu().erf() / 3).clamp(-0.5, 0.9) * own.gain - x.sigmoid(), ["erf("]),
+}
+
+
+@pytest.mark.parametrize("name", WHOLLY_FUSED)
+@torch.no_grad()
+def test_steps_join_their_product_and_leave_no_kernel_of_inductors(device, name):
+    function, parts = WHOLLY_FUSED[name]
+    model, x = arranged(function, device)
+    found, codes = run_and_get_code(torch.compile(model, fullgraph=True), x)
+    with torch.overrides.BaseTorchFunctionMode():  # under which a declining layer is PyTorch's
+        torch.testing.assert_close(found, model(x), atol=1e-5, rtol=1e-4)
+    assert all(part in program for part, program in zip(parts, programs_in(codes), strict=True))
+    assert not re.search(r"(cpp|triton)\w*_fused_", codes[0])
+
+
+def test_a_residual_joins_in_training_and_the_gradients_are_right(device):
+    model, x = arranged(lambda own, x: own.gate(x + own.up(x)), device)
+    trained = (x.requires_grad_(), model.gate.weight, model.up.weight)
+
+    def step(function):
+        return (result := function(x)), *torch.autograd.grad(result, trained, x.detach())
+
+    found, codes = run_and_get_code(step, torch.compile(model, fullgraph=True))
+    with torch.overrides.BaseTorchFunctionMode():
+        torch.testing.assert_close(found, step(model), atol=1e-4, rtol=1e-4)
+    assert len(programs_in(codes[:1])) == len(programs_in(codes[1:])) == 1
+
+
+@torch.no_grad()
+def test_a_wider_residual_makes_a_wider_result(device):
+    model, x = arranged(lambda own, x: x.float() + own.up(x), device)
+    model, x = model.bfloat16(), x.bfloat16()
+    found, codes = run_and_get_code(torch.compile(model, fullgraph=True), x)
+    torch.testing.assert_close(found, x.float() + x.float() @ model.up.weight.float().t())
+    assert len(programs_in(codes)) == 1
+
+
+def reads_twice(own, x):
+    y = own.up(x)
+    return y.relu() + y.sum()
+
+
+LEFT_APART = {
+    "the product is needed too": reads_twice,
+    "an operand is transposed": lambda own, x: own.up(x) + x.mT.contiguous().mT,
+    "an operand has a value for each row": lambda own, x: own.up(x) * x[..., :1],
+    "an operand would need a kernel": lambda own, x: own.up(x) * x.cos(),
+    "a sum has a factor": lambda own, x: torch.add(own.up(x), x, alpha=2),
+    "a view changes the columns": lambda own, x: own.up(x).view(-1, WIDTH // 2).relu(),
+    "a number is not finite": lambda own, x: own.up(x) * torch.inf,
+    "the layer is not patched": lambda own, x: F.linear(x, own.up.weight).relu() + own.gate(x).sum(),
+}
+
+
+@pytest.mark.parametrize("name", LEFT_APART)
+@torch.no_grad()
+def test_what_a_program_cannot_say_stays_inductors(name):
+    model, x = arranged(LEFT_APART[name])
+    assert "gemm_jit_mm" in get_code(torch.compile(model, fullgraph=True), x)[0]
+    assert not fusions_offered()
+
+
+@torch.no_grad()
+def test_steps_beyond_the_languages_limits_are_left_over():
+    def long(own, x):
+        y = own.up(x)
+        for number in range(100):
+            y = y * (number + 0.5)
+        return y
+
+    model, x = arranged(long)
+    (program,) = programs_in(get_code(torch.compile(model, fullgraph=True), x))
+    assert 10 < program.count("*") < 100
+
+
+@pytest.mark.parametrize(("fused", "alone", "joins"), [(None, 5, False), (4, 5, False), (6, 5, True), (2, None, True)])
+@torch.no_grad()
+def test_they_join_only_where_that_saves_most(monkeypatch, fused, alone, joins):
+    monkeypatch.setattr(_compile_offers, "offer", lambda **fields: fused if "epilogue" in fields else alone)
+    model, x = arranged(lambda own, x: own.up(x).relu())
+    assert len(programs_in(get_code(torch.compile(model, fullgraph=True), x))) == joins
+
+
+@torch.no_grad()
+def test_exact_rounding_between_steps_keeps_them_apart():
+    model, x = arranged(lambda own, x: own.up(x).relu())
+    with config.patch(emulate_precision_casts=True):
+        assert not programs_in(get_code(torch.compile(model, fullgraph=True), x))
+
+
+@torch.no_grad()
+def test_a_fusion_is_cached_warmed_up_and_reported():
+    model, x = arranged(lambda own, x: own.up(x).relu())
+    for _ in range(3):
+        torch.compiler.reset()
+        torch.testing.assert_close(torch.compile(model)(x), (x @ model.up.weight.t()).relu())
+    assert counters["inductor"]["fxgraph_cache_hit"] == 1
+
+    gemm_jit.configure(mode="background", database=":memory:", budget=0.05)
+    warm_up(model, [], progress=False)
+    assert [row.tier for row in report(model) if row.product == "fused"] == ["tuned"]
