@@ -34,6 +34,9 @@ typedef struct gj_tensor_map {
     uint64_t address, size[3], stride_bytes[2];
     int element_bytes, box[2], swizzle_bytes, promotion_bytes;
     bool rounds_to_tf32; // f32 elements as they are loaded: to nearest, ties to even
+    // Row r comes from row r / 2 of the first half of the rows, or if r is odd, of the second. A box starts on an even
+    // one.
+    bool interleaves_halves;
 } gj_tensor_map;
 
 // Work with equal identities runs in order.

@@ -64,7 +64,8 @@ typedef enum gemm_jit_math {
 /* How a gated product pairs its n columns. D has n / 2, each activation(gate) * up. */
 typedef enum gemm_jit_gating {
     GEMM_JIT_UNGATED = 0,
-    GEMM_JIT_GATED_PAIRS = 1 /* column 2j is a gate, and column 2j + 1 its up */
+    GEMM_JIT_GATED_PAIRS = 1, /* column 2j is a gate, and column 2j + 1 its up */
+    GEMM_JIT_GATED_HALVES = 2 /* column j is a gate, and column n / 2 + j its up */
 } gemm_jit_gating;
 
 /* A promise that no unfinished work writes the matrix, as holds for a model's weights. Only then may a kernel
@@ -130,6 +131,23 @@ typedef struct gemm_jit_lora {
 } gemm_jit_lora;
 
 #define GEMM_JIT_MAX_RANK 256
+
+/* What a router has chosen for each token: top_k experts, and a weight for each. Both arrays are dense, with a row for
+ * each token, and are read on the device. docs/experts.md has the rest. */
+typedef struct gemm_jit_routing {
+    int64_t top_k;
+    const void *ids;              /* one that is not an expert's contributes nothing */
+    const void *weights;          /* optional; default: 1 */
+    int32_t id_bits;              /* 32, the default, or 64 */
+    gemm_jit_dtype weights_dtype; /* F32, F16 or BF16; 0: there are none */
+} gemm_jit_routing;
+
+/* The two routed products. m counts tokens, and what lies between the two has m * top_k rows, sorted by expert. */
+typedef enum gemm_jit_route {
+    GEMM_JIT_UNROUTED = 0,
+    GEMM_JIT_DISPATCH = 1, /* A has a row for each token, which goes to each of its experts; the weights are not read */
+    GEMM_JIT_COMBINE = 2   /* D has a row for each token: the weighted sum of its experts' rows */
+} gemm_jit_route;
 
 /* An epilogue program: what becomes of each sum, as a short text. docs/epilogues.md describes the language. */
 typedef struct gemm_jit_epilogue gemm_jit_epilogue;
@@ -210,7 +228,48 @@ typedef struct gemm_jit_args {
     /* Nonzero: such calls keep the kernel, or the refusal, that the problem's first one got, and so their bits. It
      * comes from what is stored, or else from the cost model. Only warming up and retuning change it. */
     int32_t fixed_choice;
+
+    /* A routed product is a grouped one whose groups are experts. It takes `routing` in place of group_ends. */
+    gemm_jit_route route;
+    gemm_jit_routing routing;
+
+    /* Optional, on the device: the step of k after the last of each product of the batch, which all share one A and one
+     * B. Each begins where the one before ends, as for the gradients of experts' weights. */
+    const int32_t *k_ends;
 } gemm_jit_args;
+
+/* The weights of one of the two products of a mixture of experts: one for each expert, batch_stride apart. */
+typedef struct gemm_jit_experts {
+    gemm_jit_matrix b; /* as in gemm_jit_args, and so are the rest */
+    gemm_jit_matrix bias;
+    gemm_jit_scale a_scale, b_scale;
+} gemm_jit_experts;
+
+/* For each token, the weighted sum of down(gate(up(input))) over its experts. */
+typedef struct gemm_jit_moe_args {
+    size_t struct_size;
+    int64_t tokens, experts;
+    int64_t hidden, intermediate;  /* `down` is intermediate x hidden, and `up` hidden x intermediate, or twice that */
+    gemm_jit_matrix input, output; /* tokens x hidden, stored by rows; they may be the same */
+    gemm_jit_routing routing;
+    gemm_jit_experts up, down;
+
+    /* The gate is the epilogue of the first product. Its result has the input's type. */
+    gemm_jit_gating gating;
+    const char *activation;
+    const gemm_jit_epilogue *epilogue; /* in place of those two and up.bias */
+    const gemm_jit_operand *operands;
+
+    /* As in gemm_jit_args. A workspace also holds the tokens x top_k x intermediate between the products. */
+    void *stream;
+    void *workspace;
+    size_t workspace_size;
+    gemm_jit_allocator allocate;
+    void *allocate_user;
+    gemm_jit_math math;
+    gemm_jit_backend backend;
+    int32_t only_if_faster, fixed_choice;
+} gemm_jit_moe_args;
 
 /* How a checkpoint holds quantised weights. docs/quantised.md gives each layout. */
 typedef enum gemm_jit_weight_layout {
@@ -424,6 +483,7 @@ static inline gemm_jit_args gemm_jit_args_init_(void) {
         .struct_size = sizeof(gemm_jit_args), .alpha = 1, .batch = 1, .lora = {.scale = 1 }                            \
     }
 #endif
+#define GEMM_JIT_MOE_ARGS_INIT GEMM_JIT_SIZED_(gemm_jit_moe_args)
 #define GEMM_JIT_OPTIONS_INIT GEMM_JIT_SIZED_(gemm_jit_options)
 #define GEMM_JIT_KERNEL_INFO_INIT GEMM_JIT_SIZED_(gemm_jit_kernel_info)
 #define GEMM_JIT_WEIGHTS_INIT GEMM_JIT_SIZED_(gemm_jit_weights)
@@ -448,6 +508,14 @@ gemm_jit_status gemm_jit(gemm_jit_context *context, const gemm_jit_args *args);
  * caller that would first have to allocate D: data pointers tell only their alignment, and may be NULL. `saving`, which
  * may be NULL, gets the microseconds that the kernel is measured to save, or else 0. */
 gemm_jit_status gemm_jit_offer(gemm_jit_context *context, const gemm_jit_args *args, double *saving);
+
+/* Queues a whole mixture of experts on args->stream, with no wait on the host. With only_if_faster it runs only if both
+ * of its products would. */
+gemm_jit_status gemm_jit_moe(gemm_jit_context *context, const gemm_jit_moe_args *args);
+
+/* Gives those two products, for warming up, offers and queries. Start each from GEMM_JIT_ARGS_INIT. The matrix between
+ * them has no data, and they have no workspace. */
+gemm_jit_status gemm_jit_moe_products(const gemm_jit_moe_args *args, gemm_jit_args *up, gemm_jit_args *down);
 
 /* Reads a program, for any context and device. Its functions are looked up in the templates by the first call that uses
  * it. It may be destroyed once the calls that use it have returned. */

@@ -14,6 +14,9 @@ local M = {}
 ---@type Job
 local job
 
+---@type fun(): Job
+local job_as_asked
+
 ---@param problem table<string, string|integer> the fields of the problem's text form
 ---@param machine Machine
 ---@return true
@@ -22,6 +25,9 @@ function M.open(problem, machine)
         collectgarbage("incremental", 400)
     end
     job = jobs.new(problem, machine)
+    function job_as_asked()
+        return jobs.new(problem, machine, true)
+    end
     return true
 end
 
@@ -75,12 +81,12 @@ end
 ---@param sizes { view: integer, sample: integer, before_views: integer } bytes, of the library's structs
 ---@return table
 function M.render_checker(sizes)
-    local types = { dtypes.f32 }
-    for _, operand in ipairs(job.problem.operands) do
+    local types, asked = { dtypes.f32 }, job_as_asked()
+    for _, operand in ipairs(asked.problem.operands) do
         types[#types + 1] = not util.index_of(types, operand.dtype) and operand.dtype or nil
     end
     local names = { types = types, dtypes = dtypes, reducers = reducers, sizes = sizes }
-    return to_compile(render("check/checker.c", jobs.template_names(job), names))
+    return to_compile(render("check/checker.c", jobs.template_names(asked), names))
 end
 
 ---@param request_size integer bytes, of the library's struct

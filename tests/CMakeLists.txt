@@ -15,7 +15,7 @@ set_property(GLOBAL PROPERTY slow_tests
     sweep/resume sweep/devices multi_device/links sweep/cluster sim/hopper_fusion runtime/alloc_failure export/outdated
     sim/stand_ins background/endings background/tiers background/declining background/threads
     templates/first_choice_code templates/gfx950_code templates/unpack_code sim/portable_fusion templates/cover
-    sim/programs sim/amd_arithmetic sim/precisions templates/older_nvrtc blas/dgemm export/shipping
+    sim/routing runtime/moe sim/programs sim/amd_arithmetic sim/precisions templates/older_nvrtc blas/dgemm export/shipping
     multi_device/commands scripts/gpu_report)
 
 function(register_test name)

@@ -12,7 +12,8 @@ enum {
     FEWEST_SAMPLES = 256,
     MOST_SAMPLES = 1 << 15,
     MOST_TERMS = 1 << 16, // of a reduction's samples together
-    FEWEST_TERMS_AT_ONCE = 64
+    FEWEST_TERMS_AT_ONCE = 64,
+    ROUTING_SCANS = 2 // what finding a sample's row among the ids costs, as terms for each id
 };
 
 // The multiply-adds that the samples of one reference may cost.
@@ -25,7 +26,7 @@ static gj_operand_set outputs_of(const gj_dataset *data) {
 }
 
 static size_t output_count(const gj_dataset *data) {
-    return (size_t)__builtin_popcount(outputs_of(data));
+    return (size_t)__builtin_popcountll(outputs_of(data));
 }
 
 static size_t sample_total(const gj_reference *reference) {
@@ -53,7 +54,8 @@ static int64_t terms_of_each(const gj_problem *problem, int output) {
 // The sums that one launch of the checker may work out.
 static int64_t affordable_sums(const gj_reference *reference) {
     const gj_problem *problem = &reference->problem;
-    return sample_work(reference->data->checker->device) / (problem->k + 1) / (problem->rank + 1);
+    int64_t routing = problem->route ? ROUTING_SCANS * gj_rows_in(problem) + problem->top_k * problem->k : 0;
+    return sample_work(reference->data->checker->device) / (problem->k + routing + 1) / (problem->rank + 1);
 }
 
 // One result of a reduction may cost more than a check can afford. Integer data is always small enough for one.

@@ -156,8 +156,8 @@ static gemm_jit_status time_beside_rival(gj_candidates *candidates, gj_timed_ker
     gj_timed_rival rival;
     gemm_jit_status status = gj_timed_rival_create(reference_of(candidates), &rival);
     if (!status) {
-        timed_kernels[count] = (gj_timed_kernel){
-            .product = gj_rival_product, .user = &rival.algorithm, .spacing = timed_kernels[0].spacing};
+        timed_kernels[count] =
+            (gj_timed_kernel){.product = gj_timed_rival_multiply, .user = &rival, .spacing = timed_kernels[0].spacing};
         for (size_t i = 0; i <= count; i++)
             timed_kernels[i].least_turns = STEADY_TURNS;
         status = time_candidates(candidates, timed_kernels, count + 1, rules);

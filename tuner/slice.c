@@ -30,10 +30,12 @@ static bool is_too_deep(const gj_problem *problem, limits most) {
 }
 
 static bool exceeds(const gj_device *device, const gj_problem *problem, limits most) {
-    double m = (double)problem->m, n = (double)problem->n, k = (double)problem->k;
-    double largest_matrix = fmax(m * fmax(n, k) * (double)problem->batch, n * k * (double)gj_planes_of(problem, GJ_B));
+    double m = (double)gj_rows_in(problem), n = (double)problem->n, k = (double)problem->k;
+    double largest_matrix = fmax(m * fmax(n * (double)problem->batch, k * (double)gj_planes_of(problem, GJ_A)),
+                                 n * k * (double)gj_planes_of(problem, GJ_B));
+    double weights = (double)problem->groups * n * k * gj_dtype_bits(problem->format[GJ_B].dtype) / 8; // used or not
     return gj_multiply_adds(problem) > most.multiply_adds || largest_matrix > most.elements ||
-           gj_bytes_moved(problem) > most.bytes || gj_rough_seconds(device, problem) > most.seconds ||
+           fmax(gj_bytes_moved(problem), weights) > most.bytes || gj_rough_seconds(device, problem) > most.seconds ||
            is_too_deep(problem, most);
 }
 
@@ -41,7 +43,7 @@ static gj_problem slice_of(const gj_device *device, const gj_problem *problem, l
     gj_problem slice = *problem;
     while (exceeds(device, &slice, most)) {
         int64_t *longest = slice.k >= slice.n ? &slice.k : &slice.n;
-        longest = slice.m > *longest ? &slice.m : longest;
+        longest = gj_rows_in(&slice) > *longest && halved(slice.m) < slice.m ? &slice.m : longest;
         if (is_too_deep(&slice, most))
             slice.k = halved(slice.k);
         else if (slice.batch > 2)

@@ -15,7 +15,7 @@ static gemm_jit_status check_all_are_judged(const gj_verification *verification)
         return GEMM_JIT_OK;
     return GJ_INVALID("no kernel for '%s' can be verified, since %s is NaN or overflows on the test data: state the "
                       "ranges of its inputs, and keep acc within the domain of log, sqrt or rsqrt",
-                      verification->normal.problem.epilogue->text, gj_operand_table[__builtin_ctz(unjudged)].name);
+                      verification->normal.problem.epilogue->text, gj_operand_table[__builtin_ctzll(unjudged)].name);
 }
 
 static gemm_jit_status create_data(const gj_checker *checker, const gj_slices *slices, gj_verification *verification) {

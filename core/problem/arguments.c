@@ -288,6 +288,10 @@ gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands)
         args.b_scale = (gemm_jit_scale){0};
     }
     args.groups = problem->groups;
+    args.route = problem->route;
+    args.routing.top_k = problem->top_k;
+    args.routing.id_bits = problem->has_wide_ids ? 64 : 0;
+    args.routing.weights_dtype = problem->format[GJ_ROUTE_WEIGHTS].dtype;
     args.gating = problem->gating;
     args.batch_invariant = problem->batch_invariant;
     args.math = problem->math;

@@ -56,7 +56,7 @@ static void forget_alignment(gj_problem *problem, int operand) {
 
 gj_problem gj_general_problem(const gj_problem *problem, int64_t m_and_n, int64_t k, bool by_any_templates) {
     gj_problem general = *problem;
-    general.m = m_and_n + 1;
+    general.m = m_and_n / gj_max(problem->top_k, 1) + 1;
     general.workspace_limit = GJ_UNLIMITED;
     if (!by_any_templates && !is_tied_to_sizes(problem)) {
         general.n = m_and_n + (gj_pairs_columns(problem) ? 2 : 3);

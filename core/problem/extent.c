@@ -8,6 +8,14 @@ static inline int64_t size_of(const gj_problem *problem, gj_dimension dimension,
     switch (dimension) {
     case GJ_DIMENSION_M:
         return problem->m;
+    case GJ_DIMENSION_ROWS:
+        return gj_rows_in(problem);
+    case GJ_DIMENSION_A_ROWS:
+        return gj_rows_of_a(problem);
+    case GJ_DIMENSION_D_ROWS:
+        return problem->route == GEMM_JIT_COMBINE ? problem->m : gj_rows_in(problem);
+    case GJ_DIMENSION_ID_WORDS:
+        return gj_rows_in(problem) * (1 + problem->has_wide_ids);
     case GJ_DIMENSION_N:
         return problem->n;
     case GJ_DIMENSION_K:
@@ -15,7 +23,7 @@ static inline int64_t size_of(const gj_problem *problem, gj_dimension dimension,
     case GJ_DIMENSION_GATED_N:
         return gj_is_gated(problem) ? problem->n / 2 : gj_has_d(problem) ? problem->n : 0;
     case GJ_DIMENSION_N_OR_M:
-        return transposed ? problem->m : problem->n;
+        return transposed ? gj_rows_in(problem) : problem->n;
     case GJ_DIMENSION_RANK:
         return problem->rank;
     case GJ_DIMENSION_RANKS:
@@ -51,8 +59,8 @@ static gj_extent declared_extent(const gj_problem *problem, int slot) {
     gemm_jit_shape shape = gj_declared(problem, slot)->shape;
     gj_width width = gj_width_of(shape);
     if (!width)
-        return (gj_extent){1, shape == GEMM_JIT_SHAPE_PER_ROW ? problem->m : 1};
-    return (gj_extent){gj_is_matrix_shape(shape) ? problem->m : 1,
+        return (gj_extent){1, shape == GEMM_JIT_SHAPE_PER_ROW ? gj_rows_in(problem) : 1};
+    return (gj_extent){gj_is_matrix_shape(shape) ? gj_rows_in(problem) : 1,
                        width == GJ_HALF_WIDTH ? problem->n / 2 : problem->n};
 }
 
@@ -66,6 +74,8 @@ static gj_dimension declared_planes(const gj_problem *problem, int slot) {
 
 int64_t gj_planes_of(const gj_problem *problem, int operand) {
     gj_dimension planes = gj_operand_table[operand].planes;
+    if (problem->is_k_grouped && gj_is_among(operand, GJ_OF_MAIN_LOOP))
+        return 1;
     return size_of(problem, planes == GJ_DIMENSION_DECLARED ? declared_planes(problem, operand) : planes, false);
 }
 
@@ -94,6 +104,8 @@ double gj_bytes_moved(const gj_problem *problem) {
     GJ_FOR_EACH_OPERAND (operand, gj_operands_present(problem)) {
         gj_extent extent = gj_stored_extent(problem, operand);
         double elements = (double)extent.rows * (double)extent.columns * (double)gj_planes_of(problem, operand);
+        if (problem->groups > gj_rows_in(problem) && gj_operand_table[operand].planes == GJ_DIMENSION_WEIGHTS)
+            elements *= (double)gj_rows_in(problem) / (double)problem->groups; // the other groups have no rows
         bytes += elements * gj_dtype_size(problem->format[operand].dtype);
     }
     return bytes;

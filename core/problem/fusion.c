@@ -39,21 +39,54 @@ static gemm_jit_status check_orientation(const gj_call *call, const char *what) 
                                   : GJ_INVALID("batch is %" PRId64 ": with %s it must be 1", call->args->batch, what);
 }
 
+static gemm_jit_status describe_routing(gj_call *call) {
+    const gemm_jit_args *args = call->args;
+    const gemm_jit_routing *routing = &args->routing;
+    gemm_jit_dtype weights = routing->weights_dtype;
+    if (args->route != GEMM_JIT_DISPATCH && args->route != GEMM_JIT_COMBINE)
+        return GJ_INVALID("route is %d, which is no gemm_jit_route", (int)args->route);
+    if (!args->groups || args->group_ends)
+        return GJ_INVALID("a routed product needs its number of experts in groups, and takes no group_ends");
+    if (routing->top_k < 1 || routing->top_k > GJ_MAX_SIZE)
+        return GJ_INVALID("routing.top_k is %" PRId64 ": each token needs at least one expert", routing->top_k);
+    if (routing->id_bits && routing->id_bits != 32 && routing->id_bits != 64)
+        return GJ_INVALID("routing.id_bits is %d: it must be 32 or 64", (int)routing->id_bits);
+    if ((weights || routing->weights) && weights != GEMM_JIT_F32 && weights != GEMM_JIT_F16 && weights != GEMM_JIT_BF16)
+        return GJ_INVALID("routing.weights_dtype is %d: it must be F32, F16 or BF16", (int)weights);
+    call->problem.route = (uint8_t)args->route;
+    call->problem.top_k = routing->top_k;
+    call->problem.has_wide_ids = routing->id_bits == 64;
+    call->problem.format[GJ_ROUTE_WEIGHTS].dtype = args->route == GEMM_JIT_COMBINE ? (uint8_t)weights : 0;
+    return gj_check_rows(&call->problem);
+}
+
+static gemm_jit_status describe_k_groups(gj_call *call) {
+    const gemm_jit_args *args = call->args;
+    if (args->groups || args->a.batch_stride || args->b.batch_stride)
+        return GJ_INVALID("with k_ends the batch shares one A and one B, so groups and their batch_stride must be 0");
+    call->problem.is_k_grouped = true;
+    return GEMM_JIT_OK;
+}
+
 gemm_jit_status gj_describe_groups(gj_call *call) {
     const gemm_jit_args *args = call->args;
     GJ_TRY(gj_check_size("groups", args->groups));
-    if (!args->groups)
-        return args->group_ends ? GJ_INVALID("group_ends is set, but groups is 0") : GEMM_JIT_OK;
-    GJ_TRY(check_orientation(call, "a grouped product"));
+    if (!args->route && (args->routing.top_k || args->routing.ids))
+        return GJ_INVALID("routing is set, but route is not");
+    GJ_TRY(args->route ? describe_routing(call) : GEMM_JIT_OK);
+    GJ_TRY(args->k_ends && call->problem.k ? describe_k_groups(call) : GEMM_JIT_OK);
+    if (!args->groups && args->group_ends)
+        return GJ_INVALID("group_ends is set, but groups is 0");
+    GJ_TRY(args->groups ? check_orientation(call, "a grouped product") : GEMM_JIT_OK);
     call->problem.groups = args->groups;
-    return place_operands(call, GJ_OF_GROUPING);
+    return args->groups || args->k_ends ? place_operands(call, GJ_OF_GROUPING) : GEMM_JIT_OK;
 }
 
 gemm_jit_status gj_describe_gating(gj_call *call) {
     const gemm_jit_args *args = call->args;
     if (args->gating == GEMM_JIT_UNGATED)
         return GEMM_JIT_OK;
-    if (args->gating != GEMM_JIT_GATED_PAIRS)
+    if (args->gating != GEMM_JIT_GATED_PAIRS && args->gating != GEMM_JIT_GATED_HALVES)
         return GJ_INVALID("gating is %d, which is no gemm_jit_gating", (int)args->gating);
     if (call->exchanged)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "a gated product needs D stored by rows");

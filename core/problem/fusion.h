@@ -1,4 +1,4 @@
-// The arguments of LoRA and of grouped and gated products.
+// The arguments of LoRA and of grouped, routed and gated products.
 #pragma once
 
 #include "core/problem/call.h"

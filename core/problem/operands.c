@@ -1,6 +1,6 @@
 #include "core/problem/operands.h"
 
-_Static_assert(GJ_OPERAND_COUNT < 32, "a set of operands is an enumerator");
+_Static_assert(GJ_OPERAND_COUNT < 64, "a set of operands is one word");
 _Static_assert(GJ_OPERAND_COUNT - GJ_X0 == GEMM_JIT_MAX_OPERANDS, "the slots come last");
 
 // clang-format off

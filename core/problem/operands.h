@@ -11,13 +11,13 @@
 // clang-format off
 #define GJ_OPERAND_TABLE(X)                                                                                            \
     /* id          name         field        form    role    rows      columns    planes    stage      presence */     \
-    X(A,           a,           a,           MATRIX, INPUT,  M,        K,         BATCH,    MAIN_LOOP, ALWAYS,         \
+    X(A,           a,           a,           MATRIX, INPUT,  A_ROWS,   K,         BATCH,    MAIN_LOOP, ALWAYS,         \
       .mirror = GJ_B, .transposable = true, .vectorised = true)                                                        \
     X(B,           b,           b,           MATRIX, INPUT,  K,        N,         WEIGHTS,  MAIN_LOOP, ALWAYS,         \
       .mirror = GJ_A, .transposable = true, .vectorised = true)                                                        \
-    X(C,           c,           c,           MATRIX, INPUT,  M,        N,         BATCH,    EPILOGUE,  IF_BETA,        \
+    X(C,           c,           c,           MATRIX, INPUT,  ROWS,     N,         BATCH,    EPILOGUE,  IF_BETA,        \
       .transposable = true)                                                                                            \
-    X(D,           d,           d,           MATRIX, OUTPUT, M,        GATED_N,   BATCH,    EPILOGUE,  ALWAYS,         \
+    X(D,           d,           d,           MATRIX, OUTPUT, D_ROWS,   GATED_N,   BATCH,    EPILOGUE,  ALWAYS,         \
       .vectorised = true)                                                                                              \
     X(BIAS,        bias,        bias,        MATRIX, INPUT,  ONE,      N_OR_M,    WEIGHTS,  EPILOGUE,  IF_GIVEN,       \
       .transposable = true, .help = "add a bias of that type")                                                         \
@@ -39,6 +39,12 @@
       .dtype = GEMM_JIT_F32, .may_be_null = true)                                                                      \
     X(GROUP_ENDS,  group_ends,  group_ends,  ARRAY,  INPUT,  ONE,      GROUPS,    ONE,      GROUPING,  IF_GROUPED,     \
       .dtype = GEMM_JIT_I32)                                                                                           \
+    X(K_ENDS,      k_ends,      k_ends,      ARRAY,  INPUT,  ONE,      BATCH,     ONE,      GROUPING,  IF_K_GROUPED,   \
+      .dtype = GEMM_JIT_I32)                                                                                           \
+    X(ROUTE_IDS,   route_ids,   routing.ids, ARRAY,  INPUT,  ONE,      ID_WORDS,  ONE,      GROUPING,  IF_ROUTED,      \
+      .dtype = GEMM_JIT_I32)                                                                                           \
+    X(ROUTE_WEIGHTS, route_weights, routing.weights,                                                                   \
+                                             ARRAY,  INPUT,  ONE,      ROWS,      ONE,      GROUPING,  IF_WEIGHTED, )  \
     /* the slots of an epilogue program */                                                                             \
     X(X0,          x0,          operands,    SLOT,   INPUT,  DECLARED, DECLARED,  DECLARED, EPILOGUE,  IF_PROGRAM, )   \
     X(X1,          x1,          operands,    SLOT,   INPUT,  DECLARED, DECLARED,  DECLARED, EPILOGUE,  IF_PROGRAM, )   \
@@ -79,6 +85,10 @@ typedef enum gj_role {
 typedef enum gj_dimension {
     GJ_DIMENSION_ONE,
     GJ_DIMENSION_M,
+    GJ_DIMENSION_ROWS,     // m, times top_k in a routed product
+    GJ_DIMENSION_A_ROWS,   // those, or m where they are dispatched
+    GJ_DIMENSION_D_ROWS,   // those, or m where they are combined
+    GJ_DIMENSION_ID_WORDS, // one or two for each of those
     GJ_DIMENSION_N,
     GJ_DIMENSION_K,
     GJ_DIMENSION_GATED_N,  // half of n in a gated product, and 0 if a program does not assign d
@@ -111,6 +121,9 @@ typedef enum gj_presence {
     GJ_PRESENT_IF_LORA,
     GJ_PRESENT_IF_SLOTS,
     GJ_PRESENT_IF_GROUPED,
+    GJ_PRESENT_IF_K_GROUPED,
+    GJ_PRESENT_IF_ROUTED,
+    GJ_PRESENT_IF_WEIGHTED, // it has the type that the caller gives
     GJ_PRESENT_IF_PROGRAM
 } gj_presence;
 
@@ -137,7 +150,7 @@ typedef struct gj_operand_row {
 extern const gj_operand_row gj_operand_table[GJ_OPERAND_COUNT];
 
 // A bit for each operand. The sets below are constants, so that a warm call never searches the table.
-typedef uint32_t gj_operand_set;
+typedef uint64_t gj_operand_set;
 
 #define GJ_ONLY(operand) ((gj_operand_set)1 << (operand))
 
@@ -155,17 +168,15 @@ typedef uint32_t gj_operand_set;
 #define GJ_IF_LORA(...) GJ_IF_STAGE(GJ_STAGE_LORA, __VA_ARGS__)
 #define GJ_IF_GROUPING(...) GJ_IF_STAGE(GJ_STAGE_GROUPING, __VA_ARGS__)
 
-enum {
-    GJ_ALL_OPERANDS = GJ_ONLY(GJ_OPERAND_COUNT) - 1,
-    GJ_MATRICES = 0 GJ_OPERAND_TABLE(GJ_IF_MATRIX),
-    GJ_SCALES = 0 GJ_OPERAND_TABLE(GJ_IF_SCALE),
-    GJ_PROGRAM_SLOTS = 0 GJ_OPERAND_TABLE(GJ_IF_SLOT),
-    GJ_OUTPUTS = 0 GJ_OPERAND_TABLE(GJ_IF_OUTPUT),
-    GJ_OF_MAIN_LOOP = 0 GJ_OPERAND_TABLE(GJ_IF_MAIN_LOOP),
-    GJ_OF_EPILOGUE = 0 GJ_OPERAND_TABLE(GJ_IF_EPILOGUE),
-    GJ_OF_LORA = 0 GJ_OPERAND_TABLE(GJ_IF_LORA),
-    GJ_OF_GROUPING = 0 GJ_OPERAND_TABLE(GJ_IF_GROUPING)
-};
+#define GJ_ALL_OPERANDS (GJ_ONLY(GJ_OPERAND_COUNT) - 1)
+#define GJ_MATRICES (0 GJ_OPERAND_TABLE(GJ_IF_MATRIX))
+#define GJ_SCALES (0 GJ_OPERAND_TABLE(GJ_IF_SCALE))
+#define GJ_PROGRAM_SLOTS (0 GJ_OPERAND_TABLE(GJ_IF_SLOT))
+#define GJ_OUTPUTS (0 GJ_OPERAND_TABLE(GJ_IF_OUTPUT))
+#define GJ_OF_MAIN_LOOP (0 GJ_OPERAND_TABLE(GJ_IF_MAIN_LOOP))
+#define GJ_OF_EPILOGUE (0 GJ_OPERAND_TABLE(GJ_IF_EPILOGUE))
+#define GJ_OF_LORA (0 GJ_OPERAND_TABLE(GJ_IF_LORA))
+#define GJ_OF_GROUPING (0 GJ_OPERAND_TABLE(GJ_IF_GROUPING))
 
 static inline bool gj_is_among(int operand, gj_operand_set set) {
     return set & GJ_ONLY(operand);
@@ -173,15 +184,15 @@ static inline bool gj_is_among(int operand, gj_operand_set set) {
 
 // How many of the set come before that operand in the table.
 static inline int gj_place_among(int operand, gj_operand_set set) {
-    return __builtin_popcount(set & (GJ_ONLY(operand) - 1));
+    return __builtin_popcountll(set & (GJ_ONLY(operand) - 1));
 }
 
 // Declares `operand`, and runs the statement that follows for each of the set, in the table's order.
 // NOLINTBEGIN(bugprone-macro-parentheses): it is a declarator
 #define GJ_FOR_EACH_OPERAND(operand, set)                                                                              \
-    for (int operand, operand##s_left = (int)(set);                                                                    \
-         operand##s_left && ((operand) = __builtin_ctz((unsigned)operand##s_left), true);                              \
-         operand##s_left &= operand##s_left - 1)
+    for (gj_operand_set operand##s_left = (set); operand##s_left; operand##s_left = 0)                                 \
+        for (int operand; operand##s_left && ((operand) = __builtin_ctzll(operand##s_left), true);                     \
+             operand##s_left &= operand##s_left - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Its field, of the type that its form says.

@@ -1,5 +1,6 @@
 #include "core/problem/problem.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "core/problem/dtype.h"
@@ -17,7 +18,7 @@ gj_operand_set gj_operands_present(const gj_problem *problem) {
 
 const char *gj_operand_beside(const gj_problem *problem, gj_operand_set set) {
     gj_operand_set others = gj_operands_present(problem) & ~set;
-    return others ? gj_operand_table[__builtin_ctz(others)].field : NULL;
+    return others ? gj_operand_table[__builtin_ctzll(others)].field : NULL;
 }
 
 bool gj_is_packed(const gj_problem *problem) {
@@ -36,13 +37,20 @@ void gj_problem_settle_scales(gj_problem *problem) {
 }
 
 static bool has_fused(const gj_problem *problem, gj_presence presence) {
-    if (presence == GJ_PRESENT_IF_GROUPED)
-        return problem->groups;
-    return problem->rank && (presence == GJ_PRESENT_IF_LORA || problem->adapters);
+    switch (presence) {
+    case GJ_PRESENT_IF_GROUPED:
+        return problem->groups && !problem->route;
+    case GJ_PRESENT_IF_K_GROUPED:
+        return problem->is_k_grouped;
+    case GJ_PRESENT_IF_ROUTED:
+        return problem->route;
+    default:
+        return problem->rank && (presence == GJ_PRESENT_IF_LORA || problem->adapters);
+    }
 }
 
 void gj_problem_settle_fusion(gj_problem *problem) {
-    GJ_FOR_EACH_OPERAND (operand, GJ_OF_LORA | GJ_OF_GROUPING) {
+    GJ_FOR_EACH_OPERAND (operand, (GJ_OF_LORA | GJ_OF_GROUPING) & ~GJ_ONLY(GJ_ROUTE_WEIGHTS)) {
         const gj_operand_row *row = &gj_operand_table[operand];
         gj_format *format = &problem->format[operand];
         uint8_t dtype = row->form == GJ_FORM_ARRAY ? (uint8_t)row->dtype : problem->format[GJ_A].dtype;
@@ -58,8 +66,16 @@ void gj_problem_settle_program(gj_problem *problem) {
         problem->format[GJ_D] = (gj_format){GEMM_JIT_F32, .alignment = GJ_FULL_ALIGNMENT};
 }
 
+gemm_jit_status gj_check_rows(const gj_problem *problem) {
+    if (gj_rows_in(problem) > GJ_MAX_SIZE)
+        return GJ_INVALID("m times top_k is %" PRId64 ": it must be at most %" PRId64, gj_rows_in(problem),
+                          GJ_MAX_SIZE);
+    return GEMM_JIT_OK;
+}
+
 double gj_multiply_adds(const gj_problem *problem) {
-    return (double)problem->m * (double)problem->n * (double)problem->k * (double)problem->batch;
+    double products = problem->is_k_grouped ? 1 : (double)problem->batch;
+    return (double)gj_rows_in(problem) * (double)problem->n * (double)problem->k * products;
 }
 
 gj_range gj_range_of(int64_t m) {

@@ -56,6 +56,7 @@ typedef struct gj_problem {
     int64_t adapters;        // their slots; 0: one serves all rows
     int64_t lora_segments;
     int64_t groups;
+    int64_t top_k;               // of a routed product, whose m counts tokens
     const gj_epilogue *epilogue; // NULL for the built-in one, which the other fields describe
     char activation[GJ_ACTIVATION_SIZE];
     char weight_format[GEMM_JIT_WEIGHT_FORMAT_SIZE]; // of packed weights; empty for that of B's own type
@@ -66,7 +67,8 @@ typedef struct gj_problem {
     uint8_t zero_points, sorted; // of packed weights: see core/problem/packing.h
     uint8_t shorthand;           // only while its text is being read
     uint8_t gating, batch_invariant;
-    uint8_t unused[8 - (GJ_OPERAND_COUNT * (sizeof(gj_format) + 1) + 7) % 8]; // fills the last word
+    uint8_t route, has_wide_ids, is_k_grouped;
+    uint8_t unused[8 - (GJ_OPERAND_COUNT * (sizeof(gj_format) + 1) + 10) % 8]; // fills the last word
 } gj_problem;
 
 typedef gemm_jit_operand gj_placement;
@@ -89,15 +91,24 @@ static inline int gj_scaling_of(const gj_problem *problem, int scale) {
     return problem->scaling[gj_operand_table[scale].scales];
 }
 
+// Those that are multiplied.
+static inline int64_t gj_rows_in(const gj_problem *problem) {
+    return problem->route ? problem->m * problem->top_k : problem->m;
+}
+
+static inline int64_t gj_rows_of_a(const gj_problem *problem) {
+    return problem->route == GEMM_JIT_DISPATCH ? problem->m : gj_rows_in(problem);
+}
+
 // The rows of A, or the columns of B, for a scale of either.
 static inline int64_t gj_channels_of(const gj_problem *problem, int scale) {
-    return scale == GJ_A_SCALE ? problem->m : problem->n;
+    return scale == GJ_A_SCALE ? gj_rows_of_a(problem) : problem->n;
 }
 
 // Gives each scale that the caller must supply its type, and the others no format.
 void gj_problem_settle_scales(gj_problem *problem);
 
-// Gives the operands of LoRA and of groups their types, or no format.
+// Gives the operands of LoRA, groups and routing their types, or no format.
 void gj_problem_settle_fusion(gj_problem *problem);
 
 // Gives the slots the types that the program declares, and D one if the program has no use for it.
@@ -124,6 +135,9 @@ static inline bool gj_is_reduction(const gj_problem *problem, int operand) {
     return gj_is_among(operand, GJ_PROGRAM_SLOTS & GJ_OUTPUTS) &&
            !gj_is_matrix_shape(gj_declared(problem, operand)->shape);
 }
+
+// Whether their number fits the kernels' counts.
+gemm_jit_status gj_check_rows(const gj_problem *problem);
 
 double gj_multiply_adds(const gj_problem *problem);
 

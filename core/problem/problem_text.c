@@ -68,6 +68,9 @@ static const uint8_t shorthands[][2] = {
 #define FIELD_IF_LORA(id, name)
 #define FIELD_IF_SLOTS(id, name)
 #define FIELD_IF_GROUPED(id, name)
+#define FIELD_IF_K_GROUPED(id, name)
+#define FIELD_IF_ROUTED(id, name)
+#define FIELD_IF_WEIGHTED(id, name)
 #define FIELD_IF_PROGRAM(id, name)
 #define FIELD_OF_OPERAND(id, name, field, form, role, rows, columns, planes, stage, when, ...) FIELD_##when(id, name)
 
@@ -107,8 +110,14 @@ static const field fields[] = {
     {"lora-segments", COUNT, BYTE(lora_segments), "0", {0},
      "2 to 8 parts of a fused weight, each with adapters of its own"},
     {"groups", COUNT, BYTE(groups), "0", {0}, "share the M rows among N groups, each with a B of its own (MoE)"},
-    {"gating", WORD, BYTE(gating), "none", {"none", "pairs"},
-     "D has N/2 columns: the activation of each even column, times the next"},
+    {"route", WORD, BYTE(route), "none", {"none", "dispatch", "combine"},
+     "the groups are experts, and M counts the tokens that A or D has a row for"},
+    {"top-k", COUNT, BYTE(top_k), "0", {0}, "the experts of each token"},
+    {"id-bits", WORD, BYTE(has_wide_ids), "32", {"32", "64"}, "of the ids that name those"},
+    {"route-weights", OPTIONAL_TYPE, GJ_ROUTE_WEIGHTS, "none", {0}, "combine with weights of that type"},
+    {"k-groups", WORD, BYTE(is_k_grouped), "no", {"no", "yes"}, "the batch shares out the K of one A and one B"},
+    {"gating", WORD, BYTE(gating), "none", {"none", "pairs", "halves"},
+     "D has N/2 columns: the activation of each gate, times its up"},
     {"batch-invariant", WORD, BYTE(batch_invariant), "no", {"no", "yes"}, "a row has the same bits whatever M is"},
     {"math", WORD, BYTE(math), "default", {"default", "fast-fp8", "tf32", "3xtf32"},
      "let FP8 sums stay in the tensor cores, or make f32 products of one or three of TF32"},
@@ -382,6 +391,12 @@ gemm_jit_status gj_problem_complete(gj_problem *problem) {
     gj_format *format = problem->format;
     if (problem->k + problem->k_padding > GJ_MAX_SIZE)
         return GJ_INVALID("k and k-padding together must be at most %" PRId64, GJ_MAX_SIZE);
+    if (!problem->route != !problem->top_k || (problem->route && !problem->groups))
+        return GJ_INVALID("a routed product needs all of route, top-k and groups");
+    if ((problem->has_wide_ids && !problem->route) ||
+        (format[GJ_ROUTE_WEIGHTS].dtype && problem->route != GEMM_JIT_COMBINE))
+        return GJ_INVALID("id-bits is for a routed product, and route-weights for one that combines");
+    GJ_TRY(gj_check_rows(problem));
     if (!format[GJ_A].dtype)
         format[GJ_A].dtype = GEMM_JIT_BF16;
     if (!format[GJ_B].dtype)

@@ -5,7 +5,7 @@
 #include "core/problem/problem.h"
 
 typedef struct gj_problem_text {
-    char text[768 + GJ_CANONICAL_SIZE]; // room for every field at its longest
+    char text[896 + GJ_CANONICAL_SIZE]; // room for every field at its longest
 } gj_problem_text;
 
 typedef struct gj_field_text {

@@ -46,12 +46,13 @@ static gemm_jit_status read_map(reader *r, json_t *item) {
     gj_recipe_map *map = &r->recipe->maps[r->recipe->map_count++];
     const char *texts[6];
     gj_slot *slots[] = {&map->address, &map->size[0], &map->size[1], &map->size[2], &map->stride[0], &map->stride[1]};
-    int rounds = 0;
-    GJ_TRY(UNPACK(r, item, "{s:s, s:[sss], s:[ss], s:i, s:[ii], s:i, s:i, s?b}", "address", &texts[0], "size",
+    int rounds = 0, interleaves = 0;
+    GJ_TRY(UNPACK(r, item, "{s:s, s:[sss], s:[ss], s:i, s:[ii], s:i, s:i, s?b, s?b}", "address", &texts[0], "size",
                   &texts[1], &texts[2], &texts[3], "stride", &texts[4], &texts[5], "element_bytes", &map->element_bytes,
                   "box", &map->box[0], &map->box[1], "swizzle", &map->swizzle, "promotion", &map->promotion,
-                  "rounds_to_tf32", &rounds));
+                  "rounds_to_tf32", &rounds, "interleaves_halves", &interleaves));
     map->rounds_to_tf32 = rounds;
+    map->interleaves_halves = interleaves;
     for (size_t i = 0; i < GJ_COUNT(slots); i++)
         GJ_TRY(gj_program_add_expression(&r->writer, texts[i], slots[i]));
     r->parameter_bytes += GJ_MAP_BYTES;

@@ -7,9 +7,9 @@
 
 enum {
     GJ_RECIPE_VERSION = 2, // earlier ones are read too
-    GJ_MAX_KERNELS = 8,
+    GJ_MAX_KERNELS = 10,
     GJ_MAX_MAPS = 8,
-    GJ_MAX_ARGUMENTS = 176,
+    GJ_MAX_ARGUMENTS = 192,
     GJ_MAP_RANK = 3,
     GJ_MAP_BYTES = 128,
     GJ_MAX_PARAMETER_BYTES = GJ_MAX_MAPS * GJ_MAP_BYTES + GJ_MAX_ARGUMENTS * 8
@@ -50,7 +50,7 @@ typedef struct gj_recipe_argument {
 typedef struct gj_recipe_map {
     gj_slot address, size[GJ_MAP_RANK], stride[GJ_MAP_RANK - 1];
     int element_bytes, box[GJ_MAP_RANK - 1], swizzle, promotion;
-    bool rounds_to_tf32;
+    bool rounds_to_tf32, interleaves_halves;
 } gj_recipe_map;
 
 typedef struct gj_recipe_kernel {

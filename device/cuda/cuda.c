@@ -195,14 +195,31 @@ static gemm_jit_status find_function(gj_device *device, void *module, const char
     return *resident ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_UNSUPPORTED, "the kernel %s does not fit on the device", name);
 }
 
+typedef struct dimensions {
+    unsigned count, box[4];
+    uint64_t size[4], stride_bytes[3];
+} dimensions;
+
+static dimensions dimensions_of(const gj_tensor_map *map) {
+    unsigned columns = (unsigned)map->box[0], rows = (unsigned)map->box[1];
+    const uint64_t *size = map->size, *stride = map->stride_bytes;
+    if (map->interleaves_halves)
+        return (dimensions){4,
+                            {columns, 2, rows / 2, 1},
+                            {size[0], 2, size[1] / 2, size[2]},
+                            {size[1] / 2 * stride[0], stride[0], stride[1]}};
+    return (dimensions){3, {columns, rows, 1}, {size[0], size[1], size[2]}, {stride[0], stride[1]}};
+}
+
 static gemm_jit_status encode_map(const gj_tensor_map *map, void *encoded) {
-    const unsigned box[] = {(unsigned)map->box[0], (unsigned)map->box[1], 1}, unit_steps[] = {1, 1, 1};
+    const dimensions tensor = dimensions_of(map);
+    const unsigned unit_steps[] = {1, 1, 1, 1};
     int type = map->rounds_to_tf32 ? GJ_CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
                                    : GJ_CU_TENSOR_MAP_DATA_TYPE_UINT8 + map->element_bytes / 2;
     int swizzle = map->swizzle_bytes < 32 ? 0 : GJ_CU_TENSOR_MAP_SWIZZLE_32B + map->swizzle_bytes / 64;
     int promotion = map->promotion_bytes < 64 ? 0 : GJ_CU_TENSOR_MAP_L2_PROMOTION_L2_64B + map->promotion_bytes / 128;
-    GJ_TRY(GJ_CUDA(cuTensorMapEncodeTiled, encoded, type, 3, (const void *)(uintptr_t)map->address, map->size,
-                   map->stride_bytes, box, unit_steps, 0, swizzle, promotion, 0));
+    GJ_TRY(GJ_CUDA(cuTensorMapEncodeTiled, encoded, type, tensor.count, (const void *)(uintptr_t)map->address,
+                   tensor.size, tensor.stride_bytes, tensor.box, unit_steps, 0, swizzle, promotion, 0));
 
     // Drivers up to 13.1 set a bit that NVIDIA's own kernels clear again for tensors under 128 KiB.
     uint64_t span = map->size[0] * (uint64_t)map->element_bytes + (map->size[1] - 1) * map->stride_bytes[0] +

@@ -113,6 +113,7 @@ static gemm_jit_status write_maps(const gj_kernel *kernel, const int64_t *slots,
             .swizzle_bytes = map->swizzle,
             .promotion_bytes = map->promotion,
             .rounds_to_tf32 = map->rounds_to_tf32,
+            .interleaves_halves = map->interleaves_halves,
         };
         GJ_TRY(kernel->device->backend->encode_map(&bound, parameters + (ptrdiff_t)i * GJ_MAP_BYTES));
     }

@@ -5,7 +5,8 @@
 #include "core/problem/dtype.h"
 
 gemm_jit_status gj_check_cuttable(const gj_call *call, const char *who) {
-    if (call->problem.groups || gj_scaling_of(&call->problem, GJ_A_SCALE) == GEMM_JIT_PER_SEGMENT)
+    if (call->problem.groups || call->problem.is_k_grouped ||
+        gj_scaling_of(&call->problem, GJ_A_SCALE) == GEMM_JIT_PER_SEGMENT)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s cuts a product by rows, so they can have no groups or segments", who);
     if (call->problem.epilogue)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s runs no epilogue program", who);

@@ -52,7 +52,13 @@ FUNCTION int64 k_at(const struct Request *r, int64 place) {
 FUNCTION void sum_terms(const struct Request *r, const struct Sample *at, double *sum, double *magnitude) {
     const double a_scale = r->k ? channel_scale_a(r, at->batch, at->row) : 1;
     const double b_scale = r->k ? channel_scale_b(r, at->batch, at->column) : 1;
-    for (int64 place = 0; place < r->k; place++) {
+@ if problem.k_grouped then
+    const int *ends = integers_of(&r->k_ends);
+    const int64 first = at->batch ? ends[at->batch - 1] : 0, end = ends[at->batch];
+@ else
+    const int64 first = 0, end = r->k;
+@ end
+    for (int64 place = first; place < end; place++) {
         const double term = value_of_a(r, at->batch, at->row, k_at(r, place), a_scale) *
                             value_of_b(r, at->batch, at->column, place, b_scale);
         *sum += term;
@@ -62,7 +68,7 @@ FUNCTION void sum_terms(const struct Request *r, const struct Sample *at, double
 
 // What the epilogue gets.
 FUNCTION struct Ball expect_acc(const struct Request *r, int64 batch, int64 row, int64 column) {
-    const struct Sample at = {batch, row, column, 0, 0, 0};
+    const struct Sample at = {batch, ${problem.route == "dispatch" and "token_of(r, batch, row)" or "row"}, column, 0, 0, 0};
     double sum = 0, terms = 0, rounding = 0;
     sum_terms(r, &at, &sum, &terms);
 @ if problem.lora then

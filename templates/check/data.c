@@ -38,7 +38,8 @@ FUNCTION int64 index_in(const struct View *view, int64 batch, int64 row, int64 c
 @     spread = output.dtype.name == "f16" and not (problem.a.scale or problem.b.scale) and 1 or spread
 @ end
 @ -- These have a structure, and so are filled by check/fusion.c and check/weights.c.
-@ local filled_elsewhere = { lora_ids = true, lora_ranks = true, group_ends = true, b = problem.weights }
+@ local filled_elsewhere = { lora_ids = true, lora_ranks = true, group_ends = true, k_ends = true, route_ids = true }
+@ filled_elsewhere.b = problem.weights
 @ for number, operand in ipairs(problem.operands) do
 @     local name, type = operand.name, operand.dtype
 @     local scaled, is_scale = operand.scales and problem[operand.scales], operand.scales or name == "lora_scales"
@@ -63,6 +64,8 @@ KERNEL(fill_${name}) {
             row[column] = encode_${type.name}(random_between(seed, in_steps, ${own.range[1]}, ${own.range[2]}));
 @             elseif own.dtype and type.name == "i32" then
             row[column] = scramble(seed + 1) % REQUEST->${own.columns and not own.has_rows and "m" or "n"}; // as a label is
+@             elseif name == "route_weights" then
+            row[column] = encode_${type.name}(random_scale(seed, small, 1.0 / ${problem.top_k}));
 @             elseif is_scale then
 @                 local whole = scaled and (scaled.converted_to or scaled.dtype).name == "i8"
             row[column] = encode_f32(random_scale(seed, small, ${whole and "1.0 / 32" or 1}));

@@ -43,6 +43,7 @@ struct Expected {
 FUNCTION struct Expected expect(const struct Request *r, int64 batch, int64 row, int64 column) {
 @ for _, step in ipairs(program.steps) do
 @     local name, column, value = step.name, "column + " .. step.side, nil
+@     column = problem.fields.gating == "halves" and ("column / 2 + %d * r->n / 2"):format(step.side) or column
 @     if step.row then
 @         value = "apply_" .. numbers[step.row] .. "("
 @         for _, argument in ipairs(step.arguments) do
@@ -71,7 +72,28 @@ FUNCTION struct Expected expect(const struct Request *r, int64 batch, int64 row,
 @ end
     return out;
 }
-@ for _, output in ipairs(program.outputs) do
+@ if problem.route == "combine" then
+
+// A token's sum, of rows that have each been rounded.
+FUNCTION struct Ball expect_d(const struct Request *r, int64 batch, int64 token, int64 column) {
+@     local round = ("decode_%s(encode_%s(%%s))"):format(problem.d.dtype.name, problem.d.dtype.name)
+    double sum = 0, moved = 0, magnitude = 0;
+    for (int64 slot = token * TOP_K; slot < (token + 1) * TOP_K; slot++) {
+        const int64 expert = id_of(r, slot);
+        if (expert < 0 || expert >= EXPERTS)
+            continue;
+        const struct Ball own = expect(r, expert, row_of(r, expert, slot), column).d[0];
+        const double weight = ${problem.operands.route_weights and "read_route_weights(r, slot)" or 1};
+        const double value = ${round:format("own.value")};
+        const double low = ${round:format("own.value - own.slack")}, high = ${round:format("own.value + own.slack")};
+        sum += weight * value;
+        moved += size_of(weight) * spread(low, value, high);
+        magnitude += size_of(weight * value);
+    }
+    return ball(sum, moved, TOP_K * 0x1p-23 * (magnitude + moved));
+}
+@ end
+@ for _, output in ipairs(problem.route == "combine" and {} or program.outputs) do
 
 // An element before it is rounded or reduced. `column` counts pairs if it has a value for each.
 FUNCTION struct Ball expect_${output.name}(const struct Request *r, int64 batch, int64 row, int64 column) {

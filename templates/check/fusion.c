@@ -25,19 +25,31 @@ KERNEL(fill_lora_ranks) {
     }
 }
 @ end
-@ if problem.groups then
+@ if problem.operands.group_ends or problem.k_grouped then
 
 // Each row goes to a group at random.
-KERNEL(fill_group_ends) {
-    const struct Request *r = REQUEST;
-    const int64 groups = r->group_ends.columns;
+FUNCTION void draw_ends(const struct Request *r, const struct View *ends, int64 rows, int64 block, int64 blocks) {
+    const int64 groups = ends->columns;
     FOR_EACH(group, groups) {
         const int64 like = r->small_integers && group % 4 == 1 && group + 1 < groups ? group - 1 : group;
         int end = 0;
-        for (int64 row = 0; row < r->m; row++)
+        for (int64 row = 0; row < rows; row++)
             end += (int64)((scramble(row + 1) >> 32) * groups >> 32) <= like;
-        integers_of(&r->group_ends)[group] = end;
+        integers_of(ends)[group] = end;
     }
+}
+@ end
+@ if problem.route then
+@     include("check/routing.c")
+@ elseif problem.k_grouped then
+
+KERNEL(fill_k_ends) {
+    draw_ends(REQUEST, &REQUEST->k_ends, REQUEST->k, BLOCK, BLOCKS);
+}
+@ elseif problem.groups then
+
+KERNEL(fill_group_ends) {
+    draw_ends(REQUEST, &REQUEST->group_ends, REQUEST->m, BLOCK, BLOCKS);
 }
 
 FUNCTION int64 group_of(const struct Request *r, int64 row) {

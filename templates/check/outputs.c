@@ -1,5 +1,5 @@
 @ -- Samples and inspects every output.
-@ local program = problem.epilogue
+@ local program, rows = problem.epilogue, problem.route == "dispatch" and "r->m * TOP_K" or "r->m"
 
 // One from each of `count` equal stretches of `total` things, the last thing among them.
 FUNCTION int64 sampled_index(int64 total, int64 count, int64 i) {
@@ -12,11 +12,11 @@ FUNCTION int64 sampled_index(int64 total, int64 count, int64 i) {
 
 // The elements of a stored row that the call writes.
 FUNCTION int64 width_of_${name}(const struct Request *r) {
-    return ${output.has_rows and not output.is_matrix and "r->m" or "r->" .. name .. ".columns"};
+    return ${output.has_rows and not output.is_matrix and rows or "r->" .. name .. ".columns"};
 }
 
 FUNCTION struct Sample place_of_${name}(const struct Request *r, int64 i) {
-    const int64 height = ${output.is_matrix and "r->m" or 1}, width = width_of_${name}(r);
+    const int64 height = ${output.is_matrix and rows or 1}, width = width_of_${name}(r);
     const int64 index = sampled_index(r->batch * height * width, r->${name}.samples, i);
     const struct Sample at = {index / width / height, index / width % height, index % width, 0, 0, 0};
     return at;
@@ -76,7 +76,7 @@ KERNEL(inspect) {
         r->values[own] = read_${name}(r, index_in(&r->${name}, at->batch, at->row, at->column));
     }
     for (int64 line = BLOCK - 1, lines = r->batch * r->${name}.rows; line <= lines; line += BLOCKS) {
-        const int64 written = line >= 0 && line < lines && line % r->${name}.rows < r->m ? width_of_${name}(r) : 0;
+        const int64 written = line >= 0 && line < lines && line % r->${name}.rows < ${rows} ? width_of_${name}(r) : 0;
         for (int64 column = THREAD; column < r->${name}.ld; column += THREADS) {
             const int64 index = line * r->${name}.ld + column;
             if (is_wrong_in_${name}(r, index, column < written))

@@ -2,8 +2,10 @@
 local Recipe = require("engine.recipe")
 local epilogue = require("epilogue.recipe")
 local groups = require("fusion.groups")
+local halves = require("fusion.halves")
 local lora = require("fusion.lora")
 local packed = require("weights.packed")
+local routing = require("fusion.routing")
 local scales = require("formats.scales")
 
 local M = {}
@@ -12,9 +14,19 @@ local M = {}
 ---@param tile Shape the work of one CTA, or of one cluster where its CTAs share inputs
 ---@param prepare? fun(recipe: Recipe, job: Job): Kernel? turns the caller's inputs into the main loop's
 ---@return Recipe
----@return Kernel? preparation
+---@return Kernel[] first
+---@return Kernel? last
 function M.recipe(job, tile, prepare)
-    local recipe = Recipe.new()
+    local recipe, first, last = Recipe.new(), {}, nil
+    if job.problem.route then
+        first, last = routing.add_to_recipe(recipe, job)
+    end
+    if job.problem.gate then
+        last = halves.add_to_recipe(recipe, job)
+    end
+    if job.problem.k_grouped then
+        recipe:argument("const int *", "k_ends")
+    end
     if job.problem.groups then
         groups.add_operands(recipe, job)
     end
@@ -24,7 +36,7 @@ function M.recipe(job, tile, prepare)
     if job.problem.weights then
         packed.add_to_recipe(recipe, job)
     end
-    local preparation = prepare and prepare(recipe, job)
+    first[#first + 1] = prepare and prepare(recipe, job)
     scales.add_scales(recipe, job)
     -- Each group may end in a partial tile.
     recipe:value("tiles_m", job.problem.groups and "min(m // %d + batch, m)" or "ceil_div(m, %d)", tile.m)
@@ -37,7 +49,7 @@ function M.recipe(job, tile, prepare)
     for _, name in ipairs({ "m", "n", "k", "tiles_m", "tiles_n", "tiles" }) do
         recipe:argument("int", name)
     end
-    return recipe, preparation
+    return recipe, first, last
 end
 
 --- For a main loop that reads its inputs through pointers.

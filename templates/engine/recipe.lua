@@ -11,6 +11,7 @@ local util = require("lib.util")
 ---@field swizzle integer bytes
 ---@field promotion integer the bytes that L2 fetches at a time
 ---@field rounds_to_tf32? boolean the elements are f32, and TMA rounds them as it loads
+---@field interleaves_halves? boolean rows arrive from the two halves of the matrix in turn
 
 ---@class Kernel
 ---@field name string
@@ -135,7 +136,7 @@ function Recipe:scratch_bound(job)
     -- Addresses and strides are not known yet. Taking 1 for each makes no input look broadcast.
     setmetatable(names, {
         __index = function(_, name)
-            return problem.groups and (name == "a_stride" or name == "a_scale_stride") and 0 or 1
+            return (problem.groups or problem.k_grouped) and (name == "a_stride" or name == "a_scale_stride") and 0 or 1
         end,
     })
     for _, value in ipairs(self.values) do

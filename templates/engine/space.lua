@@ -1,5 +1,6 @@
 --- The search space. It follows from the parameters that the parts declare, and is walked depth first.
 local compiler = require("engine.compiler")
+local groups = require("fusion.groups")
 local guesses = require("engine.guesses")
 local invariance = require("engine.invariance")
 local parts = require("engine.parts")
@@ -95,7 +96,9 @@ end
 ---@param schedulers Scheduler[]
 local function explore(walk, loop, schedulers)
     for _, scheduler in ipairs(schedulers) do
-        local reason = loop.refuse(walk.job, scheduler) or invariance.refuse_loop(walk.job, loop, scheduler)
+        local reason = loop.refuse(walk.job, scheduler)
+            or invariance.refuse_loop(walk.job, loop, scheduler)
+            or groups.refuse_scheduler(walk.job, scheduler)
         if reason then
             note_refusal(walk, 0, reason)
         elseif descend(walk, { loop = loop, scheduler = scheduler }, variants.parameters(loop, scheduler), 1) then

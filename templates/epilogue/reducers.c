@@ -65,15 +65,6 @@ ${unroll()}
     return reduce_${output.reducer}(&total, 1, LINE_LANES - 1);
 }
 @ end
-@ if problem.groups then
-
-DEVICE int is_in_a_group(const struct Params *p, int row) {
-    int group = p->group_count - 1;
-    while (group >= 0 && p->group_ends[group] <= row)
-        group--;
-    return group >= 0;
-}
-@ end
 
 DEVICE void reduce_line_at(const struct Params *p, int64 index, int lane) {
 @ for _, output in ipairs(reductions) do
@@ -81,7 +72,7 @@ DEVICE void reduce_line_at(const struct Params *p, int64 index, int lane) {
     if (index < (int64)p->planes * p->${name}_lines) {
         const int batch = index / p->${name}_lines, line = index % p->${name}_lines;
 @     if problem.groups then
-        if (!is_in_a_group(p, line))
+        if (!is_written(p, line))
             return;
 @     end
         const float total = reduce_line_of_${name}(${name}_partials_of(p, batch, line), p->${name}_chunks, lane);

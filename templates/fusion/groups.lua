@@ -17,7 +17,15 @@ function M.add_operands(recipe, job)
 end
 
 function M.registers(variant, job)
-    return job.problem.groups and CURSOR_REGISTERS[variant.loop.input_path] or 0
+    return (job.problem.groups or job.problem.k_grouped) and CURSOR_REGISTERS[variant.loop.input_path] or 0
+end
+
+---@param job Job
+---@param scheduler Scheduler
+---@return string? reason
+function M.refuse_scheduler(job, scheduler)
+    local cuts_stretches = job.problem.k_grouped and not scheduler.whole_tiles
+    return cuts_stretches and "groups along k need a scheduler of whole tiles" or nil
 end
 
 --- Whether a tile of A may start at any element of a stored row, even of a copy whose rows are aligned.

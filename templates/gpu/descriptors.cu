@@ -9,6 +9,11 @@ struct Corner {
     int column, row, batch;
 };
 
+// The same in a map that interleaves halves, which has a dimension for them.
+struct InterleavedCorner {
+    int column, row, batch;
+};
+
 constexpr int WARPGROUP_WARPS = 4;
 
 // Describes a tile with the 128-byte swizzle, in which groups of 8 rows lie 1024 bytes apart. `atom_pitch` parts

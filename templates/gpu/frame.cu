@@ -34,6 +34,7 @@ namespace adapters {
 @ if #prepared > 0 then
 @     include("formats/prepare.cu")
 @ end
+@ include("fusion/passes.c")
 @ include("gpu/matrix.cu")
 @ include("gpu/tile.cu")
 @ include("epilogue/finish.cu")
@@ -41,6 +42,7 @@ namespace adapters {
 @ if shrinking then
 @     include("fusion/lora/shrink.cu")
 @ end
-@ include(problem.groups and "fusion/groups/scheduler.cu" or scheduler.source)
+@ local grouping = problem.groups and "fusion/groups/scheduler.cu" or problem.k_grouped and "fusion/groups/along_k.cu"
+@ include(grouping or scheduler.source)
 @ include(reduction.source)
 @ include(variant.loop.source)

@@ -160,7 +160,7 @@ end
 ---@return Recipe
 function M.recipe(plan, add_inputs)
     local variant, tile, team = plan.variant, plan.tile, plan.team
-    local recipe, first = product.recipe(plan.job, shape.of(tile.m * team.m, tile.n * team.n), prepare.recipe)
+    local recipe, first, last = product.recipe(plan.job, shape.of(tile.m * team.m, tile.n * team.n), prepare.recipe)
     -- Every piece gets a step, even if that step lies beyond k and reads only zeros.
     recipe:value("k_steps", "max(ceil_div(k, %d) + %d, %d)", tile.k, plan.adapter_steps, variant.split or 1)
     recipe:argument("int", "k_steps")
@@ -185,7 +185,7 @@ function M.recipe(plan, add_inputs)
         cluster = plan.cluster_size,
         main = true,
     }
-    for _, kernel in ipairs(util.concat({ shrink }, { first }, { before }, { main }, { after }, reducing)) do
+    for _, kernel in ipairs(util.concat({ shrink }, first, { before }, { main }, { after }, reducing, { last })) do
         kernel.dependent = (variant.overlap or "off") ~= "off"
         recipe:kernel(kernel)
     end

@@ -37,7 +37,16 @@ struct Tile {
 @ if problem.groups then
     int end_row; // of its group, whose number is in `batch`
 @ end
+@ if problem.route == "dispatch" then
+    int row_of_a;
+@ elseif problem.k_grouped then
+    int first_k, depth; // of its stretch
+@ end
 };
+
+DEVICE int first_row_of_a(const Tile &tile) {
+    return tile.${problem.route == "dispatch" and "row_of_a" or "row"};
+}
 
 // The tile writes no row from this one on.
 DEVICE int end_row(const Params &p, const Tile &tile) {

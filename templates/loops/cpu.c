@@ -16,7 +16,11 @@
 @ if problem.groups then
 @     include("fusion/groups/cursor.c")
 
+@ elseif problem.k_grouped then
+@     include("fusion/groups/stretches.c")
+
 @ end
+@ include("fusion/passes.c")
 enum {
     TILE_M = ${tile.m},
     TILE_N = ${tile.n},
@@ -90,15 +94,21 @@ void gemm(const struct Params *arguments, int64 block, int64 blocks, Shared *sha
 @     end
 @ end
     clear_margins(shared, rows, columns);
-    for (int k = 0; k == 0 || k < p->k; k += TILE_K) {
-        const int depth = min(TILE_K, p->k - k);
+@ if problem.k_grouped then
+    const struct Stretch stretch = stretch_of(p, batch);
+    const int first_k = stretch.first, end_k = first_k + stretch.count;
+@ else
+    const int first_k = 0, end_k = p->k;
+@ end
+    for (int k = first_k; k == first_k || k < end_k; k += TILE_K) {
+        const int depth = min(TILE_K, end_k - k);
         pack_a(p, batch, first_row, k, rows, depth, shared->a[0], TILE_K + PADDING);
         for (int column = 0; column < columns; column += MICRO_COLUMNS)
             pack_b(p, batch, k, first_column + column, depth, min(MICRO_COLUMNS, columns - column),
                    shared->b[column / MICRO_COLUMNS][0], MICRO_COLUMNS);
         for (int row = 0; row < rows; row += MICRO_ROWS)
             for (int column = 0; column < columns; column += MICRO_COLUMNS)
-                multiply_micro(shared, row, column, depth, k == 0);
+                multiply_micro(shared, row, column, depth, k == first_k);
     }
 
     for (int row = 0; row < rows; row += CHUNK_ROWS)

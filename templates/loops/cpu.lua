@@ -89,16 +89,14 @@ return {
 
     recipe = function(plan)
         local m, n, k = plan.tile.m, plan.tile.n, plan.tile.k
-        local recipe = product.recipe(plan.job, plan.tile, count_padding)
+        local recipe, first, last = product.recipe(plan.job, plan.tile, count_padding)
         product.add_inputs(recipe, plan.job)
         local floats = m * (k + 16) + k * n + m * (n + 16) + m + n -- as `Shared` in cpu.c
-        local first = lora.first_kernel(recipe, plan.variant, plan.job)
-        if first then
-            recipe:kernel(first)
-        end
+        local shrink = lora.first_kernel(recipe, plan.variant, plan.job)
         local shared_bytes = floats * plan.job.problem.sum.bytes
-        recipe:kernel({ name = "gemm", grid = "tiles", threads = 1, shared_bytes = shared_bytes, main = true })
-        for _, kernel in ipairs(epilogue.add_reductions(recipe, plan.job, plan.chunk)) do
+        local main = { name = "gemm", grid = "tiles", threads = 1, shared_bytes = shared_bytes, main = true }
+        local reducing = epilogue.add_reductions(recipe, plan.job, plan.chunk)
+        for _, kernel in ipairs(util.concat({ shrink }, first, { main }, reducing, { last })) do
             recipe:kernel(kernel)
         end
         return recipe

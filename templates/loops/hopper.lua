@@ -95,6 +95,16 @@ local function rounding_to_tf32(map)
     return map
 end
 
+--- TMA knows where a map ends, but not where a stretch of k does. So plane e of this one is the k rows before row e,
+--- and a stretch is the last rows of the plane that it ends at. No other row of it is ever read.
+---@param map TensorMap of a matrix whose rows are the steps of k
+---@return TensorMap
+local function by_stretches(map)
+    local row_bytes = map.stride[1]
+    map.address, map.size[3], map.stride[2] = ("%s - k * %s"):format(map.address, row_bytes), "k + 1", row_bytes
+    return map
+end
+
 ---@param plan HopperPlan
 function M.recipe(plan)
     return kernel.recipe(plan, function(recipe, job)
@@ -106,6 +116,8 @@ function M.recipe(plan)
             end
             if not operand.storage.dequantised then
                 local map = map_of(realign.source_of(operand), operand.columns, operand.rows)
+                map = job.problem.k_grouped and by_stretches(map) or map
+                map.interleaves_halves = name == "b" and job.problem.interleaves_b or nil
                 recipe:map(name .. "_map", job.view.rounds_to_tf32 and rounding_to_tf32(map) or map)
                 recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
             end

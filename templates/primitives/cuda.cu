@@ -19,6 +19,15 @@ DEVICE bool in_all_lanes(bool truth) {
     return __all_sync(~0u, truth);
 }
 
+// A bit for each lane.
+DEVICE uint64 lanes_where(bool truth) {
+    return __ballot_sync(~0u, truth);
+}
+
+DEVICE int count_bits(uint64 bits) {
+    return __popcll(bits);
+}
+
 DEVICE float bf16_to_float(uint16 bits) {
     return __uint_as_float(uint32(bits) << 16);
 }

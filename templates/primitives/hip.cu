@@ -9,6 +9,14 @@ DEVICE bool in_all_lanes(bool truth) {
     return __builtin_amdgcn_ballot_w${view.instruction.lanes}(!truth) == 0;
 }
 
+DEVICE uint64 lanes_where(bool truth) {
+    return __builtin_amdgcn_ballot_w${view.instruction.lanes}(truth);
+}
+
+DEVICE int count_bits(uint64 bits) {
+    return __builtin_popcountll(bits);
+}
+
 DEVICE uint32 from_first_lane(uint32 value) {
     return __builtin_amdgcn_readfirstlane(value);
 }

@@ -25,24 +25,30 @@ DEVICE uint64 cache_policy(bool evict_first) {
     return evict_first ? first : neutral;
 }
 
+@ for _, form in ipairs({
+@     { corner = "Corner", rank = 3, at = "%4, %5, %6" },
+@     { corner = "InterleavedCorner", rank = 4, at = "%4, 0, %5, %6" },
+@ }) do
+@     local load = ("cp.async.bulk.tensor.%dd.shared::cluster.global.mbarrier::complete_tx::bytes"):format(form.rank)
+@     local at = ('"r"(at.column), "r"(at.row%s), "r"(at.batch)'):format(form.rank == 4 and " >> 1" or "")
 // What lies outside the tensor arrives as zeros, and counts towards the barrier's bytes all the same.
-DEVICE void tma_load(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64 policy) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-                 " [%0], [%1, {%2, %3, %4}], [%5], %6;"
+DEVICE void tma_load(uint32 to, const TensorMap &map, ${form.corner} at, uint32 barrier, uint64 policy) {
+    asm volatile("${load}.L2::cache_hint [%0], [%1, {${form.at}}], [%2], %3;"
                  :
-                 : "r"(to), "l"(&map), "r"(at.column), "r"(at.row), "r"(at.batch), "r"(barrier), "l"(policy)
+                 : "r"(to), "l"(&map), "r"(barrier), "l"(policy), ${at}
                  : "memory");
 }
 
 // To the same address and barrier in each CTA that has a bit in `ranks`.
-DEVICE void tma_load_multicast(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64 policy, uint16 ranks) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-                 ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, %7;"
+DEVICE void tma_load_multicast(uint32 to, const TensorMap &map, ${form.corner} at, uint32 barrier, uint64 policy,
+                               uint16 ranks) {
+    asm volatile("${load}.multicast::cluster.L2::cache_hint [%0], [%1, {${form.at}}], [%2], %7, %3;"
                  :
-                 : "r"(to), "l"(&map), "r"(at.column), "r"(at.row), "r"(at.batch), "r"(barrier), "h"(ranks), "l"(policy)
+                 : "r"(to), "l"(&map), "r"(barrier), "l"(policy), ${at}, "h"(ranks)
                  : "memory");
 }
 
+@ end
 // Adjacent bytes, a multiple of 16, which need no map.
 DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, uint64 policy) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"

@@ -40,12 +40,12 @@ end
 function M.new(problem, view, target, memory_bytes_per_second)
     local m, batch = problem.m, problem.batch
     if problem.groups then
-        m, batch = spread_over_groups(m, problem.groups)
+        m, batch = spread_over_groups(m * problem.top_k, problem.groups)
     end
     return {
         m = m,
         n = problem.n,
-        k = view.k,
+        k = problem.k_grouped and (view.k + batch - 1) // batch or view.k,
         batch = batch,
         multiply_rate = multiply_rate(problem, view, target),
         memory_rate = memory_bytes_per_second > 0 and memory_bytes_per_second / 1e6 or target.typical.memory_rate,

@@ -1,8 +1,11 @@
 --- A job is one problem on one machine. Its records are built here, once, and nothing changes them.
 local estimates = require("problem.estimate")
+local halves = require("fusion.halves")
 local problems = require("problem.problem")
 local refuse = require("lib.refuse")
+local rules = require("problem.rules")
 local targets = require("tables.targets")
+local util = require("lib.util")
 local views = require("problem.view")
 
 ---@class Machine
@@ -29,11 +32,26 @@ local closed = {
     end,
 }
 
+--- What is left to the main kernel, where a last one writes the caller's D.
+---@param fields table<string, any>
+---@param target Target
+---@return table<string, any>
+local function lowered(fields, target)
+    if fields.route == "combine" then
+        local is_in_vectors = fields["align-d"] == "16" and fields.n % 8 == 0
+        return util.merge(fields, { ["align-d"] = "16", combines_in_vectors = is_in_vectors })
+    end
+    return fields.gating == "halves" and halves.lower(fields, target) or fields
+end
+
 ---@param fields table<string, any> the problem's text form
 ---@param machine Machine
+---@param is_as_asked? boolean for the checker, which knows nothing of how kernels share the work
 ---@return Job
-function M.new(fields, machine)
+function M.new(fields, machine, is_as_asked)
     local target = refuse.look_up(targets, machine.target, "target")
+    rules.check(fields, target)
+    fields = is_as_asked and fields or lowered(fields, target)
     local problem = setmetatable(problems.new(fields, target), closed)
     local view = setmetatable(views.new(problem, target), closed)
     return setmetatable({

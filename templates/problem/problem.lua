@@ -45,6 +45,16 @@ local util = require("lib.util")
 ---@field k integer
 ---@field batch integer
 ---@field groups integer|false the experts of a grouped (MoE) GEMM
+---@field route "dispatch"|"combine"|false m then counts tokens
+---@field top_k integer 1 unless it is routed
+---@field has_wide_ids boolean
+---@field combines_in_vectors boolean the tokens' rows of D are aligned, and whole vectors long
+---@field k_grouped boolean each GEMM of the batch sums its own stretch of k
+---@field interleaves_b boolean its pairs of columns come from the two halves of B
+---@field gate Gate|false for a last kernel to apply
+---@field pass_threads integer in a block of such a kernel
+---@field pass_columns integer of a row, that the block takes
+---@field sort_warps integer
 ---@field lora Lora|false
 ---@field gated boolean D has a column for each pair of the n
 ---@field batch_invariant boolean every variant must add each sum's terms in the same order
@@ -144,7 +154,6 @@ end
 ---@param target Target
 ---@return Problem
 function M.new(fields, target)
-    rules.check(fields, target)
     local a, b = input(fields, "a"), input(fields, "b")
     local present = operands.of(fields)
     local epilogue = programs.new(fields, present)
@@ -157,6 +166,16 @@ function M.new(fields, target)
         k = fields.k,
         batch = tonumber(fields.batch),
         groups = fields.groups ~= "0" and tonumber(fields.groups),
+        route = fields.route ~= "none" and fields.route,
+        top_k = math.max(tonumber(fields["top-k"]) or 0, 1),
+        has_wide_ids = fields["id-bits"] == "64",
+        combines_in_vectors = fields.combines_in_vectors or false,
+        k_grouped = fields["k-groups"] == "yes",
+        interleaves_b = fields.interleaves_b or false,
+        gate = fields.gate or false,
+        pass_threads = target.kind == "gpu" and 128 or 1,
+        pass_columns = 1024,
+        sort_warps = 16,
         lora = lora_of(fields),
         gated = epilogue.d and epilogue.d.is_half,
         batch_invariant = fields["batch-invariant"] == "yes",

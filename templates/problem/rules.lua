@@ -168,6 +168,38 @@ end
 local function check_gating(fields)
     if fields.gating ~= "none" and (fields.n % 2 ~= 0 or fields.d == "i32" or fields.d == "f64") then
         refuse.invalid("a gated product needs an even n, and a d other than i32 and f64")
+    elseif fields.gating == "halves" and not has(FLOATS, fields.d) then
+        refuse.unsupported("gating in halves needs a d of f16, bf16 or f32")
+    end
+end
+
+---@param fields table<string, any>
+local function check_routing(fields)
+    local scale = fields["scale-a"]
+    if fields.route == "none" then
+        return
+    elseif fields.layout:sub(1, 1) == "t" or fields["bias-per"] == "row" then
+        refuse.unsupported("a routed product needs an A that is stored by rows, and no bias for each row")
+    elseif fields.route == "dispatch" then
+        if dtypes[fields.a].bits < 16 or not has({ "none", "tensor", "dynamic" }, scale) then
+            refuse.unsupported("tokens are dispatched in 16 bits or more, with a scale that is per tensor or dynamic")
+        end
+    elseif not has(FLOATS, fields.d) or fields.c ~= "none" or fields.gating ~= "none" or fields.epilogue ~= "none" then
+        refuse.unsupported("a product that combines has a d of f16, bf16 or f32, and no c, gating or epilogue program")
+    end
+end
+
+---@param fields table<string, any>
+---@param target Target
+local function check_k_groups(fields, target)
+    local types = target.kind == "gpu" and HALVES or util.concat(FLOATS, { "f64" })
+    if fields["k-groups"] == "no" then
+        return
+    elseif fields.groups ~= "0" or fields.rank ~= "0" then
+        refuse.invalid("a product that is grouped along k has neither groups of rows nor LoRA")
+    elseif fields.layout ~= "tn" or fields.a ~= fields.b or not has(types, fields.a) then
+        local message = "on %s, groups along k need the layout tn, and a and b of the same one of %s"
+        refuse.unsupported(message, target.name, table.concat(types, " "))
     end
 end
 
@@ -199,6 +231,8 @@ function M.check(fields, target)
     check_outputs(fields, target)
     check_fusion(fields)
     check_gating(fields)
+    check_routing(fields)
+    check_k_groups(fields, target)
 end
 
 return M

@@ -37,7 +37,11 @@ local VECTOR_BYTES = 16
 ---@return InputView
 local function in_place(input, problem)
     local view = util.merge(input)
-    view.density, view.prepared, view.constant = 1, false, input.constant and not problem.groups
+    view.density, view.prepared = 1, false
+    view.constant = input.constant and not (problem.groups or problem.k_grouped)
+    if input.name == "a" and problem.route == "dispatch" then
+        view.rows = "a_rows" -- its tokens, or the rows that were gathered from them
+    end
     if problem.groups and input.name == "a" and not input.k_major then
         view.alignment = input.dtype.bytes -- a group may start at any element of a stored row
     end

@@ -43,8 +43,8 @@ TEST(bad_arguments_are_named) {
     gemm_jit_context *context = host_open(GEMM_JIT_MODE_PREDICT);
     test_product product = product_create(gated_spec(GEMM_JIT_F32));
     gemm_jit_args args = product.args;
-    args.gating = (gemm_jit_gating)2;
-    assert_fails(gemm_jit(context, &args), GEMM_JIT_INVALID_ARGUMENT, "gating is 2");
+    args.gating = (gemm_jit_gating)3;
+    assert_fails(gemm_jit(context, &args), GEMM_JIT_INVALID_ARGUMENT, "gating is 3");
     args = product.args;
     args.n = 69;
     assert_fails(gemm_jit(context, &args), GEMM_JIT_INVALID_ARGUMENT, "n is 69");

@@ -33,8 +33,9 @@ template <class Visit> void for_each_element(const Box &box, Visit visit) {
     for (u64 row = box.row; row != u64(box.row + map.box[1]); row++) {
         for (u64 column = box.column; column != u64(box.column + map.box[0]); column++, address += size) {
             const bool inside = column < map.size[0] && row < map.size[1] && u64(box.batch) < map.size[2];
+            const u64 stored_row = map.interleaves_halves ? row / 2 + row % 2 * (map.size[1] / 2) : row;
             const u64 global =
-                map.address + column * size + row * map.stride_bytes[0] + box.batch * map.stride_bytes[1];
+                map.address + column * size + stored_row * map.stride_bytes[0] + box.batch * map.stride_bytes[1];
             visit(shared_bytes(address ^ (address >> 7 & chunk_mask) << 4, size),
                   inside ? reinterpret_cast<char *>(global) : nullptr);
         }
@@ -93,8 +94,10 @@ void load_bytes(u32 to, const void *from, int bytes, u32 barrier) {
     });
 }
 
-void tma_load(u32 to, const void *map, const int corner[3], u32 barrier) {
+void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved, u32 barrier) {
     const Box box = box_of(map, corner, to);
+    if (is_interleaved != box.map.interleaves_halves || (is_interleaved && box.row % 2))
+        fault("a box does not suit its map's dimensions");
     const size_t size = size_t(box.map.element_bytes);
     for_each_element(box, [size](char *shared, const char *) { std::memset(shared, 0xFF, size); });
     running->cta->cluster->in_flight.emplace_back([=] {

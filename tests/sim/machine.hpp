@@ -64,7 +64,7 @@ void wait(Queue queue, int pending);
 void cp_async(u32 to, const void *from, int bytes, int size = 16);
 void arrive_after_copies(u32 barrier);
 void load_bytes(u32 to, const void *from, int bytes, u32 barrier);
-void tma_load(u32 to, const void *map, const int corner[3], u32 barrier);
+void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved, u32 barrier);
 void tma_store(const void *map, const int corner[3], u32 from);
 
 enum class Element {

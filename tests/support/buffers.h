@@ -70,6 +70,7 @@ typedef struct test_spec {
     double alpha, beta;
     const char *activation;
     bool gated, batch_invariant;
+    bool in_halves; // if it is gated
     bool column_major;
     bool c_is_d;
     bool coarse_fp8_sums;   // the device's FP8 instructions keep only 14 bits, as NVIDIA's do

@@ -96,7 +96,10 @@ test_description spec_describe(const test_spec *spec) {
         gj_append(out.text, sizeof out.text, " groups=%d", spec->groups.count);
     if (spec->math)
         gj_append(out.text, sizeof out.text, " math=%d", spec->math);
-    gj_append(out.text, sizeof out.text, "%s%s", spec->gated ? " gated" : "",
+    gj_append(out.text, sizeof out.text, "%s%s",
+              !spec->gated      ? ""
+              : spec->in_halves ? " gated in halves"
+                                : " gated",
               spec->batch_invariant ? " batch-invariant" : "");
     return out;
 }
@@ -238,7 +241,9 @@ test_product product_create(test_spec spec) {
     product.args.activation = spec.activation;
     product.args.column_major = spec.column_major;
     product.args.math = spec.math;
-    product.args.gating = spec.gated ? GEMM_JIT_GATED_PAIRS : GEMM_JIT_UNGATED;
+    product.args.gating = !spec.gated      ? GEMM_JIT_UNGATED
+                          : spec.in_halves ? GEMM_JIT_GATED_HALVES
+                                           : GEMM_JIT_GATED_PAIRS;
     product.args.batch_invariant = spec.batch_invariant;
     for (int matrix = 0; matrix < TEST_MATRICES; matrix++)
         if (spec.matrix[matrix].dtype && !(matrix == TEST_C && spec.c_is_d))

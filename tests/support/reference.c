@@ -140,8 +140,10 @@ static estimate result_at(const workbench *w, int64_t row, int64_t column, const
     const gemm_jit_args *args = &w->product->args;
     if (!args->gating)
         return activated(args->activation, linear_part(w, row, column, sums[column]));
-    estimate gate = activated(args->activation, linear_part(w, row, 2 * column, sums[2 * column]));
-    estimate up = linear_part(w, row, 2 * column + 1, sums[2 * column + 1]);
+    bool in_halves = args->gating == GEMM_JIT_GATED_HALVES;
+    int64_t of_gate = in_halves ? column : 2 * column, of_up = of_gate + (in_halves ? args->n / 2 : 1);
+    estimate gate = activated(args->activation, linear_part(w, row, of_gate, sums[of_gate]));
+    estimate up = linear_part(w, row, of_up, sums[of_up]);
     double value = gate.value * up.value;
     return (estimate){value,
                       gate.bound * (fabs(up.value) + up.bound) + fabs(gate.value) * up.bound + F32_STEP * fabs(value)};

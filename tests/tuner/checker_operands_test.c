@@ -13,6 +13,8 @@ static const char *const problems[] = {
     "16x256x256 --a f16 --rank 16",
     "16x256x256 --a f16 --b u4 --scaling group128 --zero-points yes --act-order yes --rank 16 --adapters 4",
     "16x256x256 --a f16 --groups 4 --gating pairs --activation silu",
+    "16x256x256 --groups 4 --route combine --top-k 2 --route-weights f32",
+    "16x256x256 --layout tn --batch 4 --k-groups yes",
 };
 
 static bool mentions(const char *source, const char *before, int operand, const char *after) {

@@ -5,11 +5,11 @@ local MACHINE = { target = "sm_90a", sms = 0, memory_bytes_per_second = 0 }
 
 --- What a problem's text leaves out.
 local DEFAULTS = {
-    ["0"] = "segments k-padding rank adapters lora-segments groups",
+    ["0"] = "segments k-padding rank adapters lora-segments groups top-k",
     ["1"] = "batch",
     ["16"] = "align-a align-b align-d align-down align-up",
-    no = "zero-points act-order batch-invariant",
-    none = "c bias activation constant scale-a scale-b scale-d gating weight-format epilogue",
+    no = "zero-points act-order batch-invariant k-groups",
+    none = "c bias activation constant scale-a scale-b scale-d gating weight-format epilogue route route-weights",
     unlimited = "workspace",
 }
 

@@ -1,10 +1,29 @@
 // Any scheduler serves a grouped GEMM. It numbers as many tiles as there could be; the groups take them in turn,
 // and those left over are skipped.
-@ inputs("scheduler")
+@ inputs("problem", "scheduler", "view")
 @ include("fusion/groups/cursor.c")
 
+@ if problem.route then
+// With few slots, each has a row of tiles to itself.
+DEVICE bool place_in_slot(const Params &p, int member, Tile &tile) {
+    const int slot = uint32(tile.index) / p.tiles_n, below = member % TEAM_M * TILE_M;
+    tile.batch = expert_of(&p, slot);
+    tile.end_row = count_slots_before(&p, tile.batch, slot) + 1;
+    tile.row = tile.end_row - 1 + below;
+    tile.column = ((tile.index - slot * p.tiles_n) * TEAM_N + member / TEAM_M) * TILE_N;
+@     if problem.route == "dispatch" then
+    tile.row_of_a = ${view.a.prepared and "tile.row" or "slot / TOP_K + below"};
+@     end
+    return tile.batch < p.group_count;
+}
+
+@ end
 // Within a group, tiles go down bands of rows.
 DEVICE bool place_in_group(const Params &p, GroupCursor &group, int member, Tile &tile) {
+@ if problem.route then
+    if (p.has_few_slots)
+        return place_in_slot(p, member, tile);
+@ end
     if (!seek_group(&p, &group, uint32(tile.index) / p.tiles_n, TEAM_M * TILE_M))
         return false;
     const auto [band, in_band] = divide(tile.index - group.first_tile * p.tiles_n, p.band_tiles);
@@ -13,6 +32,9 @@ DEVICE bool place_in_group(const Params &p, GroupCursor &group, int member, Tile
     tile.row = group.begin + ((top + in_band % height) * TEAM_M + member % TEAM_M) * TILE_M;
     tile.column = (in_band / height * TEAM_N + member / TEAM_M) * TILE_N;
     tile.end_row = group.end;
+@ if problem.route == "dispatch" then
+    tile.row_of_a = tile.row;
+@ end
     return true;
 }
 

@@ -1,5 +1,5 @@
 @ -- One input's part of a stage: `operand`, at `offset`. It is loaded in boxes 64 elements wide.
-@ inputs("adapter_steps", "offset", "operand", "team")
+@ inputs("adapter_steps", "offset", "operand", "problem", "team")
 @ local name = operand.name
 struct Operand${name:upper()} {
     static constexpr int BOXES = ${operand.boxes};
@@ -13,7 +13,13 @@ struct Operand${name:upper()} {
 @ else
         const TensorMap &map = p.${name}_map;
 @ end
-        const int outer = ${operand.axis == "m" and "tile.row" or "tile.column"}, k = step * TILE_K;
+        const int outer = ${operand.axis == "m" and "first_row_of_a(tile)" or "tile.column"};
+@ if problem.k_grouped then
+        // Each plane of the map ends where a stretch does.
+        const int k = p.k - tile.depth + step * TILE_K, plane = tile.first_k + tile.depth;
+@ else
+        const int k = step * TILE_K, plane = tile.batch * p.${name}_batch_step;
+@ end
 @ if operand.axis == "m" then
         const int slice = team_member() / TEAM_M * SLICE_ROWS;
         const uint16 sharers = ${((1 << team.m * team.n) - 1) // ((1 << team.m) - 1)} << team_member() % TEAM_M;
@@ -26,8 +32,9 @@ struct Operand${name:upper()} {
 #pragma unroll
         for (int box = 0; box < BOXES; box++) {
             const uint32 to = state.address() + ${offset} + box * BOX_BYTES + slice * BOX_ROW_BYTES;
-            const Corner at = {(${operand.k_major and "k" or "outer"} + box * BOX_WIDTH) / MAP_ELEMENT_WORDS,
-                               ${operand.k_major and "outer" or "k"} + slice, tile.batch * p.${name}_batch_step};
+            const ${name == "b" and problem.interleaves_b and "InterleavedCorner" or "Corner"} at = {
+                (${operand.k_major and "k" or "outer"} + box * BOX_WIDTH) / MAP_ELEMENT_WORDS,
+                ${operand.k_major and "outer" or "k"} + slice, plane};
             if (${operand.sharers > 1})
                 tma_load_multicast(to, map, at, full, policy, sharers);
             else
@@ -40,7 +47,7 @@ struct Operand${name:upper()} {
 #pragma unroll
         for (int box = 0; box < BOXES; box++)
             tma_load(state.address() + offset(TILE_N, box * BOX_WIDTH), p.down_map,
-                     {step * TILE_K + box * BOX_WIDTH, 0, 0}, full_barrier(state.stage), cache_policy(false));
+                     Corner{step * TILE_K + box * BOX_WIDTH, 0, 0}, full_barrier(state.stage), cache_policy(false));
     }
 
 @ end

@@ -91,19 +91,20 @@ template <class Layout> struct Vectors {
     static constexpr int COUNT = Layout::COUNT;
 
     Cursor cursor;
-    int64 pitch;
+    int64 pitch, odd_offset; // an odd row lies that much further on
     Position left; // from this thread's first vector to the matrix's end
     int k;
 
     // `corner` is the first step's, and `size` is counted from there.
-    DEVICE Vectors(const void *corner, int64 pitch, Position size, int k) : pitch(pitch), k(k) {
+    DEVICE Vectors(const void *corner, int64 pitch, Position size, int k, int64 odd_offset = 0)
+        : pitch(pitch), odd_offset(odd_offset), k(k) {
         const Position own = Layout::place(threadIdx.x % COUNT);
         cursor = cursor_at(static_cast<const char *>(corner) + bytes_to(own));
         left = {size.row - own.row, size.column - own.column};
     }
 
     DEVICE int64 bytes_to(Position place) const {
-        return place.row * pitch + place.column * int(sizeof(Vec128));
+        return place.row * pitch + (place.row & 1) * odd_offset + place.column * int(sizeof(Vec128));
     }
 
     DEVICE bool has(int first) const {

@@ -86,10 +86,16 @@ template <class Source, int EXTENT, class Conversion> struct AlignedInput : Pane
         return K_MAJOR ? Position{outer, k} : Position{k, outer};
     }
 
-    DEVICE AlignedInput(const Source &whole, int outer, const Work &work)
-        : matrix(cut_off(whole, work)), outer(outer), k(work.k_begin * TILE_K),
-          vectors({matrix.address(corner().row, corner().column), matrix.ld * 2,
-                   {matrix.rows - corner().row, (matrix.columns - corner().column) / VEC_LENGTH}, k}) {}
+    DEVICE Vectors<Layout> source(bool interleaves_halves) const {
+        const Position size = {matrix.rows - corner().row, (matrix.columns - corner().column) / VEC_LENGTH};
+        if (interleaves_halves)
+            return {matrix.address(outer / 2, k), matrix.ld, size, k, (matrix.rows - 1) * matrix.ld};
+        return {matrix.address(corner().row, corner().column), matrix.ld * 2, size, k};
+    }
+
+    // With `interleaves_halves`, rows come from the two halves of the matrix in turn. They must be whole vectors of k.
+    DEVICE AlignedInput(const Source &whole, int outer, const Work &work, bool interleaves_halves = false)
+        : matrix(cut_off(whole, work)), outer(outer), k(work.k_begin * TILE_K), vectors(source(interleaves_halves)) {}
 
     // Whether the rows end inside a vector of this step. A short copy would still count as a read of 16 bytes.
     DEVICE bool is_ragged() const {

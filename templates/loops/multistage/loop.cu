@@ -40,17 +40,27 @@ struct WarpSums {
 @ if problem.weights then
 @     include("loops/multistage/packed.cu")
 @ end
+@ if problem.k_grouped then
+
+template <class Source> DEVICE Source stretch_in(Source matrix, const Tile &tile) {
+    matrix.data = matrix.address(tile.first_k, 0);
+    matrix.rows = tile.depth;
+    return matrix;
+}
+@ end
 @ for _, input in ipairs({ view.a, view.b }) do
 @     local name, upper = input.name, input.name:upper()
 @     if input.storage.dequantised then
 
 typedef PackedInput InputB;
 @     else
+@         local outer = name == "a" and "first_row_of_a(work.tile)" or "work.tile.column"
+@         local matrix = problem.k_grouped and "stretch_in(matrix_%s(p, 0), work.tile)" or "matrix_%s(p, work.tile.batch)"
 @         local base = input.alignment < 16 and "UnalignedInput" or "AlignedInput"
 
 struct Input${upper} : ${base}<Matrix${upper}, ${ring[name].extent}, Conversion${upper}> {
     DEVICE Input${upper}(const Params &p, const Work &work)
-        : ${base}(matrix_${name}(p, work.tile.batch), work.tile.${name == "a" and "row" or "column"}, work) {}
+        : ${base}(${matrix:format(name)}, ${outer}, work${name == "b" and problem.interleaves_b and ", true" or ""}) {}
 };
 @     end
 @ end

@@ -19,6 +19,14 @@ DEVICE bool in_all_lanes(bool truth) {
         truth &= all[lane][0];
     return truth;
 }
+DEVICE uint64 lanes_where(bool truth) {
+    const sim::WarpWords &all = sim::exchange(truth);
+    uint64 lanes = 0;
+    for (int lane = 0; lane < WARP_SIZE; lane++)
+        lanes |= uint64(all[lane][0]) << lane;
+    return lanes;
+}
+DEVICE int count_bits(uint64 bits) { return __builtin_popcountll(bits); }
 DEVICE int warp_index() { return from_first_lane(threadIdx.x / WARP_SIZE); }
 @ for _, type in ipairs({ "f16", "bf16" }) do
 DEVICE float ${type}_to_float(uint16 bits) { return sim::decode(sim::Element::${type}, bits); }

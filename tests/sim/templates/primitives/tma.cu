@@ -6,15 +6,21 @@ DEVICE void prefetch_line(const void *from) {
 }
 DEVICE uint64 cache_policy(bool) { return 0; }
 
-DEVICE void tma_load(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64) {
-    sim::tma_load(to, &map, &at.column, barrier);
+template <class At> DEVICE void tma_load_from(uint32 to, const TensorMap &map, At at, uint32 barrier) {
+    sim::tma_load(to, &map, &at.column, __is_same(At, InterleavedCorner), barrier);
 }
 
-DEVICE void tma_load_multicast(uint32 to, const TensorMap &map, Corner at, uint32 barrier, uint64 policy, uint16 ranks) {
+@ for _, corner in ipairs({ "Corner", "InterleavedCorner" }) do
+DEVICE void tma_load(uint32 to, const TensorMap &map, ${corner} at, uint32 barrier, uint64) {
+    tma_load_from(to, map, at, barrier);
+}
+
+DEVICE void tma_load_multicast(uint32 to, const TensorMap &map, ${corner} at, uint32 barrier, uint64 policy, uint16 ranks) {
     for (int rank = 0; rank < 16; rank++)
         if (ranks >> rank & 1)
             tma_load(in_peer(to, rank), map, at, in_peer(barrier, rank), policy);
 }
+@ end
 
 DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, uint64) {
     sim::load_bytes(to, from, bytes, barrier);
