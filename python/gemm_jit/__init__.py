@@ -6,12 +6,14 @@
 from gemm_jit import _native, _nvrtc
 from gemm_jit._errors import Error, InvalidArgumentError, LibraryWarning, NotTunedError, UnsupportedError
 from gemm_jit._matmul import Lora, matmul
+from gemm_jit._moe import Experts, moe
 from gemm_jit._settings import Stats, configure, stats
 from gemm_jit._unpack import unpack
 from gemm_jit._weights import PackedWeights, pack
 
 __all__ = [
     "Error",
+    "Experts",
     "InvalidArgumentError",
     "LibraryWarning",
     "Lora",
@@ -21,6 +23,7 @@ __all__ = [
     "UnsupportedError",
     "configure",
     "matmul",
+    "moe",
     "pack",
     "stats",
     "unpack",

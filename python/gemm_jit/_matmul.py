@@ -22,6 +22,8 @@ from gemm_jit._weights import PackedWeights
 
 Math: TypeAlias = Literal["default", "fast-fp8", "tf32", "3xtf32"]
 MATH_MODES = {"default": 0, "fast-fp8": 1, "tf32": 2, "3xtf32": 3}
+Gating: TypeAlias = Literal["pairs", "halves"]
+GATINGS = {"pairs": 1, "halves": 2}
 _MOST_SEGMENTS = 8
 
 
@@ -53,7 +55,7 @@ def matmul(
     beta: float | None = None,
     bias: Array | None = None,
     activation: str | None = None,
-    gated: bool = False,
+    gated: bool | Gating = False,
     a_scale: Array | Literal["dynamic"] | None = None,
     b_scale: Array | None = None,
     out_scale: Array | None = None,
@@ -105,7 +107,7 @@ def matmul(
             return None
         raise
     b_shape = _of_one_group(b_shape) if group_ends is not None else b_shape
-    shape: Shape | None = _result_shape(a_shape, b_shape, gated)
+    shape: Shape | None = _result_shape(a_shape, b_shape, bool(gated))
     program = None
     if epilogue is not None:
         program = _prepare_program(epilogue, operands or {}, framework, arrays, shapes)
@@ -135,7 +137,7 @@ def matmul(
         raise InvalidArgumentError(f"out has the shape {out_shape}, but the result has {shape}")
     result = arrays.get("out")
     if result is not out:
-        _check_writable(out, "out")
+        check_writable(out, "out")
     constant = constant and arrays["b"] is given["b"]  # or the kernel ahead writes the copy
     if len(b_shape) == 1 or (len(a_shape) == 1 and len(b_shape) > 2):
         _make_matrices(framework, arrays, b_shape)
@@ -150,7 +152,7 @@ def matmul(
         alpha=None if (factor := number(alpha, "alpha")) == 1 else factor,
         beta=None if beta is None and c is None else _beta(beta, c is not None, is_new),
         activation=activation,
-        gated=bool(gated),
+        gated=choose("gated", gated, GATINGS) if isinstance(gated, str) else bool(gated),
         dynamic=dynamic,
         segment_ends=segment_ends,
         lora_scale=_lora_scale(lora) if lora else None,
@@ -165,10 +167,10 @@ def matmul(
     if not multiply_with_copies(framework, arrays):
         return None
     if result is not out or not is_new:
-        _deliver(framework, result, out)
+        deliver(framework, result, out)
     if program and operands:
         for name in program.outputs:
-            _deliver(framework, arrays[label(name)], operands[name])
+            deliver(framework, arrays[label(name)], operands[name])
     return out
 
 
@@ -187,11 +189,11 @@ def _prepare_program(
     )
     for name in program.outputs:
         if admitted[label(name)] is not operands[name]:
-            _check_writable(operands[name], label(name))
+            check_writable(operands[name], label(name))
     return program
 
 
-def _deliver(framework: Framework, written: Array, given: Array) -> None:
+def deliver(framework: Framework, written: Array, given: Array) -> None:
     """`written` is the caller's array, or the copy that has stood in for it."""
     handler = framework.handler_of(given)
     if written is given:
@@ -200,7 +202,7 @@ def _deliver(framework: Framework, written: Array, given: Array) -> None:
         handler.adopt(given)[...] = written
 
 
-def _check_writable(out: Array, name: str) -> None:
+def check_writable(out: Array, name: str) -> None:
     """For one that the binding will see only a copy of."""
     if not getattr(out.flags, "writeable", True):
         raise InvalidArgumentError(f"{name} is read-only")

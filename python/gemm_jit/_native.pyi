@@ -32,8 +32,12 @@ def multiply(
     alpha: float | None = None,
     beta: float | None = None,
     activation: str | None = None,
-    gated: bool = False,
+    gated: int | None = None,  # a gemm_jit_gating
     group_ends: _Array | None = None,
+    route: int | None = None,  # a gemm_jit_route
+    route_ids: _Array | None = None,
+    route_weights: _Array | None = None,
+    k_ends: _Array | None = None,
     epilogue: object | None = None,  # from `epilogue`
     warm_up: tuple[int, int] | None = None,  # runs nothing, and makes kernels ready for these numbers of rows
     only_if_faster: bool = False,

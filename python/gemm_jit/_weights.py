@@ -24,6 +24,7 @@ _E2M1_PAIRS = {"uint8": _U4, "float4_e2m1fn_x2": _U4}
 _KNOWN_AS_BYTES = ("float4_e2m1fn_x2", "float8_e8m0fnu")  # to the binding, since no product takes them
 LABEL_LENGTHS = (6, 7)  # without and with a format's name
 _NAME_BYTES = 8
+_IS_SORTED = 2 << 56  # in the second word of gemm_jit_matrix.packing
 
 
 class _Floats(NamedTuple):
@@ -69,6 +70,10 @@ def format_of(label: tuple[int, ...]) -> str:
     if len(label) == max(LABEL_LENGTHS):
         return label[-1].to_bytes(_NAME_BYTES, "little", signed=True).rstrip(b"\0").decode(errors="replace")
     return {_U4: "int4", _E4M3: "fp8"}.get(label[2], "int8")
+
+
+def is_act_order(label: tuple[int, ...]) -> bool:
+    return bool(label[5] & _IS_SORTED)
 
 
 @outside_graphs

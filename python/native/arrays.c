@@ -20,6 +20,7 @@ static const struct {
     [GEMM_JIT_I8] = {GJ_DL_INT, 8, "int8"},
     [GEMM_JIT_I32] = {GJ_DL_INT, 32, "int32"},
     [GEMM_JIT_U4] = {GJ_DL_UINT, 8, "uint8"},
+    [GJ_PY_I64] = {GJ_DL_INT, 64, "int64"},
 };
 
 static const char known_dtypes[] = "gemm-jit takes float64, float32, float16, bfloat16, FP8, int8 and int32";
@@ -28,10 +29,14 @@ const char *gj_py_dtype_name(gemm_jit_dtype dtype) {
     return dtypes[dtype].name;
 }
 
-static bool read_dtype(const gj_dl_tensor *tensor, gj_py_array *array) {
-    for (array->dtype = GEMM_JIT_F64; array->dtype <= GEMM_JIT_U4; array->dtype++)
+static bool takes(const gj_py_loan *loan, gemm_jit_dtype dtype) {
+    return dtype == GJ_PY_I64 ? loan->takes_int64 : dtypes[dtype].name != NULL;
+}
+
+static bool read_dtype(const gj_py_loan *loan, const gj_dl_tensor *tensor, gj_py_array *array) {
+    for (array->dtype = GEMM_JIT_F64; array->dtype <= GJ_PY_I64; array->dtype++)
         if (dtypes[array->dtype].code == tensor->type_code && dtypes[array->dtype].bits == tensor->bits &&
-            tensor->lanes == 1)
+            tensor->lanes == 1 && takes(loan, array->dtype))
             return true;
     const char *kind = tensor->type_code == GJ_DL_INT ? "int" : tensor->type_code == GJ_DL_UINT ? "uint" : NULL;
     return kind ? gj_py_foreign("%s is %s%d: %s", array->name, kind, tensor->bits, known_dtypes)
@@ -76,7 +81,7 @@ static bool read_tensor(gj_py_loan *loan, const gj_dl_tensor *tensor, gj_py_arra
         array->shape[i] = tensor->shape[i];
         array->strides[i] = tensor->strides ? tensor->strides[i] : dense;
     }
-    return join_device(loan, array->name, tensor) && read_dtype(tensor, array);
+    return join_device(loan, array->name, tensor) && read_dtype(loan, tensor, array);
 }
 
 // Such a table lasts as long as the process.
@@ -197,8 +202,8 @@ static bool read_layout(gj_py_loan *loan, PyObject *layout, gj_py_array *array) 
     tensor.dimensions = (int32_t)PyTuple_Size(given_shape);
     GJ_PY_TRY(read_sizes(array->name, given_shape, tensor.dimensions, shape));
     GJ_PY_TRY(read_sizes(array->name, given_strides, tensor.dimensions, strides));
-    for (int known = GEMM_JIT_F64; known <= GEMM_JIT_U4; known++) {
-        if (strcmp(dtypes[known].name, dtype) == 0) {
+    for (gemm_jit_dtype known = GEMM_JIT_F64; known <= GJ_PY_I64; known++) {
+        if (takes(loan, known) && strcmp(dtypes[known].name, dtype) == 0) {
             tensor.type_code = dtypes[known].code;
             tensor.bits = dtypes[known].bits;
             return read_tensor(loan, &tensor, array);
@@ -209,7 +214,7 @@ static bool read_layout(gj_py_loan *loan, PyObject *layout, gj_py_array *array) 
 
 bool gj_py_open_loan(PyObject *stream, gj_py_loan *loan) {
     loan->first = NULL;
-    loan->takes_layouts = false;
+    loan->takes_layouts = loan->takes_int64 = false;
     loan->device = (gj_py_device){0};
     loan->array_count = loan->capsule_count = 0;
     loan->stream = stream ? PyLong_AsVoidPtr(stream) : NULL;

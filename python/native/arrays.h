@@ -5,8 +5,11 @@
 
 enum {
     GJ_PY_MOST_DIMENSIONS = 64, // as in NumPy
-    GJ_PY_MOST_ARRAYS = 16 + GEMM_JIT_MAX_OPERANDS
+    GJ_PY_MOST_ARRAYS = 20 + GEMM_JIT_MAX_OPERANDS
 };
+
+// The type of a router's ids in PyTorch. No matrix has it.
+#define GJ_PY_I64 ((gemm_jit_dtype)(GEMM_JIT_E8M0 + 1))
 
 typedef struct gj_py_device {
     gemm_jit_backend backend;
@@ -35,6 +38,7 @@ typedef struct gj_py_loan {
     gj_py_device device;
     const char *first;
     bool takes_layouts; // nothing will be read or written, so a Layout may stand for an array
+    bool takes_int64;
     int array_count, capsule_count;
     gj_py_bounds bounds[GJ_PY_MOST_ARRAYS];
     PyObject *capsules[GJ_PY_MOST_ARRAYS];

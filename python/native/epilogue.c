@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "python/native/routing.h"
+
 static const char CAPSULE_NAME[] = "gemm_jit.epilogue";
 
 typedef struct operand {
@@ -102,14 +104,15 @@ static bool read_matrix(const gj_py_array *array, const operand *own, gj_py_oper
     gj_py_view view;
     GJ_PY_TRY(gj_py_view_by_rows(array, into.rows, &view));
     *placed = (gemm_jit_operand){view.matrix.data, view.matrix.ld, view.matrix.batch_stride};
-    return gj_py_check_shape(array, &view, into.args->batch, into.args->m, columns_of(into.args, own->shape));
+    return gj_py_check_shape(array, &view, into.args->batch, gj_py_rows_of_d(into.args),
+                             columns_of(into.args, own->shape));
 }
 
 // An input may be one for all of a batch, or for all groups.
 static bool read_vector(const gj_py_array *array, const operand *own, const gemm_jit_args *args,
                         gemm_jit_operand *placed) {
     bool has_rows = own->shape == GEMM_JIT_SHAPE_PER_ROW;
-    int64_t count, length = has_rows ? args->m : columns_of(args, own->shape);
+    int64_t count, length = has_rows ? gj_py_rows_of_d(args) : columns_of(args, own->shape);
     int64_t planes = args->groups && !has_rows && !own->is_output ? args->groups : args->batch;
     GJ_PY_TRY(gj_py_count_dense(array, &count));
     if (count != planes * length && (own->is_output || count != length))

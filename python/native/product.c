@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "python/native/epilogue.h"
+#include "python/native/routing.h"
 
 enum {
     SCALE_BLOCK = 128,
@@ -99,8 +100,9 @@ static bool read_inputs(const gj_py_fields *fields, gj_py_product *p) {
     gj_py_view a, b = {0};
     GJ_PY_TRY(borrow_numbers(p, "a", fields->a, &a_array));
     GJ_PY_TRY(fields->packed ? read_packed(fields, p, &b_array, &b) : read_plain(fields, p, &b_array, &b));
-    p->rows = b.planes == 1 || fields->group_ends ? GJ_PY_FOLDED : GJ_PY_BATCH;
-    bool only_by_rows = fields->down && a_array.dtype == GEMM_JIT_F32;
+    bool is_grouped = fields->group_ends || fields->route;
+    p->rows = (b.planes == 1 || is_grouped) && !fields->k_ends ? GJ_PY_FOLDED : GJ_PY_BATCH;
+    bool only_by_rows = fields->route || (fields->down && a_array.dtype == GEMM_JIT_F32);
     GJ_PY_TRY(only_by_rows ? gj_py_view_by_rows(&a_array, p->rows, &a) : gj_py_view_of(&a_array, p->rows, &a));
     if (a.columns != b.columns)
         return gj_py_invalid("the input has the shape %s, but the weights have k = %" PRId64,
@@ -112,10 +114,12 @@ static bool read_inputs(const gj_py_fields *fields, gj_py_product *p) {
     bool is_constant;
     GJ_PY_TRY(read_flag(fields->constant, &is_constant));
     args->b.flags = is_constant ? GEMM_JIT_CONSTANT : 0;
-    *(fields->group_ends ? &args->groups : &args->batch) = b.planes;
+    *(is_grouped ? &args->groups : &args->batch) = b.planes;
     GJ_PY_TRY(
         read_list(p, "group_ends", fields->group_ends, GEMM_JIT_I32, args->groups, (const void **)&args->group_ends));
-    return gj_py_check_shape(&a_array, &a, args->batch, args->m, args->k);
+    GJ_PY_TRY(!fields->route || gj_py_read_routing(fields, &p->loan, args));
+    GJ_PY_TRY(!fields->k_ends || gj_py_read_k_ends(fields->k_ends, &p->loan, args));
+    return gj_py_check_shape(&a_array, &a, args->batch, gj_py_rows_of_a(args), args->k);
 }
 
 static bool read_output(const gj_py_fields *fields, gj_py_product *p) {
@@ -131,11 +135,11 @@ static bool read_output(const gj_py_fields *fields, gj_py_product *p) {
     GJ_PY_TRY(borrow_numbers(p, "out", fields->out, &array));
     if (array.read_only)
         return gj_py_invalid("out is read-only");
-    bool only_by_rows = fields->packed || fields->down || fields->group_ends || fields->gated || fields->epilogue;
+    bool only_by_rows = fields->packed || fields->down || args->groups || fields->gated || fields->epilogue;
     GJ_PY_TRY(only_by_rows ? gj_py_view_by_rows(&array, p->rows, &view) : gj_py_view_of(&array, p->rows, &view));
     args->d = view.matrix;
     bool is_half = fields->gated || shape == GEMM_JIT_SHAPE_MATRIX_OF_PAIRS;
-    return gj_py_check_shape(&array, &view, args->batch, args->m, is_half ? args->n / 2 : args->n);
+    return gj_py_check_shape(&array, &view, args->batch, gj_py_rows_of_d(args), is_half ? args->n / 2 : args->n);
 }
 
 static bool read_addends(const gj_py_fields *fields, gj_py_product *p) {
@@ -264,7 +268,6 @@ static bool read_lora(const gj_py_fields *fields, gj_py_product *p) {
 }
 
 static bool read_options(const gj_py_fields *fields, gemm_jit_args *args) {
-    args->gating = fields->gated ? GEMM_JIT_GATED_PAIRS : GEMM_JIT_UNGATED;
     bool is_invariant, only_if_faster, is_fixed;
     GJ_PY_TRY(read_flag(fields->batch_invariant, &is_invariant) && read_flag(fields->only_if_faster, &only_if_faster));
     GJ_PY_TRY(read_flag(fields->fixed_choice, &is_fixed));
@@ -273,7 +276,9 @@ static bool read_options(const gj_py_fields *fields, gemm_jit_args *args) {
     args->fixed_choice = is_fixed;
     if (fields->activation && !PyUnicode_Check(fields->activation))
         return gj_py_invalid("activation must be a name, such as \"relu\"");
-    if (fields->math)
+    if (fields->gated)
+        args->gating = (gemm_jit_gating)PyLong_AsLong(fields->gated);
+    if (fields->math && !PyErr_Occurred())
         args->math = (gemm_jit_math)PyLong_AsLong(fields->math);
     if (fields->activation && !PyErr_Occurred())
         args->activation = PyUnicode_AsUTF8AndSize(fields->activation, NULL);

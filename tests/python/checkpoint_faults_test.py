@@ -49,7 +49,6 @@ def set_entry(folder, path, value):
     ("kind", "path", "value"),
     [
         ("gptq", "quant_method", "hqq"),
-        ("gptq", "quant_method", "mxfp4"),
         ("gptq", "bits", 8),
         ("gptq", "bits", 3),
         ("gptq", "checkpoint_format", "marlin"),
@@ -193,21 +192,6 @@ def test_a_quantised_embedding(copy_of):
     edit_tensors(folder, lambda t: t.update({f"{name}.weight": t[f"{name}.weight"].to(torch.float8_e4m3fn)}))
     with pytest.raises(UnsupportedError, match=f"{name} is quantised"):
         from_pretrained(folder)
-
-
-@pytest.mark.parametrize("is_fused", [False, True])
-@torch.no_grad()
-def test_experts_load_in_16_bits_and_are_refused_when_quantised(is_fused, tmp_path):
-    sizes = {"hidden_size": 128, "intermediate_size": 64, "num_attention_heads": 2, "num_key_value_heads": 2}
-    config = transformers.MixtralConfig(**sizes, num_hidden_layers=1, vocab_size=64, num_local_experts=2)
-    original = transformers.MixtralForCausalLM(config).bfloat16()
-    original.save_pretrained(tmp_path, save_original_format=not is_fused)
-    edit_config(tmp_path, lambda config: config.update(quantization_config={"quant_method": "fbgemm_fp8"}))
-    experts = from_pretrained(tmp_path).model.layers[0].mlp.experts
-    assert torch.equal(experts.down_proj, original.model.layers[0].mlp.experts.down_proj)
-    edit_tensors(tmp_path, lambda t: t.update({key: t[key].to(torch.float8_e4m3fn) for key in t if "experts" in key}))
-    with pytest.raises(UnsupportedError, match="quantised experts"):
-        from_pretrained(tmp_path)
 
 
 @pytest.mark.parametrize(

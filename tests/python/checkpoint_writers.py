@@ -73,6 +73,7 @@ def by_layer(encode, settings, *, is_static=False, side_file=None):
             edit_config(folder, lambda config: config.update(quantization_config=settings))
         return decoded
 
+    write.encode, write.settings, write.is_static = encode, settings, is_static
     return write
 
 

@@ -10,7 +10,7 @@ from gemm_jit._frameworks import PYTORCH
 from gemm_jit._unpack import unpacked
 from gemm_jit.torch._operator import Product
 
-_SCALE_BLOCK = 128
+SCALE_BLOCK = 128
 
 
 def _unpack(weight: Tensor, packed: Sequence[int], dtype: torch.dtype) -> Tensor:
@@ -32,7 +32,7 @@ torch.library.register_fake("gemm_jit::unpack", _fake)
 def _scales_by_channels(scales: Tensor, n: int, segment_ends: Sequence[int] | None) -> Tensor:
     """With a row for each channel or one for all, and a column for each block of k or one for all."""
     if scales.ndim == 2:
-        return scales if len(scales) in (1, n) else scales[:, None].expand(-1, _SCALE_BLOCK, -1).flatten(0, 1)[:n]
+        return scales if len(scales) in (1, n) else scales[:, None].expand(-1, SCALE_BLOCK, -1).flatten(0, 1)[:n]
     if segment_ends and scales.numel() == len(segment_ends) > 1:
         sizes = [end - start for start, end in pairwise((0, *segment_ends))]
         scales = torch.cat([scales[part].expand(size) for part, size in enumerate(sizes)])
@@ -45,9 +45,9 @@ def _scaled(weight: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
     if blocks == 1:
         return weight.to(dtype, copy=True).mul_(scales)
     wide = weight.to(dtype, copy=True, memory_format=torch.contiguous_format)
-    if k % _SCALE_BLOCK:
-        wide = torch.nn.functional.pad(wide, (0, -k % _SCALE_BLOCK))
-    return wide.view(n, blocks, _SCALE_BLOCK).mul_(scales[..., None]).flatten(1)[:, :k]
+    if k % SCALE_BLOCK:
+        wide = torch.nn.functional.pad(wide, (0, -k % SCALE_BLOCK))
+    return wide.view(n, blocks, SCALE_BLOCK).mul_(scales[..., None]).flatten(1)[:, :k]
 
 
 def dense_weight(product: Product, dtype: torch.dtype) -> Tensor:
@@ -58,3 +58,16 @@ def dense_weight(product: Product, dtype: torch.dtype) -> Tensor:
     elif scales is not None:
         return _scaled(weight, _scales_by_channels(scales.detach(), len(weight), product.segment_ends), dtype)
     return weight.to(dtype)
+
+
+def dense_experts(weight: Tensor, packed: Sequence[int] | None, scales: Tensor | None, dtype: torch.dtype) -> Tensor:
+    """experts x n x k, from weights that are plain, packed for that type, or scaled."""
+    if packed:
+        matrices: Tensor = torch.ops.gemm_jit.unpack.default(weight, packed, dtype)
+        return matrices
+    if scales is None:
+        return weight
+    experts, n, _ = weight.shape
+    if scales.shape[1] not in (1, n):
+        scales = scales.repeat_interleave(SCALE_BLOCK, 1)[:, :n]
+    return _scaled(weight.flatten(0, 1), scales.expand(-1, n, -1).flatten(0, 1), dtype).view(experts, n, -1)

@@ -1,6 +1,7 @@
 """What a module runs beside its `forward`."""
 
 from collections import OrderedDict
+from types import MethodType
 from typing import Any
 
 from torch import nn
@@ -39,6 +40,12 @@ def weight_hooks(module: nn.Module) -> list[Any]:
 def refresh_weight(module: nn.Module) -> None:
     for hook in weight_hooks(module):
         hook(module, ())
+
+
+def change_class(module: Any, new: type[Any]) -> None:
+    module.__class__ = new
+    if "_old_forward" in module.__dict__:  # Accelerate's hooks hold the method that they found
+        module._old_forward = MethodType(new.forward, module)
 
 
 def move_hooks(old: nn.Module, new: nn.Module) -> None:

@@ -70,21 +70,24 @@ _SCHEMA_TYPES: dict[object, str] = {
     Tensor | None: "Tensor?",
     float: "float",
     bool: "bool",
+    int: "int",
+    str | None: "str?",
     Sequence[int] | None: "int[]?",
     torch.dtype | None: "ScalarType?",
 }
 
 
-def _schema() -> str:
-    defaults = Product._field_defaults
+def schema_of(fields: Any) -> str:
+    """Of an operator whose arguments are those of a NamedTuple."""
+    defaults = fields._field_defaults
     arguments = (
         f"{_SCHEMA_TYPES[kind]} {name}" + (f"={defaults[name]}" if name in defaults else "")
-        for name, kind in get_type_hints(Product).items()
+        for name, kind in get_type_hints(fields).items()
     )
     return f"({', '.join(arguments)}) -> Tensor"
 
 
-torch.library.define("gemm_jit::linear", _schema(), tags=torch.Tag.pt2_compliant_tag)
+torch.library.define("gemm_jit::linear", schema_of(Product), tags=torch.Tag.pt2_compliant_tag)
 
 
 def empty_result(product: Product) -> Tensor:

@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from types import MethodType
 from typing import Any, TypeVar
 
 import torch
@@ -10,6 +9,9 @@ from torch import nn
 from torch.torch_version import TorchVersion
 
 from gemm_jit._offers import query
+from gemm_jit.torch._experts._forward import names_of_projections
+from gemm_jit.torch._experts._layer import ExpertsLayer, has_interface, take
+from gemm_jit.torch._hooks import change_class
 from gemm_jit.torch._layers import Layer, Linear, LoraLinear, PlainLayer
 from gemm_jit.torch._notes import Notes
 from gemm_jit.torch._offers import layout
@@ -38,12 +40,6 @@ def our_classes() -> dict[type, type]:
     return {ours.__bases__[-1]: ours for ours in classes}
 
 
-def _change_class(module: Any, new: type[Any]) -> None:
-    module.__class__ = new
-    if "_old_forward" in module.__dict__:  # Accelerate's hooks hold the method that they found
-        module._old_forward = MethodType(new.forward, module)
-
-
 def is_plain_weight(weight: Any) -> bool:
     """Any other, such as a quantised, a sparse or a distributed tensor, brings a product of its own."""
     return type(weight) in PLAIN_TYPES and weight.layout == torch.strided and weight.is_floating_point()
@@ -70,15 +66,25 @@ def _open_devices(model: nn.Module) -> None:
         query(a=one, b=one, out=one, only_if_faster=True)
 
 
+def has_plain_experts(module: nn.Module) -> bool:
+    """Patched or not."""
+    if not (isinstance(module, ExpertsLayer) or has_interface(module)):
+        return False
+    weights = [module._parameters.get(name) for name in names_of_projections(module)]
+    return all(each is not None and is_plain_weight(each) and each.itemsize > 1 for each in weights)
+
+
 def change_classes(model: nn.Module) -> None:
     classes = our_classes()
     for module in model.modules():
         weight = module._parameters.get("weight")
         if type(module) in classes and (weight is None or is_plain_weight(weight)):
-            _change_class(module, classes[type(module)])
+            change_class(module, classes[type(module)])
             if isinstance(module, PlainLayer):
                 module._notes, module.declines = Notes(), True
-        if isinstance(module, Layer):
+        if has_plain_experts(module):
+            take(module)
+        if isinstance(module, Layer | ExpertsLayer):
             _align_parameters(module)
     _follow_base_layers(model)
     _open_devices(model)
@@ -91,16 +97,18 @@ def change_classes(model: nn.Module) -> None:
 
 
 def patch(model: _Model, *, always: bool = False, batch_invariant: bool = False) -> _Model:
-    """Makes the model's linear layers run on gemm-jit wherever that has measured faster, in place, and returns it.
+    """Makes the model's linear layers and experts run on gemm-jit wherever that has measured faster, in place.
 
     Only their classes change, so parameters, hooks and the state dict stay as they are. With `always` or
     `batch_invariant` no product is left to PyTorch for speed.
     """
     change_classes(model)
     for module in model.modules():
-        if isinstance(module, Layer):
+        if isinstance(module, Layer | ExpertsLayer):
             module.batch_invariant = batch_invariant
-        if isinstance(module, PlainLayer) and "_notes" in vars(module):  # and so not one that the user made
+        if isinstance(module, PlainLayer | ExpertsLayer) and "_notes" in vars(
+            module
+        ):  # and so not one that the user made
             module.declines = not (always or batch_invariant)
     _follow_base_layers(model)
     return model
@@ -111,8 +119,10 @@ def unpatch(model: _Model) -> _Model:
     classes = {ours: theirs for theirs, ours in our_classes().items()}
     needed = {module.base_layer for module in model.modules() if isinstance(module, LoraLinear)}
     for module in model.modules():
-        if type(module) in classes and module not in needed:
-            _change_class(module, classes[type(module)])
+        if "their_class" in vars(type(module)):
+            classes[type(module)] = vars(type(module))["their_class"]
+        if type(module) in classes and module not in needed and not getattr(module, "is_quantized", False):
+            change_class(module, classes[type(module)])
             for name in ("declines", "_notes"):
                 vars(module).pop(name, None)
     return model

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Hashable, Iterator
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -15,10 +15,12 @@ from gemm_jit.torch import _gradients
 from gemm_jit.torch._autocast import autocast_dtype, cast_to, under_autocast
 from gemm_jit.torch._composite import why_no_composite
 from gemm_jit.torch._declining import DTYPE_NUMBERS, is_stored_by_channels
+from gemm_jit.torch._experts._layer import ExpertsLayer
+from gemm_jit.torch._experts._offers import ExpertsOutline
 from gemm_jit.torch._kernels import allows_tf32, fields_of, is_choice_fixed, run
 from gemm_jit.torch._layers import Layer, LoraLinear, PlainLayer
 from gemm_jit.torch._notes import OF_BIAS, OF_INPUT, OF_WEIGHT, Call
-from gemm_jit.torch._offers import layout, stream_of
+from gemm_jit.torch._offers import Problem, described, is_sharded, likeness_of, meta_tensor, on_meta
 from gemm_jit.torch._operator import TENSORS, Product, empty_result
 from gemm_jit.torch._patch import is_plain_weight
 
@@ -26,54 +28,6 @@ FORWARD = "forward"
 COMPILED = "compiled"
 FUSED = "fused"
 DTYPES = {number: dtype for dtype, number in DTYPE_NUMBERS.items()}
-
-_ALIGNMENT = 16  # bytes, beyond which no kernel gains
-
-
-class Problem(NamedTuple):
-    role: str  # FORWARD, COMPILED, FUSED or a gradient
-    fields: dict[str, Any]  # the binding's arguments, with layouts for tensors
-
-    @property
-    def sizes(self) -> tuple[int, int, int]:
-        """m, n and k."""
-        m, n = self.fields["out"].shape
-        return m, n, self.fields["a"].shape[1]
-
-
-def _meta(shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype, address: int) -> Tensor:
-    """Its offset stands for its address."""
-    offset = address % _ALIGNMENT // dtype.itemsize
-    reach = sum(size * stride for size, stride in zip(shape, strides, strict=True))
-    return torch.empty(offset + reach + 1, dtype=dtype, device="meta").as_strided(shape, strides, offset)
-
-
-def _is_sharded(tensor: Tensor) -> bool:
-    """Between calls. FSDP gathers it into a plain one for each."""
-    return isinstance(tensor, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ()))
-
-
-def _on_meta(argument: Any) -> Any:
-    if not isinstance(argument, Tensor):
-        return argument
-    if _is_sharded(argument):
-        return torch.empty(argument.shape, dtype=argument.dtype, device="meta")
-    return _meta(argument.shape, argument.stride(), argument.dtype, argument.data_ptr())
-
-
-def _likeness(argument: object) -> Hashable:
-    if isinstance(argument, Tensor):
-        return argument.shape, argument.stride(), argument.dtype, argument.storage_offset()
-    return None if isinstance(argument, float) else repr(argument)
-
-
-def _described(fields: dict[str, Any], device: torch.device) -> dict[str, Any]:
-    layouts = {
-        name: layout(each.shape, each.stride(), each.dtype, device, int(each.storage_offset()) * each.itemsize)
-        for name, each in fields.items()
-        if isinstance(each, Tensor)
-    }
-    return fields | layouts | {"stream": stream_of(device)}
 
 
 class Offered(NamedTuple):
@@ -93,14 +47,14 @@ class Offered(NamedTuple):
 
     def _parameters(self) -> list[Any]:
         weight, bias = (
-            cast_to(_on_meta(each), DTYPES[self.call.dtype]) for each in (self.layer.weight, self.layer.bias)
+            cast_to(on_meta(each), DTYPES[self.call.dtype]) for each in (self.layer.weight, self.layer.bias)
         )
         return [weight.t() if self.layer.is_by_channels else weight, bias]
 
     @property
     def likeness(self) -> Hashable:
         """The same for layers that have the same problems."""
-        return self.layer.weight.device, self.call, *map(_likeness, self._parameters())
+        return self.layer.weight.device, self.call, *map(likeness_of, self._parameters())
 
     def note(self, rows: int, has_weight_gradient: bool) -> None:
         """As a call would, for `report`."""
@@ -111,7 +65,7 @@ class Offered(NamedTuple):
         call, (matrix, bias) = self.call, self._parameters()
         k, n = matrix.shape
         strides = (1, call.ld or m) if call.is_transposed else (call.ld or k, 1)
-        rows, gradient = _meta((m, k), strides, matrix.dtype, call.address), matrix.new_empty(m, n)
+        rows, gradient = meta_tensor((m, k), strides, matrix.dtype, call.address), matrix.new_empty(m, n)
         operands = {FORWARD: (rows, matrix, bias)}
         if call.gradients & OF_INPUT:
             operands["input gradient"] = (gradient, matrix.t(), None)
@@ -128,7 +82,7 @@ class Offered(NamedTuple):
                 "math": math,
             }
             fields.update(only_if_faster=True, fixed_choice=bool(call.fixed_choice))
-            yield Problem(role, _described(fields, self.layer.weight.device))
+            yield Problem(role, described(fields, self.layer.weight.device))
 
 
 class Outline(NamedTuple):
@@ -144,19 +98,19 @@ class Outline(NamedTuple):
         factors = {"weight": product.weight, "down": product.down, "up": product.up}
         trained = ("input", *(name for name, each in factors.items() if each is not None and each.requires_grad))
         has_gradients = trains and not why_no_composite(product)
-        return cls(Product._make(map(_on_meta, product)), product.input.device, trained * has_gradients, only_if_faster)
+        return cls(Product._make(map(on_meta, product)), product.input.device, trained * has_gradients, only_if_faster)
 
     @property
     def likeness(self) -> Hashable:
-        return *self[1:], *map(_likeness, self.product)
+        return *self[1:], *map(likeness_of, self.product)
 
     def _arguments(self, part: Product) -> dict[str, Any]:
         """With a dense layout for each tensor that a call would copy."""
         fields: dict[str, Any] = fields_of(part, self.device.type == "cuda") | {"only_if_faster": self.only_if_faster}
         while True:
             try:
-                _native.query(**(described := _described(fields, self.device)))
-                return described
+                _native.query(**(layouts := described(fields, self.device)))
+                return layouts
             except NeedsCopy as refused:
                 name = refused.args[0]
             fields[name] = fields[name].new_empty(fields[name].shape)
@@ -182,6 +136,9 @@ class Outline(NamedTuple):
         return found
 
 
+AnyOutline: TypeAlias = Outline | Offered | ExpertsOutline
+
+
 def is_in_training(model: nn.Module) -> bool:
     return model.training and torch.is_grad_enabled() and any(each.requires_grad for each in model.parameters())
 
@@ -198,11 +155,13 @@ def _own_product(module: Any) -> Product | None:
     return None
 
 
-def outline_of(module: nn.Module, trains: bool) -> Outline | Offered | None:
+def outline_of(module: nn.Module, trains: bool) -> AnyOutline | None:
     """None for a module that makes no product itself, or not on a device that we serve."""
+    if isinstance(module, ExpertsLayer):
+        return module.outline(trains)
     if isinstance(module, PlainLayer) and module.declines and not module.batch_invariant:
         weight = module.weight
-        is_matrix = (is_plain_weight(weight) or _is_sharded(weight)) and weight.ndim == 2
+        is_matrix = (is_plain_weight(weight) or is_sharded(weight)) and weight.ndim == 2
         is_served = is_matrix and (weight.is_cuda or weight.is_cpu) and weight.dtype in DTYPE_NUMBERS
         return Offered.expected(module, trains) if is_served else None
     with torch.set_grad_enabled(trains):
@@ -212,7 +171,7 @@ def outline_of(module: nn.Module, trains: bool) -> Outline | Offered | None:
         return Outline.of(under_autocast(product), trains, getattr(module, "declines", False))
 
 
-def outlines_of(module: nn.Module, trains: bool) -> Iterator[Outline | Offered]:
+def outlines_of(module: nn.Module, trains: bool) -> Iterator[AnyOutline]:
     outline = outline_of(module, trains)
     if outline is not None:
         yield outline

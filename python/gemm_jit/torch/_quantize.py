@@ -11,9 +11,12 @@ from torch.nn.utils import parametrize
 
 from gemm_jit._errors import InvalidArgumentError, choose
 from gemm_jit.torch._checkpoints._saving import mark_as_quantized
+from gemm_jit.torch._experts._forward import names_of_projections
+from gemm_jit.torch._experts._layer import set_stacks
+from gemm_jit.torch._experts._stacks import stacked
 from gemm_jit.torch._hooks import move_hooks, refresh_weight, weight_hooks
 from gemm_jit.torch._layers import Linear, PlainLayer
-from gemm_jit.torch._patch import change_classes, is_plain_weight, our_classes
+from gemm_jit.torch._patch import change_classes, has_plain_experts, is_plain_weight, our_classes
 from gemm_jit.torch._quantized import Fp8Linear, Int4Linear, Int8Linear, PackedLinear, QuantizedLayer
 from gemm_jit.torch._quantized._rounding import GROUP_SIZES, PackedFormat, checked_group_size
 from gemm_jit.torch._weight_readers import names_read_by
@@ -112,14 +115,27 @@ def _check(name: str, weight: Tensor, format: str) -> None:
         raise InvalidArgumentError(f"{name}'s weight is empty or on the meta device: load it first, or skip it")
 
 
-def _rounded(layer: Any, format: _Format, group_size: int | None) -> QuantizedLayer:
-    weight = _weight_of(layer)
+def _rounded(weight: Tensor, bias: Any, format: _Format, group_size: int | None) -> QuantizedLayer:
     if format != "fp8" and format != "int8":
         kind = Int4Linear if format == "int4" else PackedLinear
-        return kind.from_float(weight, layer.bias, format=format, group_size=group_size)
-    rounded = (Fp8Linear if format == "fp8" else Int8Linear).from_float(weight, layer.bias)
+        return kind.from_float(weight, bias, format=format, group_size=group_size)
+    rounded = (Fp8Linear if format == "fp8" else Int8Linear).from_float(weight, bias)
     rounded.weight = rounded.weight.flatten()  # so that no code can take it for the weight that it replaces
     return rounded
+
+
+def _chosen_experts(model: nn.Module, skip: Collection[str] | None) -> dict[str, Any]:
+    kept = {*_skipped(dict(model.named_modules(remove_duplicate=False)), skip)}
+    kept.update(below for module in model.modules() for below in _needed_in_16_bits(module))
+    return {name: each for name, each in model.named_modules() if has_plain_experts(each) and each not in kept}
+
+
+def _round_experts(experts: Any, format: _Format, group_size: int | None) -> None:
+    stacks = {}
+    for name in names_of_projections(experts):
+        weights = getattr(experts, name).mT if experts.is_transposed else getattr(experts, name)
+        stacks[name] = stacked((_rounded(each, None, format, group_size) for each in weights), len(weights), name)
+    set_stacks(experts, stacks)
 
 
 def _leave_fused_paths(model: nn.Module) -> None:
@@ -138,7 +154,7 @@ def quantize(
     skip: Collection[str] | None = None,
     constant: bool = False,
 ) -> _Model:
-    """Replaces the linear layers of a 16-bit model with ones of rounded weights, and patches the rest.
+    """Replaces the linear layers and experts of a 16-bit model with ones of rounded weights, and patches the rest.
 
     `skip` names modules that stay in 16 bits, by one or more whole parts of their names. The default is the head.
     PEFT's adapters stay too, and layers whose weight the model reads for itself.
@@ -156,11 +172,16 @@ def quantize(
         chosen = _chosen(model, skip)
         for layer, names in chosen.items():
             _check(names[0], _weight_of(layer), format)
-        if not chosen:
+        experts = _chosen_experts(model, skip)
+        for name, each in experts.items():
+            _check(name, each.down_proj, format)
+        if not chosen and not experts:
             warnings.warn("quantize found no layer that it may replace", stacklevel=2)
+        for each in experts.values():
+            _round_experts(each, format, group_size)
         while chosen:
             layer, names = chosen.popitem()  # which frees each weight as it goes
-            rounded = _rounded(layer, format, group_size).train(layer.training)
+            rounded = _rounded(_weight_of(layer), layer.bias, format, group_size).train(layer.training)
             rounded.batch_invariant, rounded.constant = getattr(layer, "batch_invariant", False), constant
             move_hooks(layer, rounded)
             for name in names:

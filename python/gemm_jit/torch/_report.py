@@ -7,16 +7,19 @@ from torch import nn
 
 from gemm_jit._offers import Standing, offer, query
 from gemm_jit.torch._declining import repays
+from gemm_jit.torch._experts._layer import ExpertsLayer, has_interface
+from gemm_jit.torch._experts._offers import ExpertsOutline
 from gemm_jit.torch._layers import PlainLayer
 from gemm_jit.torch._notes import Call
+from gemm_jit.torch._offers import Problem
 from gemm_jit.torch._patch import is_plain_weight, our_classes
 from gemm_jit.torch._problems import (
     COMPILED,
     DTYPES,
     FUSED,
+    AnyOutline,
     Offered,
     Outline,
-    Problem,
     compiled_products,
     is_in_training,
     outline_of,
@@ -27,6 +30,7 @@ from gemm_jit.torch._report_table import Report, ReportRow
 # Layers that never decline do not note their calls, so the library is asked about a number of rows in each range.
 _PROBED_ROWS = sorted({max(1, (quarters << power) // 4) for power in range(19) for quarters in range(4, 8)})
 _UNPAID = "the saving is less than the time that taking the call would add"
+_NOT_RUN = "it is ours, but has not run"
 _NOT_MET = "no call has been offered: it has not run, or only in a compiled graph"
 
 
@@ -56,7 +60,7 @@ def _compiled_rows(model: nn.Module) -> Iterator[ReportRow]:
             yield _row(problem, standing, standing.declined or (None if product.is_worth_calling() else _UNPAID))
 
 
-def _probed_rows(outline: Outline) -> Iterator[ReportRow]:
+def _probed_rows(outline: Outline | ExpertsOutline) -> Iterator[ReportRow]:
     """Neighbouring numbers of rows with the same answer make one row, which has the largest."""
     last: dict[int, tuple[Standing | None, Problem]] = {}
     for m in _PROBED_ROWS:
@@ -79,6 +83,10 @@ def _why_not_taken(module: Any) -> str | None:
         )
     if isinstance(module, QuantizedLayer):
         return f"its weight is on {module.weight.device}"
+    if isinstance(module, ExpertsLayer):
+        return next(iter(module._notes.reasons), _NOT_MET)
+    if has_interface(module):
+        return "it has not been patched, or its weights are not dense floating-point tensors"
     if hasattr(type(module), "fused_product"):
         return None
     if isinstance(module, nn.MultiheadAttention):
@@ -100,7 +108,7 @@ class _Reporter:
         self.trains = trains
         self.known: dict[Hashable, list[ReportRow]] = {}  # layers that are alike get one answer
 
-    def _once(self, outline: Outline | Offered) -> list[ReportRow]:
+    def _once(self, outline: AnyOutline) -> list[ReportRow]:
         likeness = outline.likeness
         if isinstance(outline, Offered):
             likeness = likeness, outline.layer.weight.dtype, outline.layer.weight.requires_grad
@@ -110,9 +118,9 @@ class _Reporter:
             ]
         return self.known[likeness]
 
-    def _of_layer(self, outline: Outline | Offered) -> list[ReportRow]:
-        if isinstance(outline, Outline):
-            return self._once(outline) or [_without_product("it is ours, but has not run")]
+    def _of_layer(self, outline: AnyOutline) -> list[ReportRow]:
+        if not isinstance(outline, Offered):
+            return self._once(outline) or [_without_product(_NOT_MET if outline.only_if_faster else _NOT_RUN)]
         notes = outline.layer._notes.calls.copy()  # which another thread may add to
         calls = sorted({Call.from_bytes(note) for note in notes.values() if note})
         rows = [row for call in calls for row in self._once(Offered(outline.layer, call))]
@@ -122,6 +130,8 @@ class _Reporter:
     def rows(self, module: nn.Module, name: str) -> Iterator[ReportRow]:
         if outline := outline_of(module, self.trains):
             yield from (row._replace(layer=name) for row in self._of_layer(outline))
+            reasons = [*module._notes.reasons] if isinstance(module, ExpertsLayer) else []
+            yield from (_without_product(reason)._replace(layer=name) for reason in reasons)
         elif reason := _why_not_taken(module):
             yield _without_product(reason)._replace(layer=name)
         if not outline and not isinstance(module, nn.MultiheadAttention):

@@ -9,7 +9,7 @@ _HEADINGS = ("layer", "product", "m x n x k", "type", "runs on", "tier", "gain",
 
 class ReportRow(NamedTuple):
     layer: str  # as in `named_modules`
-    product: str | None  # "forward", "compiled", "fused" or a gradient. With None, its calls never reached the library.
+    product: str | None  # as "forward", "fused" or a gradient. With None, its calls never reached the library.
     sizes: tuple[int, int, int] | None  # m, n and k
     dtype: str | None
     tier: str | None  # "stand-in", "predicted" or "tuned", if there is a kernel

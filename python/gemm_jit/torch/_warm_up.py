@@ -9,9 +9,13 @@ from tqdm.auto import tqdm
 
 from gemm_jit import _native
 from gemm_jit._errors import InvalidArgumentError
+from gemm_jit._frameworks import PYTORCH
 from gemm_jit._offers import query
 from gemm_jit._settings import current_mode, stats
-from gemm_jit.torch._problems import COMPILED, Offered, Outline, Problem, compiled_products, is_in_training, outlines_of
+from gemm_jit._unpack import unpacked
+from gemm_jit.torch._experts._stacks import PackedExperts
+from gemm_jit.torch._offers import Problem
+from gemm_jit.torch._problems import COMPILED, AnyOutline, Offered, compiled_products, is_in_training, outlines_of
 from gemm_jit.torch._quantized import PackedLinear
 
 
@@ -34,7 +38,7 @@ def _spans(tokens: int | Iterable[int]) -> list[_Span]:
     return [_Span(fewest, most, most == tokens[-1]) for fewest, most in spans if fewest <= most]
 
 
-def _steps(outline: Outline | Offered, span: _Span) -> Iterator[tuple[Problem, tuple[int, int]]]:
+def _steps(outline: AnyOutline, span: _Span) -> Iterator[tuple[Problem, tuple[int, int]]]:
     """Each problem with its own numbers of rows. One token more shows which of its sizes the tokens are, if any."""
     for problem, larger in zip(outline.problems(span.most), outline.problems(span.most + 1), strict=True):
         m, _, k = problem.sizes
@@ -46,9 +50,9 @@ def _steps(outline: Outline | Offered, span: _Span) -> Iterator[tuple[Problem, t
 
 def _warm_up_unpacking(model: nn.Module) -> None:
     """A backward pass unpacks the weights, with a kernel of its own."""
-    layers = (each for each in model.modules() if isinstance(each, PackedLinear))
+    layers = (each for each in model.modules() if isinstance(each, PackedLinear | PackedExperts))
     for layer in {(each.label, each.weight.device): each for each in layers}.values():
-        layer.dequantize()
+        unpacked(PYTORCH, layer.weight.view(-1, layer.label[3])[0], layer.label, layer.input_dtype)
 
 
 def warm_up(model: nn.Module, tokens: int | Iterable[int] = range(1, 65), *, progress: bool = True) -> None:
@@ -60,7 +64,7 @@ def warm_up(model: nn.Module, tokens: int | Iterable[int] = range(1, 65), *, pro
     spans, trains = _spans(tokens), is_in_training(model)
     if spans and spans[0].fewest < 0:
         raise InvalidArgumentError(f"tokens has {spans[0].fewest}: a number of rows cannot be negative")
-    outlines: dict[Any, Outline | Offered] = {}
+    outlines: dict[Any, AnyOutline] = {}
     for outline in outlines_of(model, trains):
         outlines.setdefault(outline.likeness, outline)
         if isinstance(outline, Offered):

@@ -1,10 +1,10 @@
 """The tensors of safetensors files, read one at a time."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from math import prod
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from safetensors import safe_open
@@ -19,8 +19,10 @@ _LENGTH_BYTES = 8
 
 class Entry(NamedTuple):
     file: str
+    key: str
     dtype: str  # as safetensors names it
     shape: tuple[int, ...]
+    expert: int | None = None  # it is that plane of the tensor, and has its shape
 
     @property
     def size(self) -> int:
@@ -29,15 +31,19 @@ class Entry(NamedTuple):
         return prod(self.shape) * int(bits) // 8
 
 
+def open_file(file: str) -> Any:
+    return safe_open(file, "pt")
+
+
 def entries_of(files: Iterable[str]) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for file in files:
-        with safe_open(file, "pt") as opened:
+        with open_file(file) as opened:
             for key in opened.keys():
                 if key in entries:
                     raise InvalidArgumentError(f"{key} is both in {entries[key].file} and in {file}")
                 part = opened.get_slice(key)
-                entries[key] = Entry(file, part.get_dtype(), tuple(part.get_shape()))
+                entries[key] = Entry(file, key, part.get_dtype(), tuple(part.get_shape()))
     return entries
 
 
@@ -77,6 +83,7 @@ class StoredLayer:
         self.entries = entries  # by their names after the stem
         self.dtype = dtype  # of the inputs to pack for
         self.device = torch.device("cpu")
+        self.open: Callable[[str], Any] = open_file  # anew each time, so that the pages that were read are given up
         self._unread = set(entries)
 
     def __contains__(self, suffix: str) -> bool:
@@ -88,9 +95,9 @@ class StoredLayer:
 
     def read(self, suffix: str, dtypes: Collection[str], *shapes: tuple[int, ...]) -> Tensor:
         """A copy on the layer's device. It must have one of the types, and one of the shapes if any are given."""
-        key = f"{self.stem}.{suffix}"
         if (entry := self.entries.get(suffix)) is None:
-            raise InvalidArgumentError(f"the checkpoint has no {key}")
+            raise InvalidArgumentError(f"the checkpoint has no {self.stem}.{suffix}")
+        key = entry.key if entry.expert is None else f"{entry.key}[{entry.expert}]"
         if entry.dtype not in dtypes:
             raise InvalidArgumentError(f"{key} is {entry.dtype}: in this scheme it must be {' or '.join(dtypes)}")
         if shapes and entry.shape not in shapes:
@@ -99,9 +106,9 @@ class StoredLayer:
                 f"{' or '.join(map(str, shapes))}"
             )
         self._unread.discard(suffix)
-        with safe_open(entry.file, "pt") as opened:  # anew, so that the pages that were read are given up
-            tensor: Tensor = opened.get_tensor(key)
-            return tensor.to(self.device, copy=True)
+        opened = self.open(entry.file)
+        tensor: Tensor = opened.get_tensor(key) if entry.expert is None else opened.get_slice(entry.key)[entry.expert]
+        return tensor.to(self.device, copy=True)
 
     def scalar(self, suffix: str) -> Tensor:
         return self.read(suffix, FLOATS, (), (1,), (1, 1)).float().reshape(())
@@ -116,5 +123,5 @@ class StoredLayer:
     def check_all_read(self) -> None:
         if self._unread:
             raise UnsupportedError(
-                f"the checkpoint has {self.stem}.{min(self._unread)}, which is no part of the scheme that gemm-jit reads"
+                f"the checkpoint has {self.entries[min(self._unread)].key}, which is no part of the scheme that gemm-jit reads"
             )

@@ -11,7 +11,9 @@ from transformers.core_model_loading import WeightConverter, WeightRenaming, dot
 from transformers.pytorch_utils import Conv1D
 
 from gemm_jit._errors import InvalidArgumentError, UnsupportedError
+from gemm_jit.torch._checkpoints._experts import ExpertsFinder, StoredExperts
 from gemm_jit.torch._checkpoints._files import FLOATS, Entry, StoredLayer
+from gemm_jit.torch._quantized._layer import HALVES
 
 # In the last part of the name of a tensor that only a quantised checkpoint has.
 QUANTIZED_PART = re.compile("qweight|zero|scale|g_idx|packed|blocks|absmax|quant|compressed|bitmask|^SCB$")
@@ -76,27 +78,37 @@ def _check_shapes(stem: str, entries: dict[str, Entry], names: Names) -> None:
             raise InvalidArgumentError(f"{stem}.{suffix} has the shape {entry.shape}, but the model's is {shape}")
 
 
-def quantized_layers(
+def quantized_parts(
     model: Any, entries: dict[str, Entry], names: Names, dtype: torch.dtype, any_shape: bool
-) -> list[StoredLayer]:
+) -> tuple[list[StoredLayer], list[StoredExperts]]:
     """The tensors tell which they are: lists in the settings are too often of other names, or incomplete."""
-    layers = []
+    layers, half = [], dtype if dtype in HALVES else torch.float16
+    # A linear layer brings each row of a wider input into f16's range, which the rows between two products rule out.
+    experts = ExpertsFinder(model, names.place_of, dtype if dtype in HALVES else torch.bfloat16)
     for stem, own in _by_stem(entries).items():
+        if experts.takes_stack(stem, own):
+            continue
         if not _is_quantized(stem, own, names):
             if not any_shape:
                 _check_shapes(stem, own, names)
+            continue
+        if experts.takes_one_expert(stem, own) or experts.takes_parameters(stem, own):
             continue
         weight, is_converted = names.place_of(f"{stem}.weight")
         name = (weight or "").rpartition(".")[0]
         module = model.get_submodule(name)
         if weight and not is_converted and isinstance(module, nn.Linear | Conv1D):
             n, k = module.weight.shape if isinstance(module, nn.Linear) else module.weight.shape[::-1]
-            layers.append(StoredLayer(stem, name, [kind.__name__ for kind in type(module).__mro__], n, k, own, dtype))
-        elif (experts := _OF_EXPERTS.match(names.renamed(f"{stem}.weight"))) and has_module(model, experts[0]):
-            raise UnsupportedError(f"{stem} is quantised, and gemm-jit does not read quantised experts")
+            layers.append(StoredLayer(stem, name, [kind.__name__ for kind in type(module).__mro__], n, k, own, half))
+        elif (owner := _OF_EXPERTS.match(names.renamed(f"{stem}.weight"))) and has_module(model, owner[0]):
+            raise UnsupportedError(
+                f"{stem} is quantised, but its model does not use transformers' interface for experts"
+            )
         elif is_converted:
             raise UnsupportedError(f"{stem} is quantised, but transformers would rearrange it to make {weight}")
         elif weight or any(names.place_of(f"{stem}.{suffix}")[0] for suffix in own):
             kind = f"a {type(module).__name__}" if weight else "no linear layer"
             raise UnsupportedError(f"{stem} is quantised, but is {kind}: gemm-jit reads only linear layers")
-    return layers
+    for each in experts.found.values():
+        each.check_whole()
+    return layers, [*experts.found.values()]

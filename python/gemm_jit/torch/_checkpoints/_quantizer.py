@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import torch
@@ -14,14 +15,17 @@ from transformers.utils import logging
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
 from gemm_jit._errors import InvalidArgumentError, UnsupportedError
-from gemm_jit.torch._checkpoints._files import FLOATS, StoredLayer, entries_of
-from gemm_jit.torch._checkpoints._matching import KV_SCALES, Names, quantized_layers
+from gemm_jit._weights import is_act_order
+from gemm_jit.torch._checkpoints._experts import StoredExperts
+from gemm_jit.torch._checkpoints._files import FLOATS, StoredLayer, entries_of, open_file
+from gemm_jit.torch._checkpoints._matching import KV_SCALES, Names, quantized_parts
 from gemm_jit.torch._checkpoints._saving import mark_as_quantized
 from gemm_jit.torch._checkpoints._settings import Settings
 from gemm_jit.torch._checkpoints.readers import reader_for
 from gemm_jit.torch._checkpoints.readers._common import Reader
+from gemm_jit.torch._experts._layer import set_stacks
+from gemm_jit.torch._experts._stacks import stacked
 from gemm_jit.torch._quantized import QuantizedLayer
-from gemm_jit.torch._quantized._layer import HALVES
 from gemm_jit.torch._weight_readers import names_read_by
 
 # Not the name that a saved model has, or transformers alone would load one or not by what had been imported.
@@ -75,13 +79,17 @@ def _untie(model: Any, weights: set[str]) -> None:
         model.config.tie_word_embeddings = model.config.get_text_config(decoder=True).tie_word_embeddings = False
 
 
-def _build(reader: Reader, stored: StoredLayer, original: Any, ignore_kv_scales: bool) -> QuantizedLayer:
+def _read(reader: Reader, stored: StoredLayer) -> QuantizedLayer:
     try:
-        layer = reader(stored)
+        return reader(stored)
     except (InvalidArgumentError, UnsupportedError) as error:
         if stored.stem in str(error):
             raise
         raise type(error)(f"{stored.stem}: {error}") from None
+
+
+def _build(reader: Reader, stored: StoredLayer, original: Any, ignore_kv_scales: bool) -> QuantizedLayer:
+    layer = _read(reader, stored)
     if "bias" in stored or original.bias is not None:
         bias = stored.read("bias", FLOATS, (stored.n,))
         if original.bias is not None or bias.any():  # AutoGPTQ stores zeros for a layer that has none
@@ -92,6 +100,39 @@ def _build(reader: Reader, stored: StoredLayer, original: Any, ignore_kv_scales:
     if layer.weight.ndim == 2:  # so that no code can take it for the weight that it replaces
         layer.weight = layer.weight.flatten()
     return layer
+
+
+def _hold_place(experts: StoredExperts) -> None:
+    """As a Placeholder does. The module itself stays, for its biases and its gate."""
+    size = sum(entry.size for layer in experts.layers for entry in layer.entries.values())
+    experts.module.register_buffer("memory", torch.empty(size, dtype=torch.uint8, device="meta"), persistent=False)
+    vars(experts.module).update({name: experts.module._parameters.pop(name) for name in experts.sizes})
+
+
+def _build_experts(reader: Reader, experts: StoredExperts) -> None:
+    device, open_once = experts.module.memory.device, cache(open_file)  # a header has thousands of entries
+    del experts.module.memory
+
+    def read(stored: StoredLayer) -> QuantizedLayer:
+        stored.device, stored.open = device, open_once
+        layer = _read(reader, stored)
+        if "bias" in stored and stored.read("bias", FLOATS).any():  # AutoGPTQ stores zeros for a layer that has none
+            raise UnsupportedError(f"{stored.stem} has a bias, and the model's experts have none")
+        stored.check_all_read()
+        return layer
+
+    stacks = {
+        name: stacked(
+            (read(layers[expert]) for expert in range(experts.count)), experts.count, f"{experts.name}.{name}"
+        )
+        for name, layers in experts.projections.items()
+    }
+    open_once.cache_clear()
+    if any(stack.label and is_act_order(stack.label) for stack in stacks.values()):
+        warnings.warn(
+            "act-order experts have no kernel, and are dequantised for each call, which is slow", stacklevel=2
+        )
+    set_stacks(experts.module, stacks)
 
 
 def _widened(layer: QuantizedLayer, original: Any) -> Any:
@@ -110,6 +151,7 @@ class Quantizer(HfQuantizer):
         # What transformers loads is not quantised. Told otherwise, 5.17 leaves renamed tensors in their stored type.
         self.pre_quantized = False
         self._layers: list[StoredLayer] = []
+        self._experts: list[StoredExperts] = []
 
     def validate_environment(self, *args: Any, device_map: Any = None, **options: Any) -> None:
         devices = set(map(str, device_map.values())) if isinstance(device_map, dict) else set()
@@ -129,16 +171,19 @@ class Quantizer(HfQuantizer):
     def _process_model_before_weight_loading(self, model: Any, **options: Any) -> None:
         config, dtype = self.quantization_config, model.config.dtype
         names, entries = Names(model, config.key_mapping), entries_of(options["checkpoint_files"])
-        half = dtype if dtype in HALVES else torch.float16
-        self._layers = quantized_layers(model, entries, names, half, config.ignore_mismatched_sizes)
+        self._layers, self._experts = quantized_parts(model, entries, names, dtype, config.ignore_mismatched_sizes)
+        for experts in self._experts:
+            _hold_place(experts)
         self._needing_weights = _needing_weights(model) & {stored.name for stored in self._layers}
         for stored in self._layers:
             model.set_submodule(stored.name, Placeholder(stored, model.get_submodule(stored.name)))
         _untie(model, {f"{stored.name}.weight" for stored in self._layers})
         # The attribute by which models tell transformers what not to report.
-        keys = {f"{stored.stem}.{suffix}" for stored in self._layers for suffix in stored.entries}
+        of_first_experts = [layers[0] for experts in self._experts for layers in experts.projections.values()]
+        keys = {entry.key for stored in self._layers + of_first_experts for entry in stored.entries.values()}
         stems = {key.rpartition(".")[0] for key in keys | {names.renamed(key) for key in keys}}
-        ours = [rf"^(?:{'|'.join(map(re.escape, stems))})\.[^.]+$"] if stems else []
+        choices = "|".join(map(re.escape, stems)).replace(r"experts\.0\.", r"experts\.\d+\.")
+        ours = [rf"^(?:{choices})\.[^.]+$"] if stems else []
         model._keys_to_ignore_on_load_unexpected = {*(model._keys_to_ignore_on_load_unexpected or ()), *ours}
 
     def _process_model_after_weight_loading(self, model: Any, **options: Any) -> None:
@@ -156,16 +201,18 @@ class Quantizer(HfQuantizer):
 
                 add_hook_to_module(layer, hook)
             model.set_submodule(stored.name, layer.train(model.training))
+        for experts in logging.tqdm(self._experts, desc="Packing experts") if self._experts else ():
+            _build_experts(reader, experts)
         if widened := sorted(self._needing_weights):
             warnings.warn(
                 f"the model needs the weights of {len(widened)} layers as matrices, so they were dequantised: "
                 f"{widened[0]} is one",
                 stacklevel=2,
             )
-        if len(widened) == len(self._layers):
+        if len(widened) == len(self._layers) and not self._experts:
             HfQuantizer.remove_quantization_config(self, model)
         mark_as_quantized(model)
-        self._layers = []
+        self._layers, self._experts = [], []
 
     def is_serializable(self) -> bool:
         return True

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from gemm_jit.torch._experts._stacks import ExpertStack
 from gemm_jit.torch._quantized import QuantizedLayer
 
 METHOD = "gemm_jit"
@@ -19,7 +20,7 @@ def mark_as_quantized(module: Any) -> None:
     if not isinstance(module, theirs):
         for child in module.children():
             mark_as_quantized(child)
-    elif any(isinstance(each, QuantizedLayer) for each in module.modules()):
+    elif any(isinstance(each, QuantizedLayer | ExpertStack) for each in module.modules()):
         module.config.quantization_config = saved_settings()
         # Saving would otherwise rename, split and join tensors as the original had them, which packed ones cannot bear.
         module._weight_conversions = []

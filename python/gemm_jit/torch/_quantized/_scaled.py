@@ -8,10 +8,9 @@ from torch import Tensor, nn
 from torch._jit_internal import is_scripting
 
 from gemm_jit._errors import InvalidArgumentError
+from gemm_jit.torch._dequantize import SCALE_BLOCK
 from gemm_jit.torch._operator import Product
 from gemm_jit.torch._quantized._layer import QuantizedLayer, input_dtype
-
-_SCALE_BLOCK = 128
 
 
 class ScaledLinear(QuantizedLayer):
@@ -130,8 +129,8 @@ class Fp8Linear(ScaledLinear):
             raise InvalidArgumentError(f"weight is {weight.dtype} of {tuple(weight.shape)}: it must be a matrix of FP8")
 
     def _scale_shapes(self) -> list[tuple[int, ...]]:
-        n, blocks_of_k = self.out_features, -(-self.in_features // _SCALE_BLOCK)
-        of_blocks = [] if self.segment_ends else [(-(-n // _SCALE_BLOCK), blocks_of_k)]
+        n, blocks_of_k = self.out_features, -(-self.in_features // SCALE_BLOCK)
+        of_blocks = [] if self.segment_ends else [(-(-n // SCALE_BLOCK), blocks_of_k)]
         return [*super()._scale_shapes(), (n, blocks_of_k), *of_blocks]
 
     @classmethod

@@ -1,0 +1,1 @@
+"""transformers' experts on gemm-jit. Nothing here imports transformers."""
