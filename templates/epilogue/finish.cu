@@ -1,5 +1,5 @@
 // The epilogue of a warp's fragments: all of it but the stores of D.
-@ inputs("expanding", "fuses_adapter", "wide_operands", "problem", "shrinking", "uses_tma", "view", "stores_vectors")
+@ inputs("expanding", "expansion", "fuses_adapter", "wide_operands", "problem", "shrinking", "uses_tma", "view", "stores_vectors")
 @ local program = problem.epilogue
 @ include("epilogue/evaluate.c")
 
@@ -55,7 +55,7 @@ template <class Value> DEVICE void trade_pair(Value (&values)[SPAN]) {
 
 @ end
 @ if problem.lora then
-@     include(shrinking and "fusion/lora/expand.cu" or "fusion/lora/fused.cu")
+@     include(("fusion/lora/%s.cu"):format(expansion and "terms" or shrinking and "expand" or "fused"))
 
 @ end
 @ local is_traded = { acc = false, row = false, column = false }

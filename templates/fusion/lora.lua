@@ -10,6 +10,7 @@ local util = require("lib.util")
 ---@field shrinking Shrinking|false the first kernel, if there is one
 ---@field beside_shrink boolean the main kernel starts while that still runs
 ---@field expanding boolean the epilogue multiplies the shrunk rows by `up`
+---@field expansion Expansion|false or it adds what a second kernel has made of them
 ---@field adapter_steps integer the steps of k in which the main loop does so instead
 ---@field fuses_adapter boolean the main loop multiplies `down` too, and there is no first kernel
 
@@ -124,21 +125,24 @@ function M.plan(variant, job)
         shrinking = shrinking,
         beside_shrink = M.runs_beside(variant),
         expanding = shrinking and steps == 0,
+        expansion = variant.expand == "kernel" and shrink.expansion(job),
         adapter_steps = steps,
         fuses_adapter = variant.fuse == 1,
     }
 end
 
---- The kernel to run before all others, if there is one.
+--- The kernels to run just before the main one.
 ---@param recipe Recipe
 ---@param variant Variant
 ---@param job Job
----@return Kernel?
-function M.first_kernel(recipe, variant, job)
+---@return Kernel[]
+function M.first_kernels(recipe, variant, job)
     if not job.problem.lora or variant.fuse == 1 then
-        return nil
+        return {}
+    elseif job.target.kind ~= "gpu" then
+        return { shrink.on_cpu(recipe, job) }
     end
-    return job.target.kind == "gpu" and shrink.on_gpu(recipe, job, variant) or shrink.on_cpu(recipe, job)
+    return { shrink.on_gpu(recipe, job, variant), variant.expand == "kernel" and shrink.expand_on_gpu(recipe, job) or nil }
 end
 
 --- Adds the tensor maps through which a main loop's adapter steps, or its extra columns, follow one of its inputs.

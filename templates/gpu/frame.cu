@@ -1,6 +1,6 @@
 @ -- Every GPU kernel is these parts in this order. Each may use what those before it define.
-@ inputs("adapter_instruction", "cluster_size", "instruction", "prepared", "problem", "reduction", "scheduler",
-@     "shrinking", "target", "uses_tma", "variant", "view")
+@ inputs("adapter_instruction", "cluster_size", "expansion", "instruction", "prepared", "problem", "reduction",
+@     "scheduler", "shrinking", "target", "uses_tma", "variant", "view")
 @ if target.language then
 @     include(target.language)
 @ end
@@ -41,6 +41,9 @@ namespace adapters {
 @ include("epilogue/direct.cu")
 @ if shrinking then
 @     include("fusion/lora/shrink.cu")
+@ end
+@ if expansion then
+@     include("fusion/lora/expand_by_adapters.cu")
 @ end
 @ local grouping = problem.groups and "fusion/groups/scheduler.cu" or problem.k_grouped and "fusion/groups/along_k.cu"
 @ include(grouping or scheduler.source)

@@ -172,7 +172,7 @@ function M.recipe(plan, add_inputs)
     recipe:argument("int", "prefetch", variant.prefetch or 0)
 
     local counts = plan.scheduler.recipe(recipe, plan)
-    local shrink = lora.first_kernel(recipe, variant, plan.job)
+    local adapting = lora.first_kernels(recipe, variant, plan.job)
     local before = add_inputs(recipe, plan.job)
     local after = plan.reduction.recipe and plan.reduction.recipe(recipe, plan, counts)
     local reducing = epilogue.add_reductions(recipe, plan.job, plan.chunk)
@@ -185,7 +185,7 @@ function M.recipe(plan, add_inputs)
         cluster = plan.cluster_size,
         main = true,
     }
-    for _, kernel in ipairs(util.concat({ shrink }, first, { before }, { main }, { after }, reducing, { last })) do
+    for _, kernel in ipairs(util.concat(first, { before }, adapting, { main }, { after }, reducing, { last })) do
         kernel.dependent = (variant.overlap or "off") ~= "off"
         recipe:kernel(kernel)
     end

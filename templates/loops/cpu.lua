@@ -92,11 +92,11 @@ return {
         local recipe, first, last = product.recipe(plan.job, plan.tile, count_padding)
         product.add_inputs(recipe, plan.job)
         local floats = m * (k + 16) + k * n + m * (n + 16) + m + n -- as `Shared` in cpu.c
-        local shrink = lora.first_kernel(recipe, plan.variant, plan.job)
+        local adapting = lora.first_kernels(recipe, plan.variant, plan.job)
         local shared_bytes = floats * plan.job.problem.sum.bytes
         local main = { name = "gemm", grid = "tiles", threads = 1, shared_bytes = shared_bytes, main = true }
         local reducing = epilogue.add_reductions(recipe, plan.job, plan.chunk)
-        for _, kernel in ipairs(util.concat({ shrink }, first, { main }, reducing, { last })) do
+        for _, kernel in ipairs(util.concat(adapting, first, { main }, reducing, { last })) do
             recipe:kernel(kernel)
         end
         return recipe

@@ -4,6 +4,7 @@ local family = require("loops.multistage.family")
 local geometry = require("loops.multistage.geometry")
 local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
+local lora_parameters = require("fusion.lora.parameters")
 local shape = require("lib.shape")
 local util = require("lib.util")
 
@@ -68,7 +69,7 @@ return family.loop({
     name = "skinny",
     can_prefetch = true,
     shape = { tile },
-    pipeline = { depth, kernel.band, kernel.overlap, prefetch },
+    pipeline = { depth, kernel.band, kernel.overlap, lora_parameters.expand, prefetch },
     refuse = function(job)
         if not job.view.instruction then
             return "skinny needs a GPU"

@@ -5,6 +5,7 @@ local geometry = require("loops.multistage.geometry")
 local grids = require("gpu.grid")
 local invariance = require("engine.invariance")
 local kernel = require("gpu.kernel")
+local lora_parameters = require("fusion.lora.parameters")
 local shape = require("lib.shape")
 local util = require("lib.util")
 
@@ -77,7 +78,7 @@ return family.loop({
     invariant_rank = 1,
     reads_any_alignment = true,
     shape = { tile, warps },
-    pipeline = { stages, kernel.band, kernel.overlap },
+    pipeline = { stages, kernel.band, kernel.overlap, lora_parameters.expand },
     refuse = function(job)
         return not job.view.instruction and "tiled needs a GPU" or nil
     end,

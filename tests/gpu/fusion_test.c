@@ -59,7 +59,9 @@ static gemm_jit_status check_adapters(gpu_rig *rig) {
 }
 
 TEST(a_graph_follows_changed_ids_and_refilled_slots) {
-    gpu_check_variants(LOOPS, GJ_COUNT(LOOPS), check_adapters);
+    static const char *const variants[] = {"hopper,expand=kernel",   "skinny,expand=kernel",   "tiled,expand=kernel",
+                                           "hopper,expand=epilogue", "skinny,expand=epilogue", "tiled,expand=epilogue"};
+    gpu_check_variants(variants, GJ_COUNT(variants), check_adapters);
 }
 
 static gemm_jit_status check_groups(gpu_rig *rig) {

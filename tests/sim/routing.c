@@ -100,8 +100,26 @@ TEST(the_checker_rejects_a_wrong_sort_and_a_lost_weight) {
     assert_fails(sim_verify(problem, &run), GEMM_JIT_TEMPLATE_ERROR, "in d");
 }
 
+// Rows that each pick their adapter are routed too.
+TEST(adapters_are_expanded_by_a_kernel_of_their_own) {
+    static const sim_run expanding[] = {{"sm_90a", "hopper,expand=kernel", 4, 2, 0},
+                                        {"sm_80", "skinny,expand=kernel", 4, 2, 1},
+                                        {"gfx942", "tiled,expand=kernel", 4, 2, 2},
+                                        {"gfx1100", "tiled,expand=kernel", 4, 2, 3}};
+    for (size_t i = 0; i < GJ_COUNT(expanding); i++) {
+        test_spec spec = spec_plain(21, 300, 256, i == 2 ? GEMM_JIT_F32 : GEMM_JIT_F16);
+        spec.lora = (test_lora){.rank = i % 2 ? 20 : 72, .slots = 6, .segments = 3, .request_rows = 1};
+        spec.lora.own_ranks = spec.lora.own_scales = spec.lora.out_of_range = spec.fenced = true;
+        test_product product = product_create(spec);
+        assert_ok(sim_multiply(&product.args, &expanding[i]));
+        assert_ok(product_check(&product));
+        product_destroy(&product);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(adapters_are_expanded_by_a_kernel_of_their_own),
         cmocka_unit_test(tokens_are_dispatched_and_gated_in_halves),
         cmocka_unit_test(rows_are_combined),
         cmocka_unit_test(experts_may_be_packed_converted_or_unaligned),

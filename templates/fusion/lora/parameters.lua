@@ -10,6 +10,8 @@ local util = require("lib.util")
 
 local M = {}
 
+local MOST_MIXED_ROWS = 512 -- more are prompts, whose rows come in runs
+
 --- `fuse`: LoRA needs no first kernel, because every tile shrinks its own rows of A beside its sums.
 ---@param loop FusingLoop
 ---@return Parameter
@@ -32,20 +34,36 @@ function M.fuse(loop)
     }
 end
 
---- `shrink`: the first kernel runs before the main one, or with PDL beside it until the epilogue. Then no kernel may
---- come between them, and the main one cannot start until all earlier ones have ended.
----@param reads_inputs_in_place fun(job: Job): boolean whether the loop needs no kernel that copies them
----@return Parameter
-function M.shrink(reads_inputs_in_place)
-    return {
-        name = "shrink",
-        values = { "beside", "before" },
-        refinement = true,
-        applies = function(variant, job)
-            return job.problem.lora and variant.fuse ~= 1 and variant.overlap ~= "off" and reads_inputs_in_place(job)
-        end,
-    }
-end
+--- `shrink`: the first kernel runs before the main one, or with PDL beside it until the epilogue. Then the main one
+--- cannot start until all earlier ones have ended.
+---@type Parameter
+M.shrink = {
+    name = "shrink",
+    values = { "beside", "before" },
+    refinement = true,
+    applies = function(variant, job)
+        return job.problem.lora and variant.fuse ~= 1 and variant.overlap ~= "off"
+    end,
+}
+
+--- `expand`: where rows that have adapters of their own meet `up`. A kernel takes matrix instructions for rows in any
+--- order, and its terms pass through memory. The epilogue takes them only for neighbours that share an adapter.
+---@type Parameter
+M.expand = {
+    name = "expand",
+    values = { "epilogue", "kernel" },
+    refinement = true,
+    applies = function(_, job)
+        return job.problem.lora and job.problem.lora.slots > 0 and not job.problem.batch_invariant
+    end,
+    choices = function(_, job)
+        local rows = job.problem.m_high
+        if rows == 1 or rows > MOST_MIXED_ROWS then
+            return { "epilogue" }
+        end
+        return { "kernel", "epilogue" }
+    end,
+}
 
 --- `ahead`: the L2 prefetch distance, in cache lines of each row and piece of B. The first kernel prefetches them, to
 --- keep memory busy until the main one starts.

@@ -1,4 +1,4 @@
---- The launch of LoRA's first kernel, which multiplies A by each row's `down`.
+--- The launch of LoRA's first kernel, which multiplies A by each row's `down`, and of the one that may follow it.
 local util = require("lib.util")
 
 ---@class Shrinking
@@ -8,10 +8,16 @@ local util = require("lib.util")
 ---@field pieces integer of k, each with a CTA
 ---@field leaders integer the CTAs of a tile of rows, each for the adapter of one row
 
+---@class Expansion
+---@field warps integer
+---@field columns integer of D, for a warp
+---@field is_prefetched boolean the first kernel calls `up` into L2
+
 local M = {}
 
 local WARPS = 8
 local SHORTEST_PIECE = 1024 -- of k: one round of loads for every warp
+local MOST_PREFETCHED_BYTES = 24 << 20 -- of `up`: half an L2
 local MOST_LINES = 1 << 18 -- of B that are prefetched: about an L2 of them
 
 --- The scratch that the first kernel writes.
@@ -81,6 +87,27 @@ function M.on_gpu(recipe, job, variant)
         threads = WARPS * job.view.instruction.lanes,
         shared_bytes = WARPS * tile_bytes,
     }
+end
+
+---@param job Job
+---@return Expansion
+function M.expansion(job)
+    local problem, lora = job.problem, job.problem.lora --[[@as Lora]]
+    local bytes = math.min(problem.m_high, lora.slots) * problem.n * lora.rank * problem.a.dtype.bytes
+    return { warps = 4, columns = 64, is_prefetched = bytes <= MOST_PREFETCHED_BYTES }
+end
+
+--- The kernel that multiplies the shrunk rows by each one's `up`.
+---@param recipe Recipe
+---@param job Job
+---@return Kernel
+function M.expand_on_gpu(recipe, job)
+    local shape = M.expansion(job)
+    recipe:scratch("lora_terms", "m * n * 4")
+    recipe:argument("float *", "lora_terms")
+    recipe:value("expand_slabs", "ceil_div(n, %d)", shape.warps * shape.columns)
+    recipe:argument("int", "expand_slabs")
+    return { name = "expand_by_adapters", grid = "m * expand_slabs", threads = shape.warps * job.view.instruction.lanes }
 end
 
 return M
