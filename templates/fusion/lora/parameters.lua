@@ -35,16 +35,19 @@ function M.fuse(loop)
 end
 
 --- `shrink`: the first kernel runs before the main one, or with PDL beside it until the epilogue. Then the main one
---- cannot start until all earlier ones have ended.
----@type Parameter
-M.shrink = {
-    name = "shrink",
-    values = { "beside", "before" },
-    refinement = true,
-    applies = function(variant, job)
-        return job.problem.lora and variant.fuse ~= 1 and variant.overlap ~= "off"
-    end,
-}
+--- may read no other scratch, and cannot start until all earlier ones have ended.
+---@param reads_inputs_in_place fun(job: Job): boolean whether the loop needs no kernel that copies them
+---@return Parameter
+function M.shrink(reads_inputs_in_place)
+    return {
+        name = "shrink",
+        values = { "beside", "before" },
+        refinement = true,
+        applies = function(variant, job)
+            return job.problem.lora and variant.fuse ~= 1 and variant.overlap ~= "off" and reads_inputs_in_place(job)
+        end,
+    }
+end
 
 --- `expand`: where rows that have adapters of their own meet `up`. A kernel takes matrix instructions for rows in any
 --- order, and its terms pass through memory. The epilogue takes them only for neighbours that share an adapter.

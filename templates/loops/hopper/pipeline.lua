@@ -4,6 +4,8 @@ local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
 local lora = require("fusion.lora")
 local lora_parameters = require("fusion.lora.parameters")
+local prepare = require("formats.prepare")
+local realign = require("loops.hopper.realign")
 local reductions = require("gpu.reduction")
 local util = require("lib.util")
 
@@ -131,7 +133,10 @@ local function is_warmable(job)
     return geometry.early_input(job) == job.view.b and job.view.b.k_major and not job.view.b.storage.dequantised
 end
 
-local shrink, expand = lora_parameters.shrink, lora_parameters.expand
+local shrink = lora_parameters.shrink(function(job)
+    return #prepare.inputs(job) + #realign.inputs(job) == 0
+end)
+
 local ahead = lora_parameters.ahead(is_warmable)
 
 --- `warm`: whether idle threads start B on its way to L2 while TMA gets ready.
@@ -148,4 +153,4 @@ local warm = {
     end,
 }
 
-return { store, hold, stages, kernel.band, evict, kernel.overlap, shrink, expand, ahead, prefetch, warm }
+return { store, hold, stages, kernel.band, evict, kernel.overlap, shrink, lora_parameters.expand, ahead, prefetch, warm }
