@@ -33,6 +33,7 @@ find_package(PkgConfig REQUIRED)
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua>=5.4)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3>=3.36 jansson)
 pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8) # only its header
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 find_path(CSV_HEADERS csv.h REQUIRED) # libcsv, which has no pkg-config file
 find_library(CSV_LIBRARY csv REQUIRED)
 
@@ -76,7 +77,7 @@ set_target_properties(gemm_jit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS tools/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/(benchmarks/.*|cli/main|sweep/cluster/[a-z]+)\\.c$")
 add_library(gemm_jit_commands STATIC ${command_sources})
-target_link_libraries(gemm_jit_commands PUBLIC gemm_jit_internals PRIVATE ${CSV_LIBRARY})
+target_link_libraries(gemm_jit_commands PUBLIC gemm_jit_internals PRIVATE ${CSV_LIBRARY} PkgConfig::YAML)
 target_include_directories(gemm_jit_commands SYSTEM PRIVATE ${CSV_HEADERS})
 if(GEMM_JIT_MPI)
     find_package(MPI COMPONENTS C)

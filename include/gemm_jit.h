@@ -564,6 +564,10 @@ gemm_jit_status gemm_jit_workspace_bound(gemm_jit_context *context, const gemm_j
 /* Tunes the problem again and replaces its winner. Until then a context keeps a winner, and so its result's bits. */
 gemm_jit_status gemm_jit_retune(gemm_jit_context *context, const gemm_jit_args *args);
 
+/* Writes the problem of these arguments as a line of a workload, with no device and no data. `last_m`, unless NULL,
+ * gets the greatest m that shares its winner. An empty product gives an empty text. */
+gemm_jit_status gemm_jit_describe(const gemm_jit_args *args, char *text, size_t size, int64_t *last_m);
+
 /* Describes the kernel that the context holds for these arguments. */
 gemm_jit_status gemm_jit_query(gemm_jit_context *context, const gemm_jit_args *args, gemm_jit_kernel_info *info);
 

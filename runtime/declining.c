@@ -2,6 +2,11 @@
 
 static const double LEAST_GAIN = 1.02;
 
+// Such a kernel may be several times slower than the problem's own.
+static bool is_borrowed(const gj_dispatch_entry *entry, const gj_selection *selection) {
+    return selection->owner != entry || gj_range_of(selection->problem.m).high != gj_range_of(entry->key.m).high;
+}
+
 const char *gj_reason_to_decline(const gemm_jit_context *context, gj_resolved resolved) {
     const gj_dispatch_entry *entry = resolved.entry;
     if (!entry)
@@ -10,6 +15,8 @@ const char *gj_reason_to_decline(const gemm_jit_context *context, gj_resolved re
     bool has_kernel = resolved.selection != &gj_no_kernel;
     if (gain && gain < 1)
         return "the vendor's library is faster";
+    if (has_kernel && context->mode == GEMM_JIT_MODE_FROZEN && is_borrowed(entry, resolved.selection))
+        return "nothing has been stored for its range of m";
     if (has_kernel && (context->mode != GEMM_JIT_MODE_BACKGROUND || gain >= LEAST_GAIN))
         return NULL;
     if (gain)

@@ -5,6 +5,7 @@
 #include "core/problem/problem_text.h"
 #include "core/util/system.h"
 #include "runtime/making.h"
+#include "runtime/stand_in.h"
 #include "runtime/stored.h"
 #include "runtime/substitute.h"
 
@@ -81,11 +82,13 @@ static gemm_jit_status make_kernel(gemm_jit_context *context, gj_dispatch_entry 
 }
 
 static gemm_jit_status find_nearest(gemm_jit_context *context, gj_dispatch_entry *entry, gj_wanted wanted,
-                                    gj_selection **found) {
+                                    bool may_decline, const gj_selection **found) {
     gj_problem problem = gj_entry_problem(entry);
     gj_record_miss(context, entry);
     wanted.any_valid = true;
     *found = gj_find_stored(context, entry, wanted);
+    if (!*found && !may_decline)
+        GJ_TRY(gj_provide_stand_in(context, &problem, wanted.in_capture, found));
     if (*found)
         return GEMM_JIT_OK;
     GJ_TRY(gj_modules_check_room(&context->selections.modules, 1));
@@ -97,7 +100,7 @@ static gemm_jit_status find_nearest(gemm_jit_context *context, gj_dispatch_entry
 }
 
 static gemm_jit_status find_or_make(gemm_jit_context *context, gj_dispatch_entry *entry, gj_request request,
-                                    gj_selection **made) {
+                                    const gj_selection **made) {
     bool frozen = context->mode == GEMM_JIT_MODE_FROZEN, afresh = request.occasion == GJ_RETUNE;
     if (frozen && (afresh || context->variant))
         return GJ_FAIL(GEMM_JIT_NOT_TUNED, "frozen mode never compiles, so it cannot retune or force a variant");
@@ -115,12 +118,14 @@ static gemm_jit_status find_or_make(gemm_jit_context *context, gj_dispatch_entry
         return GEMM_JIT_OK;
     gj_warn_of_refusal(context, entry, &refusal);
     if (frozen)
-        return find_nearest(context, entry, wanted, made);
-    if (wanted.in_capture) // which runs nothing on the device
-        return make_kernel(context, entry, request, made);
-    gj_context_take_device(context);
-    gemm_jit_status status = make_kernel(context, entry, request, made);
-    gj_context_give_device_back(context);
+        return find_nearest(context, entry, wanted, request.may_decline, made);
+    gj_selection *own = NULL;
+    if (!wanted.in_capture) // which runs nothing on the device
+        gj_context_take_device(context);
+    gemm_jit_status status = make_kernel(context, entry, request, &own);
+    if (!wanted.in_capture)
+        gj_context_give_device_back(context);
+    *made = own;
     return status;
 }
 
@@ -137,10 +142,8 @@ gemm_jit_status gj_choose_in_foreground(gemm_jit_context *context, gj_dispatch_e
                                         const gj_selection **chosen) {
     gj_selection *made;
     *chosen = atomic_load(&entry->current);
-    if (!keeps(context, entry, *chosen, request)) {
-        GJ_TRY(find_or_make(context, entry, request, &made));
-        *chosen = made;
-    }
+    if (!keeps(context, entry, *chosen, request))
+        GJ_TRY(find_or_make(context, entry, request, chosen));
     if (!request.may_decline || (*chosen)->gain || !is_for_tuning(context, request) || !gj_has_rival(context, entry))
         return GEMM_JIT_OK;
     gj_context_take_device(context);

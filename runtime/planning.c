@@ -1,5 +1,6 @@
 // The functions that are about a product but do not run it: warm-up, workspace, retuning and queries.
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/problem/arguments.h"
 #include "core/problem/problem_text.h"
@@ -81,6 +82,21 @@ gemm_jit_status gemm_jit_retune(gemm_jit_context *context, const gemm_jit_args *
     return gj_call_is_empty(&call)
                ? GEMM_JIT_OK
                : gj_resolve(context, &call.problem, gj_request_of(context, &args, GJ_RETUNE), &resolved);
+}
+
+gemm_jit_status gemm_jit_describe(const gemm_jit_args *theirs, char *text, size_t size, int64_t *last_m) {
+    gemm_jit_args args;
+    gj_call call;
+    GJ_TRY(gj_read_args(theirs, &args));
+    GJ_TRY(gj_call_describe(&args, &call));
+    bool is_empty = gj_call_is_empty(&call);
+    gj_problem_text own = is_empty ? (gj_problem_text){""} : gj_problem_format(&call.problem);
+    if (!text || size <= strlen(own.text))
+        return GJ_INVALID("text must have room for %zu bytes", strlen(own.text) + 1);
+    memcpy(text, own.text, strlen(own.text) + 1);
+    if (last_m)
+        *last_m = is_empty ? args.m : gj_range_of(call.problem.m).high;
+    return GEMM_JIT_OK;
 }
 
 static bool is_settled(const gemm_jit_context *context, const gj_dispatch_entry *entry, gj_request request) {

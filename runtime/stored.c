@@ -7,7 +7,6 @@
 #include "runtime/table_checks.h"
 #include "runtime/tables.h"
 #include "tuner/relay.h"
-#include "tuner/verification.h"
 
 typedef struct lookup {
     gemm_jit_context *context;
@@ -27,20 +26,17 @@ static bool fits_workspace(const lookup *l, const char *json) {
            (gj_recipe_parse(json, &recipe) == GEMM_JIT_OK && gj_recipe_fits(&recipe, l->problem, l->context->device));
 }
 
-static gemm_jit_status run_checks(const lookup *l, gj_verdict *verdict) {
-    gemm_jit_context *context = l->context;
+gemm_jit_status gj_check_selection(gemm_jit_context *context, const gj_problem *problem, const gj_selection *selection,
+                                   gj_verdict *verdict) {
     gj_checker checker;
     gj_verification verification = {0};
-    gj_context_take_device(context);
-    gemm_jit_status status =
-        gj_context_load_checker(context, l->problem, context->mode != GEMM_JIT_MODE_FROZEN, &checker);
+    gemm_jit_status status = gj_context_load_checker(context, problem, context->mode != GEMM_JIT_MODE_FROZEN, &checker);
     if (!status)
-        status = gj_verification_create(&checker, l->problem, false, &verification);
+        status = gj_verification_create(&checker, problem, false, &verification);
     if (!status)
-        status = gj_verification_verify(&verification, &l->selection->kernel, verdict);
+        status = gj_verification_verify(&verification, &selection->kernel, verdict);
     gj_verification_destroy(&verification);
     gj_checker_unload(&checker);
-    gj_context_give_device_back(context);
     return status;
 }
 
@@ -50,7 +46,9 @@ static gemm_jit_status verify(lookup *l) {
     if (l->wanted.in_capture)
         return GEMM_JIT_OK;
     gj_verdict verdict = {.right = true};
-    gemm_jit_status status = run_checks(l, &verdict);
+    gj_context_take_device(l->context);
+    gemm_jit_status status = gj_check_selection(l->context, l->problem, l->selection, &verdict);
+    gj_context_give_device_back(l->context);
     l->is_verified = !status;
     if (status == GEMM_JIT_DEVICE_ERROR || (status && gj_in_background()))
         return status;

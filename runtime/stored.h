@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/context.h"
+#include "tuner/verification.h"
 
 // Why a table's winner was passed over. It is left as it was if none is.
 typedef struct gj_refusal {
@@ -19,5 +20,9 @@ typedef struct gj_wanted {
 
 // NULL if there is none that may be used.
 gj_selection *gj_find_stored(gemm_jit_context *context, const gj_dispatch_entry *entry, gj_wanted wanted);
+
+// Verifies a kernel that was compiled elsewhere. The caller has taken the device.
+gemm_jit_status gj_check_selection(gemm_jit_context *context, const gj_problem *problem, const gj_selection *selection,
+                                   gj_verdict *verdict);
 
 void gj_warn_of_refusal(gemm_jit_context *context, const gj_dispatch_entry *entry, const gj_refusal *refusal);

@@ -4,7 +4,8 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 DEPS=$(realpath -m .deps) # for what no Debian package supplies
-BUILD_PACKAGES=(build-essential cmake pkg-config liblua5.4-dev libsqlite3-dev libjansson-dev libxxhash-dev libcsv-dev)
+BUILD_PACKAGES=(build-essential cmake pkg-config liblua5.4-dev libsqlite3-dev libjansson-dev libxxhash-dev libcsv-dev
+    libyaml-dev)
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 say() {

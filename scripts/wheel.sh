@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds a wheel that carries Lua, SQLite, Jansson and libcsv. It serves every Python from 3.10 on, wherever glibc is as
-# new as it is here. Usage: scripts/wheel.sh [FOLDER [WHEEL]]; default: dist
+# Builds a wheel that carries Lua, SQLite, Jansson, libcsv and LibYAML. It serves every Python from 3.10 on, wherever
+# glibc is as new as it is here. Usage: scripts/wheel.sh [FOLDER [WHEEL]]; default: dist
 # Given a WHEEL that pip has built, it compiles nothing, and only adds those libraries.
 set -euo pipefail
 destination=$(realpath -m "${1:-dist}")
@@ -19,7 +19,7 @@ CMAKE_BUILD_PARALLEL_LEVEL=$JOBS pip wheel --quiet --no-deps --wheel-dir "$work/
 # The libraries inside it ask that their notices go with them. SQLite is in the public domain.
 wheel unpack --dest "$work/open" "$work"/bare/*.whl >&2
 licences=$(echo "$work"/open/*/*.dist-info/licenses)
-for package in liblua5.4-dev libjansson-dev libxxhash-dev libcsv-dev; do
+for package in liblua5.4-dev libjansson-dev libxxhash-dev libcsv-dev libyaml-dev; do
     cp "/usr/share/doc/$package/copyright" "$licences/${package%-dev}" ||
         say "The notice of ${package%-dev} is not where Debian has it: add it before you pass the wheel on"
 done

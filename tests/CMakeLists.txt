@@ -73,6 +73,7 @@ function(register_script name)
 endfunction()
 
 foreach(name cli/usage cli/commands cli/output workload/formats workload/models workload/checkpoints workload/samples
+             workload/folders
              sweep/faults sweep/resume export/exchange export/large export/upkeep report/page multi_device/commands)
     register_script(${name})
 endforeach()

@@ -51,6 +51,13 @@ static PyObject *query(const gj_py_product *product) {
                          info.microseconds);
 }
 
+static PyObject *problem(const gj_py_product *product) {
+    char text[16384];
+    int64_t last_m;
+    gemm_jit_status status = gemm_jit_describe(&product->args, text, sizeof text, &last_m);
+    return !status || gj_py_fail(status) ? Py_BuildValue("(sL)", text, (long long)last_m) : NULL;
+}
+
 static PyObject *ask(PyObject *(*question)(const gj_py_product *), PyObject *const *values, Py_ssize_t positional,
                      PyObject *keywords) {
     gj_py_fields fields;
@@ -69,4 +76,9 @@ PyObject *gj_py_offer(PyObject *Py_UNUSED(module), PyObject *const *values, Py_s
 
 PyObject *gj_py_query(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t positional, PyObject *keywords) {
     return ask(query, values, positional, keywords);
+}
+
+PyObject *gj_py_problem(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t positional,
+                        PyObject *keywords) {
+    return ask(problem, values, positional, keywords);
 }

@@ -27,7 +27,7 @@ for command in 'export --format '{csv,json,c,db} report 'compile 8x8x8'; do
     for name in v1 relative absolute; do
         cat old >files/v1
         if [[ $command != compile* && $command != *csv ]]; then # the compiler is held to the limit too
-            expect 1 cramped "$gemm_jit" "${words[@]}" -o files/$name
+            expect 1 cramped env GEMM_JIT_CC=none "$gemm_jit" "${words[@]}" -o files/$name
             has err "cannot write files/$name: File too large"
             cmp old files/v1 || fail "$command has damaged the file through $name"
         fi

@@ -30,14 +30,16 @@ in_production expect 0 "$gemm_jit" run 3x8x32 --a f32
 has out '^origin +table$'
 has out '^compiles +0$'
 
-# Any kernel that is valid serves: another m's, and one for other constant flags.
+# Any kernel that is valid serves: another m's, one for other constant flags, and the stand-in for those types.
 in_production expect 0 "$gemm_jit" run 100x8x32 --a f32 --constant b
 has out '^origin +nearest$'
 in_production expect 0 "$gemm_jit" run 2x8x32 --a f16 --b i8 --scaling channel --d f32
 has out '^origin +nearest$'
-in_production expect 1 "$gemm_jit" run 2x16x32 --a f32
-has err 'frozen mode has no stored kernel'
+in_production expect 0 "$gemm_jit" run 2x17x33 --a f32
+has out '^origin +stand-in$'
 unset GEMM_JIT_TABLES
+expect 1 "$gemm_jit" run 2x16x32 --a f32 --mode frozen --db tuned.db
+has err 'frozen mode has no stored kernel'
 
 # Compiled ahead, with no tuning: such a kernel is verified when it is first used.
 expect 0 "$gemm_jit" precompile workload --db ahead.db

@@ -51,4 +51,4 @@ for binary in from-wheel/lib/*/site-packages/gemm_jit/{_native.abi3.so,gemm-jit}
 done
 expect 0 ldd from-wheel/lib/*/site-packages/gemm_jit/gemm-jit
 has out 'libcsv.* => .*/from-wheel/'
-expect 0 ls from-wheel/lib/*/site-packages/gemm_jit-*.dist-info/licenses/{liblua5.4,libjansson,libxxhash,libcsv,LGPL-2.1}
+expect 0 ls from-wheel/lib/*/site-packages/gemm_jit-*.dist-info/licenses/{liblua5.4,libjansson,libxxhash,libcsv,libyaml,LGPL-2.1}

@@ -224,8 +224,8 @@ class OtherFiles(unittest.TestCase):
 
     def test_a_bad_one_is_named(self):
         config = self.save("config.json", LLAMA)
-        sibling = self.save("hf_quant_config.json", {"quantization": {"quant_algo": "NVFP4"}})
-        self.assertIn("hf_quant_config.json: the quant_algo 'NVFP4' is not understood", refusal(config))
+        sibling = self.save("hf_quant_config.json", {"quantization": {"quant_algo": "NVFP4_AWQ"}})
+        self.assertIn("hf_quant_config.json: the quant_algo 'NVFP4_AWQ' is not understood", refusal(config))
         sibling.write_text("{\n,")
         self.assertIn("hf_quant_config.json, line 2: it is not valid JSON", refusal(config))
         self.assertEqual(down(config, "--b", "bf16"), "bf16 bf16")
@@ -273,8 +273,8 @@ class Schemes(unittest.TestCase):
             (compressed(group(eight("float", "channel"), token)), "of the type float, and its inputs of int"),
             (compressed(group(eight("int", "channel"), {**token, "symmetric": False})), "inputs are not symmetric"),
             (compressed(group(INT4, token)), "only 8 bits on both sides"),
-            (compressed(group({**INT4, "type": "float"})), "'float' of 4 bits"),
-            (compressed(group({**INT4, "strategy": "tensor_group"})), "the strategy 'tensor_group'"),
+            (compressed(group({**INT4, "type": "float", "group_size": 64})), "groups of 16 or 32"),
+            (compressed(group({**INT4, "strategy": "attn_head"})), "the strategy 'attn_head'"),
             (compressed(group(INT4), sparsity_config={"format": "sparse-24-bitmask"}), "sparse"),
             (compressed(group(INT4), group(eight("int", "channel"))), "an earlier group"),
             (compressed(group(INT4), ignore=["re:(?!.*mlp)"]), "'(?!' is not understood"),

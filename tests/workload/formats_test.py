@@ -214,6 +214,11 @@ class Logs(unittest.TestCase):
         self.assertEqual(problems(text), expected)
         self.assertIn(b"line 4: 'axpy' is not a product", run(text).stderr)
 
+    def test_a_profile_that_a_yaml_library_has_written_again(self):
+        call = "- K: 64\n  M: 256 # rows\n  N: 8\n  call_count: 2\n  function: 'matmul'\n  transA: T\n  transB: N\n"
+        self.assertEqual(problems(f"---\n{call}\n{call}"), [problem("8x256x64", "f16", count=4)])
+        self.assertIn("line 8: it is not one call: K is a list", refusal(call + call.replace("64", "[64]")))
+
     def test_profiles(self):
         call = "- { function: matmul, M: 256, N: 8, K: 64, transA: T, transB: N, gradient: false, scaleA: 0, "
         text = (

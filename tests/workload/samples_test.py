@@ -71,6 +71,23 @@ class Samples(unittest.TestCase):
         found = self.assert_layers("hf_deepseek_v3_config.json", ["--tp", "8"], expected)
         self.assertEqual([name for name, text in found.items() if "128x128" not in text], ["router", "head"])
 
+    def test_gpt_oss_has_biases_and_only_its_experts_in_mxfp4(self):
+        expected = "24 16x5120x2880, 24 16x2880x4096, 24 16x32x2880, 24 64x5760x2880, 24 64x2880x2880, 1 16x201088x2880"
+        found = self.assert_layers("hf_gpt_oss_20b_config.json", [], expected)
+        self.assertEqual([name for name, text in found.items() if "mxfp4" in text], ["experts-gate-up", "experts-down"])
+        self.assertEqual([name for name, text in found.items() if "--bias" not in text], ["head"])
+
+    def test_llama4(self):
+        expected = (
+            "48 16x7168x5120, 48 16x5120x5120, 48 16x16384x5120, 48 16x5120x8192, 48 16x16x5120, 48 16x16384x5120, "
+            "48 16x5120x8192, 1 16x202048x5120"
+        )
+        self.assertIn("--groups 16", self.assert_layers("hf_llama4_scout_config.json", [], expected)["experts-down"])
+
+    def test_qwen3_vl(self):
+        expected = "36 16x6144x4096, 36 16x4096x4096, 36 16x24576x4096, 36 16x4096x12288, 1 16x151936x4096"
+        self.assert_layers("hf_qwen3_vl_8b_config.json", [], expected)
+
     def test_kimi_quantises_only_its_routed_experts(self):
         found = entries(FOLDER / "hf_kimi_k2.5_config.json", "--tokens", "16")
         packed = [(each["name"], each["count"]) for each in found if "--b u4" in each["problem"]]

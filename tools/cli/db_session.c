@@ -8,7 +8,7 @@
 #include "runtime/settings.h"
 #include "tools/cli/output.h"
 #include "tools/cli/settings.h"
-#include "tools/workload/model/model.h"
+#include "tools/workload/tokens.h"
 
 static const char DEFAULT_TOKENS[] = "1-8192";
 
@@ -86,15 +86,16 @@ static gemm_jit_status add_misses(const cli_request *request, gj_workload *workl
 
 gemm_jit_status cli_read_workload(const cli_request *request, int first, gj_workload *workload) {
     const char *tokens = request->given[CLI_TOKENS] ? request->given[CLI_TOKENS] : DEFAULT_TOKENS;
-    gj_workload_options options = {request->problem, request->names_constant, 1, tokens, {cli_log, NULL}};
+    gj_workload_options options = {request->problem, request->names_constant, 1,
+                                   tokens,           {cli_log, NULL},         request->given[CLI_FUSED]};
     *workload = (gj_workload){0};
     GJ_TRY(cli_read_count(request, CLI_TP, 1, &options.shards));
-    GJ_TRY(gj_model_check_tokens(tokens));
+    GJ_TRY(gj_check_tokens(tokens));
     for (int i = first; i < request->file_count; i++)
         GJ_TRY(gj_workload_read(workload, request->files[i], &options));
-    if (!workload->has_model && (request->given[CLI_TP] || request->given[CLI_TOKENS]))
-        return GJ_INVALID("%s has no effect, as no file is a model's configuration",
-                          cli_flag_of(request->given[CLI_TP] ? CLI_TP : CLI_TOKENS));
+    for (cli_option option = CLI_TP; option <= CLI_FUSED && !workload->has_model; option++)
+        if (request->given[option])
+            return GJ_INVALID("%s has no effect, as no file is a model's configuration or folder", cli_flag_of(option));
     return request->given[CLI_MISSES] ? add_misses(request, workload) : GEMM_JIT_OK;
 }
 

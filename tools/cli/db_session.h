@@ -30,4 +30,5 @@ gemm_jit_status cli_list_winners(cli_db_session *session);
 gemm_jit_status cli_read_workload(const cli_request *request, int first, gj_workload *workload);
 gemm_jit_status cli_read_condensed(const cli_request *request, int first, gj_workload *condensed);
 
-#define CLI_WORKLOAD_OPTIONS (CLI_BIT(CLI_TP) | CLI_BIT(CLI_TOKENS) | CLI_BIT(CLI_MISSES) | CLI_BIT(CLI_DB))
+#define CLI_WORKLOAD_OPTIONS                                                                                           \
+    (CLI_BIT(CLI_TP) | CLI_BIT(CLI_TOKENS) | CLI_BIT(CLI_FUSED) | CLI_BIT(CLI_MISSES) | CLI_BIT(CLI_DB))

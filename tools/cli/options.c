@@ -27,6 +27,8 @@ static const struct {
     [CLI_PEERS] = {"--peers", "FILE", "recorded times of other libraries"},
     [CLI_TP] = {"--tp", "N", "shard a model's layers over N devices"},
     [CLI_TOKENS] = {"--tokens", "LIST", "the m of a model's layers, such as 1-256,512; default 1-8192"},
+    [CLI_FUSED] = {"--fused", NULL,
+                   "a model's folder gives the layers as serving engines fuse them, not as `patch` calls them"},
     [CLI_MISSES] = {"--misses", NULL, "also the problems that applications have missed, from the database"},
     [CLI_DEADLINE] = {"--deadline", "TIME", "stop after so long, such as 90, 45m or 8h"},
     [CLI_TIME_LIMIT] = {"--time-limit", "TIME",

@@ -20,6 +20,7 @@ typedef enum cli_option {
     CLI_PEERS,
     CLI_TP,
     CLI_TOKENS,
+    CLI_FUSED,
     CLI_MISSES,
     CLI_DEADLINE,
     CLI_TIME_LIMIT,

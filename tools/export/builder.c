@@ -8,6 +8,7 @@
 #include "core/problem/packing.h"
 #include "core/problem/unpacking.h"
 #include "core/util/array.h"
+#include "runtime/stand_in.h"
 
 enum {
     BATCH_SIZE = 256 // winners whose sources are in memory at once
@@ -213,15 +214,26 @@ static gemm_jit_status add_unpacker(gj_builder *builder, const gj_winner_row *wi
     return add_helper(builder, &winner_row->machine, gj_exported_id(&rendered), &rendered);
 }
 
+static gemm_jit_status add_checker(gj_builder *builder, const gj_machine *machine, const gj_problem *problem) {
+    gj_rendered rendered;
+    GJ_TRY(gj_generator_reopen(builder->tuner.templates, machine, problem, &builder->generator));
+    GJ_TRY(gj_generator_render_checker(builder->generator, &rendered));
+    return add_helper(builder, machine, gj_exported_id(&rendered), &rendered);
+}
+
+gemm_jit_status gj_builder_add_stand_in(gj_builder *builder, const gj_machine *machine, const gj_problem *general) {
+    gj_rendered rendered;
+    GJ_TRY(gj_render_stand_in(builder->tuner.templates, machine->target, general, &rendered));
+    GJ_TRY(add_helper(builder, machine, gj_exported_id(&rendered), &rendered));
+    return add_checker(builder, machine, general);
+}
+
 gemm_jit_status gj_builder_add_helpers(gj_builder *builder, const gj_winner_row *winner_row) {
     if (gj_is_packed(&winner_row->problem))
         GJ_TRY(add_unpacker(builder, winner_row));
-    GJ_TRY(
-        gj_generator_reopen(builder->tuner.templates, &winner_row->machine, &winner_row->problem, &builder->generator));
+    GJ_TRY(add_checker(builder, &winner_row->machine, &winner_row->problem));
     gj_generator *generator = builder->generator;
     gj_rendered rendered;
-    GJ_TRY(gj_generator_render_checker(generator, &rendered));
-    GJ_TRY(add_helper(builder, &winner_row->machine, gj_exported_id(&rendered), &rendered));
     gemm_jit_dtype b = winner_row->problem.format[GJ_B].dtype;
     if (!gj_is_packed(&winner_row->problem) && b != GEMM_JIT_E4M3_FNUZ && b != GEMM_JIT_E5M2_FNUZ)
         return GEMM_JIT_OK;

@@ -34,6 +34,9 @@ gemm_jit_status gj_builder_add_stored(gj_builder *builder, gj_winner_row *winner
 // Queues the checker, the packer and the unpacker that a table with this row should have.
 gemm_jit_status gj_builder_add_helpers(gj_builder *builder, const gj_winner_row *winner_row);
 
+// Queues the general kernel for what gj_stand_in_problem() has given, and its checker.
+gemm_jit_status gj_builder_add_stand_in(gj_builder *builder, const gj_machine *machine, const gj_problem *general);
+
 // Compiles what is queued. Only then does it offer the catalogue to `to`, as gj_store_offer() does, with the binaries
 // that were queued. The preference's user is the builder.
 gemm_jit_status gj_builder_deliver(gj_builder *builder, const gj_catalogue *catalogue, gj_store *to,

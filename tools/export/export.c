@@ -4,7 +4,9 @@
 
 #include "core/problem/problem_text.h"
 #include "db/image.h"
+#include "runtime/stand_in.h"
 #include "tools/export/columns.h"
+#include "tools/workload/workload.h"
 
 void gj_export_csv(const gj_catalogue *catalogue, FILE *to) {
     gj_write_csv_header(to);
@@ -53,11 +55,29 @@ static void queue_helpers(gj_builder *builder, const gj_catalogue *catalogue) {
     }
 }
 
+// One for each target and kind of problem. Where it would serve only the same n and k, the winners do that already.
+static void queue_stand_ins(gj_builder *builder, const gj_catalogue *catalogue) {
+    gj_workload queued = {0};
+    for (size_t i = 0; i < catalogue->count; i++) {
+        const gj_winner_row *row = &catalogue->items[i];
+        if (i > 0 && strcmp(row[-1].machine.target, row->machine.target) != 0)
+            gj_workload_free(&queued);
+        gj_problem general = gj_stand_in_problem(builder->tuner.templates, row->machine.target, &row->problem);
+        if ((general.n == row->problem.n && general.k == row->problem.k) || gj_workload_has_range(&queued, &general))
+            continue;
+        if (gj_workload_add_range(&queued, &general) || gj_builder_add_stand_in(builder, &row->machine, &general))
+            GJ_INFORM(&builder->tuner.log, "the table has no stand-in for problems like %s: %s",
+                      gj_problem_format(&row->problem).text, gemm_jit_last_error());
+    }
+    gj_workload_free(&queued);
+}
+
 gemm_jit_status gj_export_image(gj_builder *builder, gj_catalogue *catalogue, gj_image *image) {
     gj_store *table;
     gj_merge_counts counts;
     GJ_TRY(queue_binaries(builder, catalogue));
     queue_helpers(builder, catalogue);
+    queue_stand_ins(builder, catalogue);
     GJ_TRY(gj_store_open(":memory:", &(gj_log){0}, &table));
     gemm_jit_status status = gj_builder_deliver(builder, catalogue, table, NULL, &counts);
     if (!status)

@@ -8,7 +8,7 @@
 #include "core/util/array.h"
 #include "tools/export/columns.h"
 #include "tools/export/header.h"
-#include "tools/export/json_stream.h"
+#include "tools/workload/json_stream.h"
 
 enum {
     MOST_SMS = 4096

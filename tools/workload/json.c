@@ -66,3 +66,14 @@ gemm_jit_status gj_json_read(gj_input *input, json_t **value) {
     free(text);
     return status;
 }
+
+gemm_jit_status gj_json_read_file(const char *path, json_t **value) {
+    gj_input input;
+    gemm_jit_status status = gj_input_open(path, &input);
+    if (!status && gj_input_starts_with(&input, "version https://git-lfs"))
+        status = GJ_INVALID("%s is only a Git LFS pointer: run `git lfs pull`", path);
+    if (!status)
+        status = gj_json_read(&input, value);
+    gj_input_close(&input);
+    return status;
+}

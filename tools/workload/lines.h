@@ -18,3 +18,6 @@ extern const gj_line_format gj_listed_format, gj_miss_log_format, gj_tunableop_f
 
 // `continues`, for lines that are typed as for a shell.
 bool gj_take_backslash(char *line);
+
+// One item of a profile of hipBLASLt's or rocBLAS's, as a YAML mapping in any style.
+gemm_jit_status gj_read_profiled_call(const char *text, size_t length, gj_workload_entry *entry);

@@ -39,18 +39,21 @@ gemm_jit_status gj_arguments_of_command(char *text, gj_named_arguments *argument
     return GEMM_JIT_OK;
 }
 
-gemm_jit_status gj_arguments_of_mapping(char *text, gj_named_arguments *arguments) {
-    static const char BETWEEN[] = " \t:\"'";
+static const char *scalar_at(yaml_document_t *document, int index) {
+    const yaml_node_t *node = yaml_document_get_node(document, index);
+    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+}
+
+gemm_jit_status gj_arguments_of_mapping(yaml_document_t *document, const yaml_node_t *node,
+                                        gj_named_arguments *arguments) {
     arguments->count = 0;
-    char *end = strchr(text, '}'), *entries = NULL;
-    if (!end || strchr(text, '{'))
-        return GJ_INVALID("it is not one call between a pair of braces");
-    *end = '\0';
-    for (char *entry = strtok_r(text, ",", &entries); entry; entry = strtok_r(NULL, ",", &entries)) {
-        char *rest = NULL;
-        const char *name = strtok_r(entry, BETWEEN, &rest), *value = strtok_r(NULL, BETWEEN, &rest);
-        if (name)
-            GJ_TRY(add(arguments, name, value ? value : ""));
+    if (!node || node->type != YAML_MAPPING_NODE)
+        return GJ_INVALID("it is not one call, with a name for each argument");
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++) {
+        const char *name = scalar_at(document, pair->key), *value = scalar_at(document, pair->value);
+        if (!name || !value)
+            return GJ_INVALID("it is not one call: %.32s is a list or a mapping", name ? name : "a name");
+        GJ_TRY(add(arguments, name, value));
     }
     return GEMM_JIT_OK;
 }

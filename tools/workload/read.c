@@ -1,8 +1,11 @@
 // Recognises a file's format by its content, and reads it.
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
 
 #include "core/util/text.h"
+#include "tools/workload/folder/folder.h"
 #include "tools/workload/lines.h"
 #include "tools/workload/model/model.h"
 #include "tools/workload/shapes.h"
@@ -56,9 +59,9 @@ static gemm_jit_status join_lines(reading *r, const gj_line_format *format, char
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status add_line(reading *r, const gj_line_format *format, char *line) {
+static gemm_jit_status add_line(reading *r, gemm_jit_status (*read)(char *, gj_workload_entry *), char *line) {
     gj_workload_entry entry = {.problem = r->options->defaults, .count = 1};
-    gemm_jit_status status = format->read(line, &entry);
+    gemm_jit_status status = read(line, &entry);
     if (status == GEMM_JIT_UNSUPPORTED) {
         if (r->skipped++ == 0) {
             r->first_skipped_line = r->input.line;
@@ -103,7 +106,7 @@ static gemm_jit_status read_lines(reading *r, const gj_line_format *first, char 
             GJ_TRY(join_lines(r, format, &line));
         gemm_jit_status status = GEMM_JIT_OK;
         if (format)
-            status = add_line(r, format, line);
+            status = add_line(r, format->read, line);
         else if (above == &gj_rocm_command_format && starts_with_flag(line))
             status = GJ_INVALID("it goes on with the command above it, which does not end in a backslash");
         else if (!is_blank && !first->is_log)
@@ -115,8 +118,38 @@ static gemm_jit_status read_lines(reading *r, const gj_line_format *first, char 
     return GEMM_JIT_OK;
 }
 
+// As a YAML library writes a profile that it has loaded: a dash, and then a line for each argument.
+static bool starts_block(const char *line) {
+    size_t name = gj_starts_with(line, "- ") ? strcspn(line + 2, ": {") : 0;
+    return name && gj_starts_with(line + 2 + name, ": ");
+}
+
+static gemm_jit_status read_block(char *text, gj_workload_entry *entry) {
+    return gj_read_profiled_call(text, strlen(text), entry);
+}
+
+static gemm_jit_status read_blocks(reading *r, char *line) {
+    while (line) {
+        int64_t first = r->input.line;
+        size_t length = (size_t)snprintf(r->joined, sizeof r->joined, " %s\n", line + 1);
+        do {
+            GJ_TRY(gj_input_line(&r->input, NULL, &line));
+            if (line && *line != '-' && length < sizeof r->joined)
+                length += (size_t)snprintf(r->joined + length, sizeof r->joined - length, "%s\n", line);
+        } while (line && *line != '-');
+        int64_t next = r->input.line;
+        r->input.line = first;
+        GJ_TRY(gj_input_blame(&r->input, length < sizeof r->joined
+                                             ? add_line(r, read_block, r->joined)
+                                             : GJ_INVALID("it goes on beyond the limit of %d bytes", GJ_LONGEST_LINE)));
+        r->input.line = next;
+    }
+    return GEMM_JIT_OK;
+}
+
 // What comes before the first line that says which format this is, is a title or another program's output.
 static gemm_jit_status read_text(reading *r) {
+    bool is_first = true;
     for (int64_t error_value_line = 0;;) {
         char *line;
         GJ_TRY(gj_input_line(&r->input, NULL, &line));
@@ -127,6 +160,9 @@ static gemm_jit_status read_text(reading *r) {
                               r->input.name);
         if (is_blank_or_comment(line))
             continue;
+        if (is_first && starts_block(line))
+            return read_blocks(r, line);
+        is_first &= strcmp(line, "---") == 0;
         const gj_line_format *format = format_of(line, false);
         if (format && !format->is_log && error_value_line) {
             r->input.line = error_value_line;
@@ -157,6 +193,15 @@ static gemm_jit_status read_file(reading *r) {
 }
 
 gemm_jit_status gj_workload_read(gj_workload *workload, const char *path, const gj_workload_options *options) {
+    struct stat file;
+    char config[PATH_MAX];
+    if (stat(path, &file) == 0 && S_ISDIR(file.st_mode) && strcmp(path, "-") != 0) {
+        workload->has_model = true;
+        if (!options->is_fused)
+            return gj_folder_read(workload, path, options);
+        snprintf(config, sizeof config, "%s/config.json", path);
+        path = config;
+    }
     reading r = {.workload = workload, .options = options};
     gemm_jit_status status = gj_input_open(path, &r.input);
     if (!status)

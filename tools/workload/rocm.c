@@ -171,11 +171,36 @@ static bool lacks_closing_brace(char *line) {
     return !strchr(strstr(line, "- {"), '}');
 }
 
-static gemm_jit_status read_profile(char *line, gj_workload_entry *entry) {
+static gemm_jit_status read_mapping(yaml_document_t *document, gj_workload_entry *entry) {
     logged l;
-    GJ_TRY(gj_arguments_of_mapping(strstr(line, "- {") + strlen("- {"), &l.arguments));
+    GJ_TRY(gj_arguments_of_mapping(document, yaml_document_get_root_node(document), &l.arguments));
     l.is_rocblas = argument(&l, "rocblas_function", NULL) != NULL;
     return read_call(&l, entry);
+}
+
+// Each call is parsed by itself, since a program's other output may come between them.
+gemm_jit_status gj_read_profiled_call(const char *text, size_t length, gj_workload_entry *entry) {
+    yaml_parser_t parser;
+    yaml_document_t document;
+    if (!yaml_parser_initialize(&parser))
+        return GJ_FAIL_MEMORY();
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);
+    gemm_jit_status status;
+    if (yaml_parser_load(&parser, &document)) {
+        status = read_mapping(&document, entry);
+        yaml_document_delete(&document);
+    } else {
+        status = parser.problem ? GJ_INVALID("it is not valid YAML: %s", parser.problem) : GJ_FAIL_MEMORY();
+    }
+    yaml_parser_delete(&parser);
+    return status;
+}
+
+static gemm_jit_status read_profile(char *line, gj_workload_entry *entry) {
+    const char *start = strstr(line, "- {") + strlen("- "), *end = strchr(start, '}');
+    if (!end || strchr(start + 1, '{'))
+        return GJ_INVALID("it is not one call between a pair of braces");
+    return gj_read_profiled_call(start, (size_t)(end + 1 - start), entry);
 }
 
 const gj_line_format gj_rocm_command_format = {true, is_command, read_command, gj_take_backslash};

@@ -29,9 +29,10 @@ typedef struct gj_workload_options {
     int64_t shards;      // of a model's layers, for tensor parallelism
     const char *tokens;  // the m of a model's layers: numbers and ranges, parted by commas
     gj_log log;
+    bool is_fused; // a folder stands for its config.json
 } gj_workload_options;
 
-// Adds a file's problems, whatever its format. "-" is standard input.
+// Adds the problems of a model's folder, or of a file, whatever its format. "-" is standard input.
 gemm_jit_status gj_workload_read(gj_workload *workload, const char *path, const gj_workload_options *options);
 
 // How often a problem comes, which may be more than any size.

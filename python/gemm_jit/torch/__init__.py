@@ -10,6 +10,7 @@ from gemm_jit.torch._quantized import Fp8Linear, Int4Linear, Int8Linear, PackedL
 from gemm_jit.torch._report import report
 from gemm_jit.torch._report_table import Report, ReportRow
 from gemm_jit.torch._warm_up import warm_up
+from gemm_jit.torch._workload import Workload, WorkloadRow, problems
 
 __all__ = [
     "Fp8Linear",
@@ -20,10 +21,13 @@ __all__ = [
     "PackedLinear",
     "Report",
     "ReportRow",
+    "Workload",
+    "WorkloadRow",
     "from_pretrained",
     "linear",
     "linear_cross_entropy",
     "patch",
+    "problems",
     "quantize",
     "report",
     "scaled_mm",

@@ -19,6 +19,7 @@ from gemm_jit.torch._tensors import PLAIN_TYPES
 
 _Model = TypeVar("_Model", bound=nn.Module)
 
+_ALIGNMENT = 16
 _LEAST_PEFT = "0.16"  # whose layers name their variants, such as DoRA, in one place
 
 
@@ -45,11 +46,14 @@ def is_plain_weight(weight: Any) -> bool:
     return type(weight) in PLAIN_TYPES and weight.layout == torch.strided and weight.is_floating_point()
 
 
+def _is_misaligned(parameter: Any) -> bool:
+    """One that lies in a mapped file starts wherever that has it, which would make its products other problems."""
+    return is_plain_weight(parameter) and bool(parameter.untyped_storage().data_ptr() % _ALIGNMENT)
+
+
 def _align_parameters(module: nn.Module) -> None:
-    """One that lies in a mapped file may start between elements, and every call would have to copy it."""
-    for parameter in module.parameters(recurse=False):
-        if is_plain_weight(parameter) and parameter.data_ptr() % parameter.itemsize:
-            parameter.data = parameter.data.clone()
+    for parameter in filter(_is_misaligned, module.parameters(recurse=False)):
+        parameter.data = parameter.data.clone()
 
 
 def _follow_base_layers(model: nn.Module) -> None:
@@ -74,7 +78,7 @@ def has_plain_experts(module: nn.Module) -> bool:
     return all(each is not None and is_plain_weight(each) and each.itemsize > 1 for each in weights)
 
 
-def change_classes(model: nn.Module) -> None:
+def _change_only_classes(model: nn.Module) -> None:
     classes = our_classes()
     for module in model.modules():
         weight = module._parameters.get("weight")
@@ -84,9 +88,14 @@ def change_classes(model: nn.Module) -> None:
                 module._notes, module.declines = Notes(), True
         if has_plain_experts(module):
             take(module)
+    _follow_base_layers(model)
+
+
+def change_classes(model: nn.Module) -> None:
+    _change_only_classes(model)
+    for module in model.modules():
         if isinstance(module, Layer | ExpertsLayer):
             _align_parameters(module)
-    _follow_base_layers(model)
     _open_devices(model)
     if _has_old_peft() and any(isinstance(each, sys.modules["peft.tuners.lora"].Linear) for each in model.modules()):
         warnings.warn(
@@ -103,6 +112,30 @@ def patch(model: _Model, *, always: bool = False, batch_invariant: bool = False)
     `batch_invariant` no product is left to PyTorch for speed.
     """
     change_classes(model)
+    return _set_options(model, always, batch_invariant)
+
+
+def _twin(module: Any) -> Any:
+    """Other modules, whose tensors lie as those of the patched model would."""
+    twin = object.__new__(type(module))
+    vars(twin).update(
+        vars(module), _modules={name: each if each is None else _twin(each) for name, each in module._modules.items()}
+    )
+    twin._parameters = {
+        name: nn.Parameter(torch.empty_like(each), each.requires_grad) if _is_misaligned(each) else each
+        for name, each in module._parameters.items()
+    }
+    return twin
+
+
+def patched_twin(model: nn.Module, always: bool | None) -> nn.Module:
+    """For questions, which leave the model as it is. With None, the layers that are patched keep their options."""
+    twin: nn.Module = _twin(model)
+    _change_only_classes(twin)
+    return twin if always is None else _set_options(twin, always, batch_invariant=False)
+
+
+def _set_options(model: _Model, always: bool, batch_invariant: bool) -> _Model:
     for module in model.modules():
         if isinstance(module, Layer | ExpertsLayer):
             module.batch_invariant = batch_invariant

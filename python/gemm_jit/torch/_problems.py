@@ -1,7 +1,7 @@
 """Lists the problems that a layer's call comes to, forward and backward, without running it."""
 
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +23,7 @@ from gemm_jit.torch._notes import OF_BIAS, OF_INPUT, OF_WEIGHT, Call
 from gemm_jit.torch._offers import Problem, described, is_sharded, likeness_of, meta_tensor, on_meta
 from gemm_jit.torch._operator import TENSORS, Product, empty_result
 from gemm_jit.torch._patch import is_plain_weight
+from gemm_jit.torch._tensors import SERVED_DEVICES
 
 FORWARD = "forward"
 COMPILED = "compiled"
@@ -42,7 +43,7 @@ class Offered(NamedTuple):
         weight, bias = layer.weight, layer.bias
         dtype = (weight.dtype is not torch.float64 and autocast_dtype(weight)) or weight.dtype
         gradients = OF_INPUT + OF_WEIGHT * weight.requires_grad + OF_BIAS * (bias is not None and bias.requires_grad)
-        tf32 = allows_tf32(dtype, weight.is_cuda)
+        tf32 = allows_tf32(dtype, not weight.is_cpu)
         return cls(layer, Call(1, DTYPE_NUMBERS[dtype], gradients * trains, tf32, is_choice_fixed()))
 
     def _parameters(self) -> list[Any]:
@@ -106,10 +107,10 @@ class Outline(NamedTuple):
 
     def _arguments(self, part: Product) -> dict[str, Any]:
         """With a dense layout for each tensor that a call would copy."""
-        fields: dict[str, Any] = fields_of(part, self.device.type == "cuda") | {"only_if_faster": self.only_if_faster}
+        fields: dict[str, Any] = fields_of(part, self.device.type != "cpu") | {"only_if_faster": self.only_if_faster}
         while True:
             try:
-                _native.query(**(layouts := described(fields, self.device)))
+                _native.problem(**(layouts := described(fields, self.device)))
                 return layouts
             except NeedsCopy as refused:
                 name = refused.args[0]
@@ -155,18 +156,18 @@ def _own_product(module: Any) -> Product | None:
     return None
 
 
-def outline_of(module: nn.Module, trains: bool) -> AnyOutline | None:
-    """None for a module that makes no product itself, or not on a device that we serve."""
+def outline_of(module: nn.Module, trains: bool, devices: Collection[str] = SERVED_DEVICES) -> AnyOutline | None:
+    """None for a module that makes no product itself, or not on one of those types of device."""
     if isinstance(module, ExpertsLayer):
-        return module.outline(trains)
+        return module.outline(trains, devices)
     if isinstance(module, PlainLayer) and module.declines and not module.batch_invariant:
         weight = module.weight
         is_matrix = (is_plain_weight(weight) or is_sharded(weight)) and weight.ndim == 2
-        is_served = is_matrix and (weight.is_cuda or weight.is_cpu) and weight.dtype in DTYPE_NUMBERS
+        is_served = is_matrix and weight.device.type in devices and weight.dtype in DTYPE_NUMBERS
         return Offered.expected(module, trains) if is_served else None
     with torch.set_grad_enabled(trains):
         product = _own_product(module)
-        if product is None or not (product.input.is_cuda or product.input.is_cpu):
+        if product is None or product.input.device.type not in devices:
             return None
         return Outline.of(under_autocast(product), trains, getattr(module, "declines", False))
 

@@ -183,6 +183,7 @@ def quantize(
             layer, names = chosen.popitem()  # which frees each weight as it goes
             rounded = _rounded(_weight_of(layer), layer.bias, format, group_size).train(layer.training)
             rounded.batch_invariant, rounded.constant = getattr(layer, "batch_invariant", False), constant
+            rounded.model_dtype = rounded.input_dtype
             move_hooks(layer, rounded)
             for name in names:
                 model.set_submodule(name, rounded)

@@ -26,10 +26,12 @@ from gemm_jit.torch._problems import (
 )
 from gemm_jit.torch._quantized import QuantizedLayer
 from gemm_jit.torch._report_table import Report, ReportRow
+from gemm_jit.torch._tensors import SERVED_DEVICES
 
 # Layers that never decline do not note their calls, so the library is asked about a number of rows in each range.
 _PROBED_ROWS = sorted({max(1, (quarters << power) // 4) for power in range(19) for quarters in range(4, 8)})
 _UNPAID = "the saving is less than the time that taking the call would add"
+_NO_TOP_K = "it has not run, and its configuration does not say how many experts a token has"
 _NOT_RUN = "it is ours, but has not run"
 _NOT_MET = "no call has been offered: it has not run, or only in a compiled graph"
 
@@ -74,7 +76,7 @@ def _probed_rows(outline: Outline | ExpertsOutline) -> Iterator[ReportRow]:
             yield _row(problem, standing, standing.declined if outline.only_if_faster else None)
 
 
-def _why_not_taken(module: Any) -> str | None:
+def why_not_taken(module: Any) -> str | None:
     """None for a module that is no linear layer, or whose layers speak for themselves."""
     if isinstance(module, PlainLayer):
         weight = module.weight
@@ -84,7 +86,11 @@ def _why_not_taken(module: Any) -> str | None:
     if isinstance(module, QuantizedLayer):
         return f"its weight is on {module.weight.device}"
     if isinstance(module, ExpertsLayer):
-        return next(iter(module._notes.reasons), _NOT_MET)
+        reasons = [
+            *module._notes.reasons,
+            module.is_quantized or module.why_not_offered(module.sample_input(), (*SERVED_DEVICES, "meta")),
+        ]
+        return next((each for each in reasons if isinstance(each, str)), _NO_TOP_K)
     if has_interface(module):
         return "it has not been patched, or its weights are not dense floating-point tensors"
     if hasattr(type(module), "fused_product"):
@@ -132,7 +138,7 @@ class _Reporter:
             yield from (row._replace(layer=name) for row in self._of_layer(outline))
             reasons = [*module._notes.reasons] if isinstance(module, ExpertsLayer) else []
             yield from (_without_product(reason)._replace(layer=name) for reason in reasons)
-        elif reason := _why_not_taken(module):
+        elif reason := why_not_taken(module):
             yield _without_product(reason)._replace(layer=name)
         if not outline and not isinstance(module, nn.MultiheadAttention):
             for child_name, child in module.named_children():

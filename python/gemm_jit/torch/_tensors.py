@@ -26,6 +26,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.utils._device import DeviceContext
 
 DIRECT, RECORDED, DISPATCHED = range(3)
+SERVED_DEVICES = ("cpu", "cuda")
 PLAIN_TYPES = frozenset((Tensor, torch.nn.Parameter))
 
 _DENSE_TYPES = (*PLAIN_TYPES, FakeTensor, FunctionalTensor)

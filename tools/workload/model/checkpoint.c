@@ -21,15 +21,10 @@ static gemm_jit_status read_settings(const char *where, const json_t *settings, 
 }
 
 static gemm_jit_status read_file(const char *path, const char *method, gj_quantisation *q) {
-    gj_input input;
-    json_t *settings = NULL;
-    gemm_jit_status status = gj_input_open(path, &input);
-    if (!status)
-        status = gj_json_read(&input, &settings);
-    if (!status)
-        status = read_settings(path, settings, method, q);
+    json_t *settings;
+    GJ_TRY(gj_json_read_file(path, &settings));
+    gemm_jit_status status = read_settings(path, settings, method, q);
     json_decref(settings);
-    gj_input_close(&input);
     return status;
 }
 

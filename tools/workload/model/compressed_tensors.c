@@ -25,11 +25,11 @@ static gemm_jit_status read_arguments(const json_t *given, arguments *a) {
     GJ_TRY(gj_member_flag(given, "symmetric", &a->symmetric));
     a->strategy = a->steps > 0 ? "group" : a->steps < 0 ? "channel" : "tensor";
     GJ_TRY(gj_member_text(given, "strategy", &a->strategy));
-    if (!is(a->type, "int") && !(is(a->type, "float") && a->bits == 8))
+    if (!is(a->type, "int") && !(is(a->type, "float") && (a->bits == 8 || a->bits == 4)))
         return GJ_INVALID("the type '%.32s' of %d bits is not understood", a->type, (int)a->bits);
     if (is(a->strategy, "block"))
         return gj_read_block(given, "block_structure", &a->channels, &a->steps);
-    if (is(a->strategy, "group"))
+    if (is(a->strategy, "group") || is(a->strategy, "tensor_group"))
         return a->steps > 0 ? GEMM_JIT_OK : GJ_INVALID("the strategy 'group' has no group_size");
     a->steps = 0;
     if (is(a->strategy, "tensor") || is(a->strategy, "channel") || is(a->strategy, "token"))
@@ -63,6 +63,11 @@ static gemm_jit_status read_scheme(const json_t *group, gj_scheme *scheme) {
         return GEMM_JIT_OK;
     arguments weights, inputs;
     GJ_TRY(read_arguments(given_weights, &weights));
+    if (is(weights.type, "float") && weights.bits == 4) {
+        *scheme = gj_scheme_of_floats(weights.steps == 16 ? "nvfp4" : "mxfp4");
+        return weights.steps == scheme->group_size ? GEMM_JIT_OK
+                                                   : GJ_INVALID("floats of 4 bits have groups of 16 or 32");
+    }
     GJ_TRY(gj_integer_weights(weights.bits, scheme));
     scheme->weights = is(weights.type, "float") ? GEMM_JIT_E4M3 : scheme->weights;
     bool is_sorted = gj_member_says(given_weights, "actorder", "group") ||

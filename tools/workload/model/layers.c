@@ -20,14 +20,25 @@ typedef struct model {
     gemm_jit_status status;
 } model;
 
+// How a family names and places its experts. The last five are members of its configuration.
+typedef struct mixture {
+    const char *parent, *router;
+    const char *const *projections; // the modules of the gate, of up and of down
+    bool has_bias;
+    const char *shared_parent; // NULL if no expert is shared
+    bool counts_from_one;      // its blocks, where only every so many are sparse
+    const char *count, *inner, *step, *shared_count, *dense_inner;
+} mixture;
+
 typedef struct architecture {
     const char *name, *model_type;
-    void (*add_attention)(model *m);
-    void (*add_feed_forward)(model *m);
     // Transformers' defaults, which it may leave out of a file. 0: they follow from the heads.
     int64_t depth, kv_heads, head_dim;
-    bool ties_head;
-    bool qkv_bias;
+    bool ties_head, attention_bias;
+    bool qkv_bias, has_latent_attention;
+    bool is_stored_fused;
+    const char *feed_forward; // the module of a dense block; by default "mlp"
+    const mixture *mixture;
 } architecture;
 
 static int64_t member(model *m, const char *name, int64_t otherwise) {
@@ -111,7 +122,7 @@ static void add_grouped_attention(model *m) {
     int64_t width = member(m, "head_dim", a->head_dim ? a->head_dim : m->hidden / heads);
     int64_t q = share(m, "num_attention_heads", heads) * width;
     int64_t kv = (m->shards % all_kv_heads == 0 ? 1 : share(m, "num_key_value_heads", all_kv_heads)) * width;
-    bool biased = flag(m, "attention_bias", false), is_whole = all_kv_heads == 1;
+    bool biased = flag(m, "attention_bias", a->attention_bias), is_whole = all_kv_heads == 1;
     add(m,
         (gj_layer){"qkv", GJ_IN_EVERY_BLOCK, "self_attn", "qkv_proj", m->hidden,
                    .parts = {{"q", "q_proj", q, false}, {"k", "k_proj", kv, is_whole}, {"v", "v_proj", kv, is_whole}},
@@ -167,75 +178,108 @@ static void add_gated(model *m, gj_layer common, const gated_names *names, const
 }
 
 static void add_dense(model *m) {
-    gj_layer common = {.place = GJ_IN_DENSE_BLOCKS, .parent = "mlp", .has_bias = flag(m, "mlp_bias", false)};
+    const architecture *a = m->architecture;
+    gj_layer common = {.place = GJ_IN_DENSE_BLOCKS,
+                       .parent = a->feed_forward ? a->feed_forward : "mlp",
+                       .has_bias = flag(m, "mlp_bias", false)};
+    const char *inner = a->mixture && a->mixture->dense_inner ? a->mixture->dense_inner : "intermediate_size";
     if (occurs(m, &common))
-        add_gated(m, common, &DENSE, PROJECTIONS, shared_member(m, "intermediate_size"));
+        add_gated(m, common, &DENSE, PROJECTIONS, shared_member(m, inner));
 }
 
-// Phi-3's checkpoints are fused already.
-static void add_fused_dense(model *m) {
-    add_dense(m);
-    for (size_t i = 0; i < m->layers->count; i++) {
-        gj_layer *layer = &m->layers->items[i];
+static void name_as_fused(gj_layers *layers) {
+    for (gj_layer *layer = layers->items; layer < layers->items + layers->count; layer++)
         for (int part = 0; layer->fused_module && part < gj_part_count(layer); part++)
             layer->parts[part].module = layer->fused_module;
-    }
 }
 
-static void add_experts(model *m, const char *parent, const char *const modules[3], const char *experts_name,
-                        const char *inner_name) {
-    gj_layer common = {.place = GJ_IN_SPARSE_BLOCKS, .parent = parent};
-    common.experts = member(m, experts_name, REQUIRED);
+static void mark_listed(model *m, const json_t *blocks, bool is_sparse) {
+    int64_t block;
+    for (size_t i = 0; i < json_array_size(blocks); i++)
+        if (gj_json_whole(json_array_get(blocks, i), 0, &block) && block < m->layers->depth)
+            m->layers->is_sparse[block] = is_sparse;
+}
+
+static void mark_sparse_blocks(model *m, const mixture *mix) {
+    const json_t *listed = gj_member(m->config, "moe_layers");
+    int64_t step = mix->step ? member(m, mix->step, 1) : 1;
+    int64_t first = mix->counts_from_one ? step - 1 : gj_round_up(member(m, "first_k_dense_replace", 0), step);
+    for (int64_t block = first; block < m->layers->depth && !listed; block += step)
+        m->layers->is_sparse[block] = true;
+    mark_listed(m, listed, true);
+    mark_listed(m, gj_member(m->config, "mlp_only_layers"), false);
+}
+
+static void add_experts(model *m, const mixture *mix) {
+    int64_t inner = shared_member(m, mix->inner);
+    int64_t shared = mix->shared_count ? member(m, mix->shared_count, 0) : mix->shared_parent != NULL;
+    if (shared)
+        add_gated(m, (gj_layer){.place = GJ_IN_SPARSE_BLOCKS, .parent = mix->shared_parent}, &SHARED, PROJECTIONS,
+                  shared * inner);
+    bool is_renamed = !json_object_get(m->config, mix->count) && json_object_get(m->config, "num_local_experts");
+    gj_layer common = {.place = GJ_IN_SPARSE_BLOCKS, .parent = mix->parent, .has_bias = mix->has_bias};
+    common.experts = member(m, is_renamed ? "num_local_experts" : mix->count, REQUIRED);
     common.experts_per_token = member(m, "num_experts_per_tok", REQUIRED);
-    add(m, (gj_layer){"router", GJ_IN_SPARSE_BLOCKS, parent, .k = m->hidden,
-                      .parts = {{"router", "gate", common.experts, true}}, .is_router = true});
-    add_gated(m, common, &EXPERTS, modules, shared_member(m, inner_name));
+    add(m, (gj_layer){"router", GJ_IN_SPARSE_BLOCKS, mix->parent, .k = m->hidden, .has_bias = mix->has_bias,
+                      .parts = {{"router", mix->router, common.experts, true}}, .is_router = true});
+    add_gated(m, common, &EXPERTS, mix->projections, inner);
 }
 
-static void add_mixtral_experts(model *m) {
-    static const char *const modules[] = {"w1", "w3", "w2"};
-    memset(m->layers->is_sparse, true, sizeof m->layers->is_sparse);
-    add_experts(m, "block_sparse_moe", modules, "num_local_experts", "intermediate_size");
-}
-
-static void add_qwen_experts(model *m) {
-    const json_t *dense_only = json_object_get(m->config, "mlp_only_layers");
-    int64_t step = member(m, "decoder_sparse_step", 1), block;
-    for (block = step - 1; block < m->layers->depth; block += step)
-        m->layers->is_sparse[block] = true;
-    for (size_t i = 0; i < json_array_size(dense_only); i++)
-        if (gj_json_whole(json_array_get(dense_only, i), 0, &block) && block < m->layers->depth)
-            m->layers->is_sparse[block] = false;
+static void add_blocks(model *m) {
+    const architecture *a = m->architecture;
+    (a->has_latent_attention ? add_latent_attention : add_grouped_attention)(m);
+    if (a->mixture)
+        mark_sparse_blocks(m, a->mixture);
     add_dense(m);
-    bool is_renamed = !json_object_get(m->config, "num_experts") && json_object_get(m->config, "num_local_experts");
-    add_experts(m, "mlp", PROJECTIONS, is_renamed ? "num_local_experts" : "num_experts", "moe_intermediate_size");
+    if (a->mixture)
+        add_experts(m, a->mixture);
+    if (a->is_stored_fused)
+        name_as_fused(m->layers);
 }
 
-static void add_deepseek_experts(model *m) {
-    int64_t step = member(m, "moe_layer_freq", 1), first = member(m, "first_k_dense_replace", 0);
-    for (int64_t block = gj_round_up(first, step); block < m->layers->depth; block += step)
-        m->layers->is_sparse[block] = true;
-    add_dense(m);
-    int64_t inner = member(m, "n_shared_experts", 0) * shared_member(m, "moe_intermediate_size");
-    if (inner)
-        add_gated(m, (gj_layer){.place = GJ_IN_SPARSE_BLOCKS, .parent = "mlp.shared_experts"}, &SHARED, PROJECTIONS,
-                  inner);
-    add_experts(m, "mlp", PROJECTIONS, "n_routed_experts", "moe_intermediate_size");
-}
+static const char *const NUMBERED[] = {"w1", "w3", "w2"};
+static const mixture MIXTRAL = {"block_sparse_moe", "gate", NUMBERED, .count = "num_local_experts",
+                                "intermediate_size"};
+static const mixture QWEN = {
+    "mlp", "gate", PROJECTIONS, .counts_from_one = true, "num_experts", "moe_intermediate_size", "decoder_sparse_step"};
+static const mixture DEEPSEEK = {"mlp",
+                                 "gate",
+                                 PROJECTIONS,
+                                 .shared_parent = "mlp.shared_experts",
+                                 .count = "n_routed_experts",
+                                 "moe_intermediate_size",
+                                 "moe_layer_freq",
+                                 "n_shared_experts"};
+static const mixture GPT_OSS = {
+    "mlp", "router", PROJECTIONS, .has_bias = true, .count = "num_local_experts", "intermediate_size"};
+static const mixture LLAMA4 = {"feed_forward",
+                               "router",
+                               PROJECTIONS,
+                               .shared_parent = "feed_forward.shared_expert",
+                               .counts_from_one = true,
+                               "num_local_experts",
+                               "intermediate_size",
+                               "interleave_moe_layer_step",
+                               .dense_inner = "intermediate_size_mlp"};
 
 static const architecture architectures[] = {
-    {"LlamaForCausalLM", "llama", add_grouped_attention, add_dense, .depth = 32},
-    {"MistralForCausalLM", "mistral", add_grouped_attention, add_dense, .depth = 32, .kv_heads = 8},
-    {"Phi3ForCausalLM", "phi3", add_grouped_attention, add_fused_dense, .depth = 32},
-    {"Qwen2ForCausalLM", "qwen2", add_grouped_attention, add_dense, .depth = 32, .kv_heads = 32, .qkv_bias = true},
-    {"Qwen3ForCausalLM", "qwen3", add_grouped_attention, add_dense, .depth = 32, .kv_heads = 32, .head_dim = 128},
-    {"GemmaForCausalLM", "gemma", add_grouped_attention, add_dense, 28, 16, 256, .ties_head = true},
-    {"Gemma2ForCausalLM", "gemma2", add_grouped_attention, add_dense, 26, 4, 256, .ties_head = true},
-    {"Gemma3ForCausalLM", "gemma3_text", add_grouped_attention, add_dense, 26, 4, 256, .ties_head = true},
-    {"MixtralForCausalLM", "mixtral", add_grouped_attention, add_mixtral_experts, .depth = 32, .kv_heads = 8},
-    {"Qwen3MoeForCausalLM", "qwen3_moe", add_grouped_attention, add_qwen_experts, .depth = 24, .kv_heads = 4},
-    {"DeepseekV2ForCausalLM", "deepseek_v2", add_latent_attention, add_deepseek_experts, .depth = 32},
-    {"DeepseekV3ForCausalLM", "deepseek_v3", add_latent_attention, add_deepseek_experts, .depth = 61},
+    {"LlamaForCausalLM", "llama", .depth = 32},
+    {"MistralForCausalLM", "mistral", .depth = 32, .kv_heads = 8},
+    {"Phi3ForCausalLM", "phi3", .depth = 32, .is_stored_fused = true},
+    {"Qwen2ForCausalLM", "qwen2", .depth = 32, .kv_heads = 32, .qkv_bias = true},
+    {"Qwen3ForCausalLM", "qwen3", .depth = 32, .kv_heads = 32, .head_dim = 128},
+    {"Qwen3VLTextModel", "qwen3_vl_text", .depth = 32, .kv_heads = 32, .head_dim = 128},
+    {"GemmaForCausalLM", "gemma", .depth = 28, .kv_heads = 16, .head_dim = 256, .ties_head = true},
+    {"Gemma2ForCausalLM", "gemma2", .depth = 26, .kv_heads = 4, .head_dim = 256, .ties_head = true},
+    {"Gemma3ForCausalLM", "gemma3_text", .depth = 26, .kv_heads = 4, .head_dim = 256, .ties_head = true},
+    {"MixtralForCausalLM", "mixtral", .depth = 32, .kv_heads = 8, .mixture = &MIXTRAL},
+    {"Qwen3MoeForCausalLM", "qwen3_moe", .depth = 24, .kv_heads = 4, .mixture = &QWEN},
+    {"Qwen3VLMoeTextModel", "qwen3_vl_moe_text", .depth = 24, .kv_heads = 16, .mixture = &QWEN},
+    {"DeepseekV2ForCausalLM", "deepseek_v2", .depth = 32, .has_latent_attention = true, .mixture = &DEEPSEEK},
+    {"DeepseekV3ForCausalLM", "deepseek_v3", .depth = 61, .has_latent_attention = true, .mixture = &DEEPSEEK},
+    {"KimiK2ForCausalLM", "kimi_k2", .depth = 61, .has_latent_attention = true, .mixture = &DEEPSEEK},
+    {"GptOssForCausalLM", "gpt_oss", 36, 8, 64, .attention_bias = true, .mixture = &GPT_OSS},
+    {"Llama4ForCausalLM", "llama4_text", 48, 8, 128, .feed_forward = "feed_forward", .mixture = &LLAMA4},
 };
 
 // NULL if it has none.
@@ -255,27 +299,29 @@ static gemm_jit_status find_architecture(const json_t *config, const architectur
             return GEMM_JIT_OK;
         gj_append(known, sizeof known, " %s", architectures[i].model_type);
     }
-    return GJ_INVALID("the architecture '%.64s' is not understood; the causal language models of these types are:%s. "
-                      "For any other, record a log of what it multiplies",
+    return GJ_INVALID("the architecture '%.64s' is not understood; these types are:%s. "
+                      "For any other, give the model's folder, or use gemm_jit.torch.problems",
                       name, known);
 }
 
-// A model that also sees or hears keeps its language model's configuration in a member.
-static gemm_jit_status find_language_model(const json_t *config, model *m) {
+const json_t *gj_nested_language_config(const json_t *config) {
     static const char *const members[] = {"text_config", "llm_config", "language_config"};
+    for (size_t i = 0; i < GJ_COUNT(members); i++)
+        if (json_is_object(gj_member(config, members[i])))
+            return gj_member(config, members[i]);
+    return NULL;
+}
+
+static gemm_jit_status find_language_model(const json_t *config, model *m) {
+    const json_t *nested = gj_nested_language_config(config);
     m->config = config;
     gemm_jit_status status = find_architecture(config, &m->architecture);
-    for (size_t i = 0; i < GJ_COUNT(members) && status; i++) {
-        const json_t *nested = gj_member(config, members[i]);
-        if (architecture_name(config) && architecture_name(nested)) {
-            m->config = nested;
-            if (find_architecture(nested, &m->architecture))
-                return GJ_INVALID("in the %s of '%.64s', %s", members[i], architecture_name(config),
-                                  gemm_jit_last_error());
-            return GEMM_JIT_OK;
-        }
-    }
-    return status;
+    if (!status || !architecture_name(config) || !architecture_name(nested))
+        return status;
+    m->config = nested;
+    if (find_architecture(nested, &m->architecture))
+        return GJ_INVALID("in the language model of '%.64s', %s", architecture_name(config), gemm_jit_last_error());
+    return GEMM_JIT_OK;
 }
 
 static gemm_jit_status check_sizes(const gj_layer *layer) {
@@ -294,8 +340,7 @@ gemm_jit_status gj_layers_of(const json_t *config, int64_t shards, gj_layers *la
     layers->depth = member(&m, "num_hidden_layers", m.architecture->depth);
     if (layers->depth > GJ_MOST_BLOCKS)
         return GJ_INVALID("num_hidden_layers is above the limit of %d", GJ_MOST_BLOCKS);
-    m.architecture->add_attention(&m);
-    m.architecture->add_feed_forward(&m);
+    add_blocks(&m);
     int64_t vocabulary = gj_ceil_div(member(&m, "vocab_size", REQUIRED), shards);
     add(&m, (gj_layer){"head", GJ_AFTER_THE_BLOCKS, .k = m.hidden, .parts = {{"head", "lm_head", vocabulary, false}}});
     for (size_t i = 0; i < layers->count && !m.status; i++)

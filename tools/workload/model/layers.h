@@ -53,6 +53,9 @@ typedef struct gj_layers {
 // An architecture that it does not know is refused.
 gemm_jit_status gj_layers_of(const json_t *config, int64_t shards, gj_layers *layers);
 
+// A model that also sees or hears keeps its language model's configuration in a member. NULL if there is none.
+const json_t *gj_nested_language_config(const json_t *config);
+
 int gj_part_count(const gj_layer *layer);
 int64_t gj_fused_n(const gj_layer *layer);
 

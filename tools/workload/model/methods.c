@@ -122,6 +122,51 @@ static gemm_jit_status read_awq(const json_t *settings, gj_quantisation *q) {
     return read_head_flag(settings, q);
 }
 
+// Only the experts are quantised.
+static gemm_jit_status read_mxfp4(const json_t *settings, gj_quantisation *q) {
+    (void)settings;
+    gj_scheme scheme = gj_scheme_of_floats("mxfp4");
+    GJ_TRY(gj_selector_add(&q->only, GJ_NAME_PARTS, "experts", 0));
+    return gj_quantisation_add_scheme(q, &scheme, &q->usual);
+}
+
+static gemm_jit_status read_bitsandbytes(const json_t *settings, gj_quantisation *q) {
+    if (!gj_member_says(settings, "bnb_4bit_quant_type", "nf4") || json_is_true(gj_member(settings, "load_in_8bit")))
+        return GJ_INVALID("of bitsandbytes' types only nf4 is understood");
+    gj_scheme scheme = gj_scheme_of_floats("nf4");
+    GJ_TRY(gj_selector_add_list(&q->skipped, GJ_NAME_PARTS, settings, "llm_int8_skip_modules", 0));
+    return gj_quantisation_add_scheme(q, &scheme, &q->usual);
+}
+
+static gemm_jit_status add_quark_scheme(const json_t *part, gj_quantisation *q, int *index) {
+    const json_t *weight = gj_member(part, "weight"), *inputs = gj_member(part, "input_tensors");
+    gj_scheme scheme = {.weights = GEMM_JIT_E4M3};
+    if (gj_member_says(weight, "dtype", "fp8_e4m3") && inputs) {
+        scheme.a_scaling = gj_member_says(inputs, "qscheme", "per_tensor") ? GEMM_JIT_PER_TENSOR : GEMM_JIT_PER_CHANNEL;
+        scheme.b_scaling = gj_member_says(weight, "qscheme", "per_tensor") ? GEMM_JIT_PER_TENSOR : GEMM_JIT_PER_CHANNEL;
+    } else if ((gj_member_says(weight, "dtype", "int4") || gj_member_says(weight, "dtype", "uint4")) && !inputs) {
+        scheme = (gj_scheme){GEMM_JIT_U4, .zero_points = true};
+        GJ_TRY(gj_member_whole(weight, "group_size", 1, &scheme.group_size));
+    } else if (!gj_member_says(weight, "dtype", "fp8_e4m3")) {
+        return GJ_INVALID("of Quark's types only fp8_e4m3, and int4 and uint4 for weights alone, are understood");
+    }
+    return gj_quantisation_add_scheme(q, &scheme, index);
+}
+
+static gemm_jit_status read_quark(const json_t *settings, gj_quantisation *q) {
+    json_t *layers = NULL, *layer;
+    const char *pattern;
+    GJ_TRY(add_quark_scheme(gj_member(settings, "global_quant_config"), q, &q->usual));
+    GJ_TRY(gj_member_object(settings, "layer_quant_config", &layers));
+    json_object_foreach(layers, pattern, layer) {
+        int index;
+        GJ_TRY(add_quark_scheme(layer, q, &index));
+        GJ_TRY(gj_selector_add(&q->chosen, GJ_NAME_PARTS, pattern, index));
+    }
+    q->head = GJ_HEAD_UNLESS_TIED;
+    return gj_selector_add_list(&q->skipped, GJ_NAME_PARTS, settings, "exclude", 0);
+}
+
 static const struct {
     const char *name;
     gemm_jit_status (*read)(const json_t *settings, gj_quantisation *q);
@@ -131,7 +176,10 @@ static const struct {
                {"gptq", read_gptq, GJ_NAME_PARTS},
                {"awq", read_awq, GJ_SUBSTRINGS},
                {"compressed-tensors", gj_read_compressed_tensors, GJ_WHOLE_NAMES},
-               {"modelopt", gj_read_modelopt, GJ_NAME_PARTS}};
+               {"modelopt", gj_read_modelopt, GJ_NAME_PARTS},
+               {"mxfp4", read_mxfp4, GJ_NAME_PARTS},
+               {"bitsandbytes", read_bitsandbytes, GJ_NAME_PARTS},
+               {"quark", read_quark, GJ_NAME_PARTS}};
 
 // Checkpoints borrow one another's names for this list.
 static gemm_jit_status read_skipped(const json_t *settings, gj_name_syntax syntax, gj_quantisation *q) {
@@ -148,6 +196,8 @@ gemm_jit_status gj_read_quantisation(const json_t *settings, const char *method,
         settings = gj_member(settings, "quantization");
     if (!*method && gj_member(settings, "quant_algo"))
         method = "modelopt";
+    if (!*method && gj_member(settings, "load_in_4bit"))
+        method = "bitsandbytes";
     char known[128] = "";
     for (size_t i = 0; i < GJ_COUNT(methods); i++) {
         if (strcasecmp(method, methods[i].name) == 0) {

@@ -1,16 +1,13 @@
 #include "tools/workload/model/model.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 #include "core/problem/dtype.h"
 #include "core/problem/problem_text.h"
 #include "core/util/integers.h"
-#include "core/util/text.h"
 #include "tools/workload/json.h"
 #include "tools/workload/model/checkpoint.h"
 #include "tools/workload/model/members.h"
 #include "tools/workload/model/products.h"
+#include "tools/workload/tokens.h"
 #include "tools/workload/types.h"
 
 typedef struct model {
@@ -19,24 +16,6 @@ typedef struct model {
     gemm_jit_dtype dtype; // of its activations
     gj_quantisation quantisation;
 } model;
-
-// Reads `LOW`, `LOW-HIGH` or `LOW..HIGH`. `rest` becomes NULL after the last.
-static bool next_tokens(const char **rest, gj_range *tokens) {
-    char *end;
-    tokens->low = tokens->high = strtoll(*rest, &end, 10);
-    if (*end == '-' || gj_starts_with(end, ".."))
-        tokens->high = strtoll(end + (*end == '-' ? 1 : 2), &end, 10);
-    *rest = *end == ',' ? end + 1 : NULL;
-    return (*rest || !*end) && tokens->low >= 1 && tokens->low <= tokens->high && tokens->high <= GJ_MAX_SIZE;
-}
-
-gemm_jit_status gj_model_check_tokens(const char *tokens) {
-    gj_range range;
-    for (const char *rest = tokens; rest;)
-        if (!next_tokens(&rest, &range))
-            return GJ_INVALID("--tokens is '%s': it must be numbers or ranges, such as 1-256,512,1024", tokens);
-    return GEMM_JIT_OK;
-}
 
 // A larger model's type holds for its language model too.
 static gemm_jit_status read_dtype(const json_t *config, model *m) {
@@ -89,24 +68,13 @@ static gemm_jit_status describe(const model *m, const gj_layer *layer, const gj_
     return quantise(m, layer, *product->scheme, problem);
 }
 
-// A range of tokens gives the last m of each range that has a winner of its own.
 static gemm_jit_status add_product(gj_workload *workload, const model *m, const gj_layer *layer,
-                                   const gj_product *product, gj_range tokens) {
-    gj_problem problem;
-    GJ_TRY(describe(m, layer, product, &problem));
+                                   const gj_product *product) {
     gj_workload_entry entry = {.count = product->count};
+    GJ_TRY(describe(m, layer, product, &entry.problem));
     snprintf(entry.class_name, sizeof entry.class_name, "%s", m->layers.model_type);
     snprintf(entry.name, sizeof entry.name, "%s", product->name);
-    int64_t rows_per_token = gj_max(layer->experts_per_token, 1), last = tokens.high * rows_per_token;
-    if (last > GJ_MAX_SIZE)
-        return GJ_INVALID("%" PRId64 " tokens give %s more rows than a product can have", tokens.high, layer->name);
-    for (int64_t low = tokens.low * rows_per_token; low <= last; low = gj_round_up(problem.m + 1, rows_per_token)) {
-        problem.m = gj_min(gj_range_of(low).high, last) / rows_per_token * rows_per_token;
-        entry.problem = problem;
-        GJ_TRY(gj_problem_complete(&entry.problem));
-        GJ_TRY(gj_workload_add(workload, &entry));
-    }
-    return GEMM_JIT_OK;
+    return gj_add_for_tokens(workload, m->options->tokens, &entry, gj_max(layer->experts_per_token, 1));
 }
 
 static gemm_jit_status add_layers(gj_workload *workload, const json_t *config, const char *path, model *m) {
@@ -116,11 +84,8 @@ static gemm_jit_status add_layers(gj_workload *workload, const json_t *config, c
     for (const gj_layer *layer = m->layers.items; layer < m->layers.items + m->layers.count; layer++) {
         gj_products products;
         GJ_TRY(gj_products_of(&m->layers, layer, &m->quantisation, is_nested, m->options->shards, &products));
-        for (size_t i = 0; i < products.count; i++) {
-            gj_range tokens;
-            for (const char *rest = m->options->tokens; rest && next_tokens(&rest, &tokens);)
-                GJ_TRY(add_product(workload, m, layer, &products.items[i], tokens));
-        }
+        for (size_t i = 0; i < products.count; i++)
+            GJ_TRY(add_product(workload, m, layer, &products.items[i]));
     }
     if (is_nested)
         GJ_WARN(&m->options->log, "%s: only its language model was read", path);

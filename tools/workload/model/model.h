@@ -5,6 +5,3 @@
 #include "tools/workload/workload.h"
 
 gemm_jit_status gj_model_read(gj_workload *workload, gj_input *input, const gj_workload_options *options);
-
-// Whether a list of tokens is well formed.
-gemm_jit_status gj_model_check_tokens(const char *tokens);

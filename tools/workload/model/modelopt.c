@@ -18,6 +18,8 @@ static const struct {
     {"W8A8_SQ_PER_CHANNEL", {GEMM_JIT_I8, .a_scaling = GEMM_JIT_PER_TENSOR, .b_scaling = GEMM_JIT_PER_CHANNEL}},
     {"W8A16", {.weights = GEMM_JIT_I8}},
     {"W4A16_AWQ", {GEMM_JIT_U4, .group_size = 128}},
+    {"NVFP4", {GEMM_JIT_U4, .group_size = 16, .format = "nvfp4"}},
+    {"W4A16_NVFP4", {GEMM_JIT_U4, .group_size = 16, .format = "nvfp4"}},
 };
 
 // A checkpoint that quantises only its key-value cache names no algorithm.

@@ -40,6 +40,11 @@ int gj_quantisation_scheme_of(const gj_quantisation *q, const gj_module *module)
     return module->is_head && module->is_tied && q->head == GJ_HEAD_UNLESS_TIED ? GJ_UNQUANTISED : q->usual;
 }
 
+const gj_scheme *gj_quantisation_scheme_if_quantised(const gj_quantisation *q, const gj_module *module) {
+    int chosen = find(&q->chosen, module);
+    return &q->schemes[chosen >= 0 ? chosen : q->usual];
+}
+
 void gj_quantisation_free(gj_quantisation *q) {
     gj_selector_free(&q->skipped);
     gj_selector_free(&q->only);

@@ -48,4 +48,7 @@ int64_t gj_quantisation_patterns(const gj_quantisation *quantisation);
 // The index of the module's scheme.
 int gj_quantisation_scheme_of(const gj_quantisation *quantisation, const gj_module *module);
 
+// For a module that is known to be quantised. The lists of those that are not are too often of other names.
+const gj_scheme *gj_quantisation_scheme_if_quantised(const gj_quantisation *quantisation, const gj_module *module);
+
 void gj_quantisation_free(gj_quantisation *quantisation);

@@ -1,12 +1,16 @@
 #include "tools/workload/model/scheme.h"
 
+#include <string.h>
+
 #include "core/problem/problem_text.h"
+#include "core/problem/weight_formats.h"
 #include "core/problem/weights.h"
 #include "core/util/integers.h"
 
 bool gj_scheme_equal(const gj_scheme *a, const gj_scheme *b) {
     return a->weights == b->weights && a->a_scaling == b->a_scaling && a->b_scaling == b->b_scaling &&
-           a->group_size == b->group_size && a->zero_points == b->zero_points && a->act_order == b->act_order;
+           a->group_size == b->group_size && a->zero_points == b->zero_points && a->act_order == b->act_order &&
+           gj_weight_format_named(a->format) == gj_weight_format_named(b->format);
 }
 
 int64_t gj_scheme_block_n(const gj_scheme *scheme) {
@@ -20,6 +24,10 @@ int64_t gj_scheme_block_k(const gj_scheme *scheme) {
     return scheme->group_size && !scheme->act_order ? scheme->group_size : 1;
 }
 
+gj_scheme gj_scheme_of_floats(const char *format) {
+    return (gj_scheme){GEMM_JIT_U4, .group_size = gj_weight_format_named(format)->group_size, .format = format};
+}
+
 void gj_scheme_set_scales(gj_scheme *scheme, int a_scaling, int b_scaling) {
     scheme->a_scaling = (gemm_jit_scaling)a_scaling;
     scheme->b_scaling = a_scaling ? (gemm_jit_scaling)b_scaling : GEMM_JIT_UNSCALED;
@@ -31,13 +39,15 @@ static gemm_jit_status pack_weights(const gj_scheme *scheme, int64_t k_shards, g
     static const int32_t present;
     int64_t group_size = scheme->group_size;
     bool sorted = scheme->act_order && group_size;
+    const gj_weight_format *floats = gj_weight_format_named(scheme->format);
     gemm_jit_weights weights = {
         .struct_size = sizeof weights,
         .n = problem->n,
         .k = problem->k,
         .dtype = scheme->weights,
         .a_dtype = problem->format[GJ_A].dtype,
-        .scale_dtype = GEMM_JIT_F32,
+        .scale_dtype = floats && floats->scale_dtype ? floats->scale_dtype : GEMM_JIT_F32,
+        .format = scheme->format,
         .zero_points = scheme->zero_points ? &present : NULL,
         .group_size = group_size,
         .groups = group_size ? gj_ceil_div(problem->k * (sorted ? k_shards : 1), group_size) : 1,
@@ -47,6 +57,7 @@ static gemm_jit_status pack_weights(const gj_scheme *scheme, int64_t k_shards, g
     if (gj_plan_packing(&weights, &plan))
         return GJ_INVALID("its weights cannot be packed: %s", gemm_jit_last_error());
     problem->scaling[GJ_B] = plan.problem.scaling[GJ_B];
+    memcpy(problem->weight_format, plan.problem.weight_format, sizeof problem->weight_format);
     problem->zero_points = plan.problem.zero_points;
     problem->sorted = plan.problem.sorted;
     problem->k_padding = plan.problem.k_padding;

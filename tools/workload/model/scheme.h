@@ -11,6 +11,7 @@ typedef struct gj_scheme {
     // ...or the weights are packed. A group of 0 is a whole channel.
     int64_t group_size;
     bool zero_points, act_order;
+    const char *format; // of 4-bit floats
 } gj_scheme;
 
 bool gj_scheme_equal(const gj_scheme *a, const gj_scheme *b);
@@ -18,6 +19,9 @@ bool gj_scheme_equal(const gj_scheme *a, const gj_scheme *b);
 // How many channels, and steps of k, must stay together because they share a scale.
 int64_t gj_scheme_block_n(const gj_scheme *scheme);
 int64_t gj_scheme_block_k(const gj_scheme *scheme);
+
+// For "mxfp4", "nvfp4" or "nf4". Inputs keep their 16 bits, whatever the checkpoint asks for.
+gj_scheme gj_scheme_of_floats(const char *format);
 
 // In a problem's terms. Without scales for A, the weights are packed.
 void gj_scheme_set_scales(gj_scheme *scheme, int a_scaling, int b_scaling);

@@ -90,6 +90,7 @@ def _read(reader: Reader, stored: StoredLayer) -> QuantizedLayer:
 
 def _build(reader: Reader, stored: StoredLayer, original: Any, ignore_kv_scales: bool) -> QuantizedLayer:
     layer = _read(reader, stored)
+    layer.model_dtype = original.weight.dtype
     if "bias" in stored or original.bias is not None:
         bias = stored.read("bias", FLOATS, (stored.n,))
         if original.bias is not None or bias.any():  # AutoGPTQ stores zeros for a layer that has none
@@ -189,7 +190,7 @@ class Quantizer(HfQuantizer):
     def _process_model_after_weight_loading(self, model: Any, **options: Any) -> None:
         config = self.quantization_config
         reader = reader_for(Settings(config.source, config.source_path), config.ignore_kv_scales)
-        for stored in logging.tqdm(self._layers, desc="Packing layers"):
+        for stored in logging.tqdm(self._layers, desc="Packing layers") if self._layers else ():
             placeholder = model.get_submodule(stored.name)
             stored.device = placeholder.memory.device
             del placeholder.memory

@@ -4,7 +4,7 @@ Registering with that interface would not do: a declined call must reach the imp
 """
 
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, cast
@@ -26,6 +26,7 @@ from gemm_jit.torch._experts._stacks import ExpertStack, joined
 from gemm_jit.torch._hooks import change_class
 from gemm_jit.torch._tensors import (
     DIRECT,
+    SERVED_DEVICES,
     has_only_default_device_mode,
     is_dense,
     is_recorded_for_another_runtime,
@@ -93,13 +94,13 @@ class ExpertsLayer(nn.Module):
             self.batch_invariant,
         )
 
-    def why_not_offered(self, input: Tensor) -> str | None:
+    def why_not_offered(self, input: Tensor, devices: Collection[str] = SERVED_DEVICES) -> str | None:
         """Of a layer that is not quantised."""
         own: Any = self
         weights = [getattr(self, name) for name in names_of_projections(self)]
         if not all(is_dense(each) and each.dtype in _FLOATS for each in (input, *weights)):
             return "a tensor is of a subclass, or of a type that is not served"
-        if not (input.is_cuda or input.is_cpu) or is_transformed() or is_recorded_for_another_runtime():
+        if input.device.type not in devices or is_transformed() or is_recorded_for_another_runtime():
             return "its device is not served, or a tracer or a transform is active"
         if not self.declines:
             return None
@@ -120,12 +121,16 @@ class ExpertsLayer(nn.Module):
         weight, dtype = (down.weight, down.input_dtype) if self.is_quantized else (down, down.dtype)
         return torch.empty(0, dtype=dtype, device=weight.device)
 
-    def outline(self, trains: bool) -> ExpertsOutline | None:
+    def outline(self, trains: bool, devices: Collection[str]) -> ExpertsOutline | None:
         """None if its calls would not be offered, or if neither a call nor the configuration has told top_k."""
         sample, stated = self.sample_input(), (getattr(self.config, name, None) for name in _NAMES_OF_TOP_K)
         top_k = self._notes.top_k or next((each for each in stated if isinstance(each, int)), None)
         with torch.set_grad_enabled(trains):
-            if not top_k or sample.is_meta or (not self.is_quantized and self.why_not_offered(sample)):
+            if (
+                not top_k
+                or sample.device.type not in devices
+                or (not self.is_quantized and self.why_not_offered(sample, devices))
+            ):
                 return None
             dtype = self.working_dtype(sample)
             return ExpertsOutline.of(self.plan(dtype, trains, self.declines and not self.is_quantized), top_k, dtype)

@@ -82,7 +82,7 @@ class ExpertsOutline(NamedTuple):
             yield f"{name}'s {wanted} gradient", made[0]
 
     def problems(self, tokens: int) -> list[Problem]:
-        is_on_gpu = self.device.type == "cuda"
+        is_on_gpu = self.device.type != "cpu"
         forward = zip(_forward_products(self.plan, tokens, self.top_k, self.dtype), self.are_trained, strict=True)
         return [
             Problem(role, described(product.fields(is_on_gpu), self.device), product.sizes)

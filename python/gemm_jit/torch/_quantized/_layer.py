@@ -27,10 +27,13 @@ class QuantizedLayer(AdaptableLinear):
     weight: Tensor
     bias: Tensor | None  # type: ignore[assignment]
     constant = False
+    model_dtype: torch.dtype | None = None  # of the inputs that a warm-up expects, where it is known
 
     def _apply(self: _Self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> _Self:
         """`model.half()` and the like would round the scales and widen FP8, so only the device changes."""
 
+        if self.model_dtype:
+            self.model_dtype = fn(self.weight.new_empty(0, dtype=self.model_dtype)).dtype
         nn.Module._apply(self, keeping_dtype(fn), recurse)
         return self
 
@@ -80,4 +83,4 @@ class QuantizedLayer(AdaptableLinear):
         return f"in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}"
 
     def sample_input(self) -> Tensor:
-        return self.weight.new_empty((1, self.in_features), dtype=self.input_dtype)
+        return self.weight.new_empty((1, self.in_features), dtype=self.model_dtype or self.input_dtype)

@@ -1,4 +1,4 @@
-#include "tools/export/json_stream.h"
+#include "tools/workload/json_stream.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -28,9 +28,12 @@ static gemm_jit_status refill(gj_json_stream *s) {
     memmove(s->window, s->window + s->start, s->end);
     s->start = 0;
     while (!s->ended && s->end < sizeof s->window) {
-        ssize_t count = read_more(s->input, s->window + s->end, sizeof s->window - s->end);
+        size_t room = sizeof s->window - s->end;
+        ssize_t count = read_more(s->input, s->window + s->end, s->unread && *s->unread < room ? *s->unread : room);
         if (count < 0)
             return GJ_INVALID("it cannot be read: %s", strerror(errno));
+        if (s->unread)
+            *s->unread -= (uint64_t)count;
         s->ended = count == 0;
         s->end += (size_t)count;
     }
@@ -85,6 +88,7 @@ gemm_jit_status gj_json_read_list(gj_json_stream *stream, const char *brackets, 
 gemm_jit_status gj_json_read_value(gj_json_stream *stream, json_t **value) {
     int next;
     json_error_t error;
+    *value = NULL;
     GJ_TRY(peek(stream, &next));
     int64_t size = gj_min((int64_t)(stream->end - stream->start), GJ_LONGEST_JSON_VALUE);
     *value = json_loadb(stream->window + stream->start, (size_t)size,

@@ -11,6 +11,7 @@ enum {
 
 typedef struct gj_json_stream {
     gj_input *input;
+    uint64_t *unread; // unless NULL, the bytes that are left of a document that ends before its file
     size_t start, end;
     bool ended;
     char window[2 * GJ_LONGEST_JSON_VALUE];
