@@ -25,6 +25,13 @@ gemm_jit_status gj_binary_id(const gj_rendered *rendered, gj_hash *id) {
     return GEMM_JIT_OK;
 }
 
+gj_hash gj_exported_stand_in_id(const gj_rendered *rendered) {
+    static const char START[] = {'s', 't', 'a', 'n', 'd', '-', 'i', 'n'};
+    gj_hash id = gj_exported_id(rendered);
+    memcpy(id.text, START, sizeof START);
+    return id;
+}
+
 gj_hash gj_exported_packer_id(const char *target, int edition) {
     char name[32];
     snprintf(name, sizeof name, "packer %d", edition);

@@ -18,6 +18,7 @@ enum {
 };
 
 gj_hash gj_exported_id(const gj_rendered *rendered);
+gj_hash gj_exported_stand_in_id(const gj_rendered *rendered); // which a database tells from a candidate's
 gj_hash gj_exported_packer_id(const char *target, int edition);
 
 // GEMM_JIT_NO_COMPILER, naming the version that would do, if the compiler is too old for it. Also soon after

@@ -94,7 +94,7 @@ static gj_selection *load_exported(gemm_jit_context *context, const gj_problem *
     if (!gj_tables_visit(context, is_any, NULL) ||
         gj_render_stand_in(&context->templates, context->device->machine.target, general, &rendered))
         return NULL;
-    gj_hash id = gj_exported_id(&rendered);
+    gj_hash id = gj_exported_stand_in_id(&rendered);
     if (gj_tables_find_binary(context, &id, &binary)) {
         gj_kernel_source source = {general, rendered.variant.text, &binary, rendered.recipe};
         selection = gj_selections_load(&context->selections, context->device, source, &selection) ? NULL : selection;

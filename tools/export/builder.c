@@ -224,7 +224,7 @@ static gemm_jit_status add_checker(gj_builder *builder, const gj_machine *machin
 gemm_jit_status gj_builder_add_stand_in(gj_builder *builder, const gj_machine *machine, const gj_problem *general) {
     gj_rendered rendered;
     GJ_TRY(gj_render_stand_in(builder->tuner.templates, machine->target, general, &rendered));
-    GJ_TRY(add_helper(builder, machine, gj_exported_id(&rendered), &rendered));
+    GJ_TRY(add_helper(builder, machine, gj_exported_stand_in_id(&rendered), &rendered));
     return add_checker(builder, machine, general);
 }
 
