@@ -75,7 +75,7 @@ target_link_options(gemm_jit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DI
 set_target_properties(gemm_jit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 PUBLIC_HEADER include/gemm_jit.h)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS tools/*.c)
-list(FILTER command_sources EXCLUDE REGEX "/(benchmarks/.*|cli/main|sweep/cluster/[a-z]+)\\.c$")
+list(FILTER command_sources EXCLUDE REGEX "/(benchmarks/.*|cublas/.*|cli/main|sweep/cluster/[a-z]+)\\.c$")
 add_library(gemm_jit_commands STATIC ${command_sources})
 target_link_libraries(gemm_jit_commands PUBLIC gemm_jit_internals PRIVATE ${CSV_LIBRARY} PkgConfig::YAML)
 target_include_directories(gemm_jit_commands SYSTEM PRIVATE ${CSV_HEADERS})
@@ -97,6 +97,8 @@ target_link_options(gemm-jit-uneven PRIVATE LINKER:--wrap=gj_backend_choose)
 foreach(program gemm-jit gemm-jit-costs gemm-jit-table-quality gemm-jit-tiers gemm-jit-uneven)
     target_link_libraries(${program} PRIVATE gemm_jit_commands)
 endforeach()
+
+add_subdirectory(tools/cublas)
 
 include(scripts/cmake/install.cmake)
 if(NOT SKBUILD)

@@ -27,8 +27,8 @@ bool gj_write_binary(gj_store *store, const char *target, const gj_binary *binar
 
 gj_hash gj_binary_checksum(const gj_hash *id, const void *code, size_t size);
 
-// In SQL, whether a binary is a candidate's and not a helper's or a stand-in. The schema does not say, so this looks for
-// the main kernel's name among its symbols.
+// In SQL, whether a binary is a candidate's and not a helper's or a stand-in. The schema does not say, so this looks
+// for the main kernel's name among its symbols.
 #define GJ_IS_CANDIDATE "id NOT LIKE 'stand-in%' AND instr(code, CAST('gemm' || char(0) AS BLOB))"
 
 // Keeps the binaries within the store's limit, as far as dropping those of losing candidates can.

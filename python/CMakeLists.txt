@@ -1,4 +1,5 @@
-# The binding, with the library inside it, and the command. A wheel has these two and nothing else of the C build.
+# The binding, with the library inside it, the command, and the drop-in for cuBLAS with the library that it opens.
+# A wheel has nothing else of the C build.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS native/*.c)
@@ -9,4 +10,5 @@ target_link_options(gemm_jit_python PRIVATE LINKER:--version-script=${CMAKE_CURR
                     LINKER:-z,nodelete)
 set_target_properties(gemm_jit_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so)
 
-install(TARGETS gemm_jit_python gemm-jit DESTINATION gemm_jit COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS gemm_jit_python gemm-jit gemm_jit_cublas DESTINATION gemm_jit COMPONENT python EXCLUDE_FROM_ALL)
+install(PROGRAMS $<TARGET_FILE:gemm_jit> RENAME libgemm_jit.so.0 DESTINATION gemm_jit COMPONENT python EXCLUDE_FROM_ALL)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -103,6 +104,12 @@ static void log_to_stderr(void *user, gemm_jit_log_level level, const char *mess
         fprintf(stderr, "gemm-jit: %s%s\n", level == GEMM_JIT_LOG_WARNING ? "warning: " : "", message);
 }
 
+static void log_first_warning(void *user, gemm_jit_log_level level, const char *message) {
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    if (level == GEMM_JIT_LOG_WARNING && !atomic_flag_test_and_set(&has_warned))
+        log_to_stderr(user, level, message);
+}
+
 gemm_jit_status gj_options_copy(const gemm_jit_options *given, gemm_jit_options *copy) {
     *copy = (gemm_jit_options)GEMM_JIT_OPTIONS_INIT;
     if (given)
@@ -123,7 +130,7 @@ gemm_jit_status gj_settings_read_with(const gemm_jit_options *given, gemm_jit_mo
     complete_text("GEMM_JIT_TEMPLATES", &settings->templates);
     const char *log = gj_environment("GEMM_JIT_LOG");
     if (!settings->log && log && strcmp(log, "0") != 0)
-        settings->log = log_to_stderr;
+        settings->log = strcmp(log, "warning") == 0 ? log_first_warning : log_to_stderr;
     GJ_TRY(complete_mode(settings, usual_mode));
     GJ_TRY(complete_threads(&settings->threads));
     GJ_TRY(complete_sm_budget(&settings->sm_budget));

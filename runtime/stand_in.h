@@ -11,7 +11,8 @@ const gj_selection *gj_find_stand_in(gemm_jit_context *context, const gj_problem
 gemm_jit_status gj_provide_stand_in(gemm_jit_context *context, const gj_problem *problem, bool in_capture,
                                     const gj_selection **stand_in);
 
-// The problem that such a general kernel is made for, and the one that a table has for it, under gj_exported_stand_in_id().
+// The problem that such a general kernel is made for, and the one that a table has for it, under
+// gj_exported_stand_in_id().
 gj_problem gj_stand_in_problem(const gj_template_set *templates, const char *target, const gj_problem *problem);
 gemm_jit_status gj_render_stand_in(const gj_template_set *templates, const char *target, const gj_problem *general,
                                    gj_rendered *rendered);

@@ -16,7 +16,7 @@ set_property(GLOBAL PROPERTY slow_tests
     sim/stand_ins background/endings background/tiers background/declining background/threads
     templates/first_choice_code templates/gfx950_code templates/unpack_code sim/portable_fusion templates/cover
     sim/routing runtime/moe sim/programs sim/amd_arithmetic sim/precisions templates/older_nvrtc blas/dgemm export/shipping
-    multi_device/commands scripts/gpu_report)
+    multi_device/commands scripts/gpu_report cublas/drop_in)
 
 function(register_test name)
     get_filename_component(folder ${name} DIRECTORY)
@@ -105,6 +105,7 @@ if(NOT GEMM_JIT_SANITIZE) # a sanitised library loads only into a sanitised prog
     target_link_libraries(test_elements PRIVATE m)
     register_test(oracle/ml_dtypes python3 ${CMAKE_CURRENT_SOURCE_DIR}/oracle/ml_dtypes_test.py
                   $<TARGET_FILE:test_elements>)
+    add_subdirectory(cublas)
     register_test(package/install ${CMAKE_CURRENT_SOURCE_DIR}/package/install_test.sh ${PROJECT_BINARY_DIR})
 endif()
 register_script(scripts/as_sm_80)

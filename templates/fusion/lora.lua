@@ -142,7 +142,8 @@ function M.first_kernels(recipe, variant, job)
     elseif job.target.kind ~= "gpu" then
         return { shrink.on_cpu(recipe, job) }
     end
-    return { shrink.on_gpu(recipe, job, variant), variant.expand == "kernel" and shrink.expand_on_gpu(recipe, job) or nil }
+    local first = shrink.on_gpu(recipe, job, variant)
+    return { first, variant.expand == "kernel" and shrink.expand_on_gpu(recipe, job) or nil }
 end
 
 --- Adds the tensor maps through which a main loop's adapter steps, or its extra columns, follow one of its inputs.

@@ -15,7 +15,7 @@ refuses() {
 expect 0 "$gemm_jit" --version
 has out '^gemm-jit [0-9]+\.[0-9]+\.[0-9]+$'
 for command in info run variants emit compile bench shapes sweep precompile report export import check list pin unpin \
-    forget prune topology scaling; do
+    forget prune topology scaling exec; do
     expect 0 "$gemm_jit" --help
     has out "^ +$command "
     expect 0 "$gemm_jit" "$command" --help

@@ -1,14 +1,16 @@
-# Our constants have the vendor's names behind GJ_, except that NVIDIA begins the driver's results with CUDA_.
+# Our constants have the vendor's names behind GJ_, or NV_ in the drop-in, except that NVIDIA begins the driver's results
+# with CUDA_.
 function(write_constants output)
     set(pairs "")
     foreach(header IN LISTS ARGN)
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
         file(READ ${PROJECT_SOURCE_DIR}/${header} text)
-        string(REGEX MATCHALL "\n +GJ_[A-Za-z0-9_]+ =" definitions "${text}")
+        string(REGEX MATCHALL "\n +(GJ|NV)_[A-Za-z0-9_]+ =" definitions "${text}")
         foreach(definition IN LISTS definitions)
-            string(REGEX REPLACE "\n +GJ_(.*) =" "\\1" name "${definition}")
+            string(REGEX REPLACE "\n +(.*) =" "\\1" ours "${definition}")
+            string(SUBSTRING ${ours} 3 -1 name)
             string(REGEX REPLACE "^CU_(SUCCESS|ERROR)" "CUDA_\\1" theirs ${name})
-            string(APPEND pairs "SAME_VALUE(GJ_${name}, ${theirs})\n")
+            string(APPEND pairs "SAME_VALUE(${ours}, ${theirs})\n")
         endforeach()
     endforeach()
     file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${output} "${pairs}")
@@ -25,7 +27,7 @@ endfunction()
 
 find_path(CUDA_HEADERS cublasLt.h HINTS $ENV{CUDA_HOME} /usr/local/cuda PATH_SUFFIXES include)
 find_path(ROCM_HEADERS hip/hip_fp8.h HINTS $ENV{ROCM_PATH} /opt/rocm PATH_SUFFIXES include) # new in ROCm 6
-write_constants(nvidia_constants.h device/cuda/driver.h device/rival/cublaslt_api.h)
+write_constants(nvidia_constants.h device/cuda/driver.h device/rival/cublaslt_api.h tools/cublas/cublas_api.h)
 write_constants(amd_constants.h device/hip/runtime.h)
 register_header_test(vendor_headers "${CUDA_HEADERS}")
 find_path(NCCL_HEADERS nccl.h HINTS ${CUDA_HEADERS} NO_DEFAULT_PATH)

@@ -3,6 +3,7 @@
 #include "device/cuda/driver.h"
 #include "device/rival/cublaslt_api.h"
 #include "tests/device/alike.hpp"
+#include "tools/cublas/cublas_api.h"
 
 #include <cublasLt.h>
 #include <cuda.h>
@@ -19,6 +20,19 @@ GJ_CUDA_GREEN_FUNCTIONS(SAME_FUNCTION)
 #define SAME_AS_NVRTC(ours, nvrtc, hiprtc, ...) SAME_FUNCTION(nvrtc, __VA_ARGS__)
 GJ_RTC_FUNCTIONS(SAME_AS_NVRTC)
 GJ_CUBLASLT_FUNCTIONS(SAME_FUNCTION)
+
+// C++ also has these two with a cudaDataType for the computation. Ours are the ones that the library exports.
+namespace exported {
+template <typename... Before> using WithComputeType = cublasStatus_t(Before..., cublasComputeType_t, cublasGemmAlgo_t);
+using Type = cudaDataType;
+using Input = const void *;
+template <typename... Rest>
+using Gemm = WithComputeType<cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, Input, Rest...>;
+Gemm<Input, Type, int, Input, Type, int, Input, void *, Type, int> &cublasGemmEx = ::cublasGemmEx;
+Gemm<Input, Type, int, long long, Input, Type, int, long long, Input, void *, Type, int, long long, int>
+    &cublasGemmStridedBatchedEx = ::cublasGemmStridedBatchedEx;
+GJ_DROP_IN_FUNCTIONS(SAME_FUNCTION)
+} // namespace exported
 
 // tests/device/CMakeLists.txt lists every constant of our headers, beside NVIDIA's name for it.
 #include "nvidia_constants.h"

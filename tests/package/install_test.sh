@@ -32,6 +32,9 @@ LD_LIBRARY_PATH=$libraries expect 0 ./header
 expect 0 prefix/bin/gemm-jit --version
 has out "$(pkg-config --modversion gemm_jit)"
 
+expect 0 prefix/bin/gemm-jit exec printenv LD_PRELOAD
+is "$(<out)" "$libraries/libgemm_jit_cublas.so"
+
 # The library exports the header's functions and nothing else.
 grep -oP '^(?!static)[a-z][^(]*\b\Kgemm_jit\w*(?=\()' prefix/include/gemm_jit.h | sort >declared
 nm --dynamic --defined-only "$library" | awk '{print $3}' | sort >exported

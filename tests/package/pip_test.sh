@@ -19,6 +19,8 @@ installs_and_runs() {
     expect 0 "$1/bin/gemm-jit" run 8x8x8 --backend cpu
     has out '^variant +cpu,'
     expect 2 "$1/bin/gemm-jit" no-such-command
+    expect 0 "$1/bin/gemm-jit" exec printenv LD_PRELOAD
+    has out "/$1/.*/libgemm_jit_cublas.so$"
 }
 
 # A repository of the files as they stand, committed or not.
@@ -42,7 +44,7 @@ has out 'from-wheel/.*/nvidia/cu13/lib$'
 CUDA_HOME=/nowhere expect 0 from-wheel/bin/gemm-jit compile 64x64x64 --target sm_90a
 
 # The wheel takes nothing from the system but the C library.
-for binary in from-wheel/lib/*/site-packages/gemm_jit/{_native.abi3.so,gemm-jit}; do
+for binary in from-wheel/lib/*/site-packages/gemm_jit/{_native.abi3.so,gemm-jit,libgemm_jit.so.0}; do
     expect 0 ldd "$binary"
     has out 'liblua.* => .*/from-wheel/'
     has out 'libsqlite3.* => .*/from-wheel/'

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/multi_device/topology/probe.h"
+#include "tools/cli/exec.h"
 #include "tools/cli/options.h"
 #include "tools/cli/output.h"
 #include "tools/sweep/worker.h"
@@ -14,10 +15,10 @@ enum {
     EXIT_USAGE = 2
 };
 
-static const cli_command *const commands[] = {&cli_info,   &cli_run,    &cli_variants, &cli_emit,       &cli_compile,
-                                              &cli_bench,  &cli_shapes, &cli_sweep,    &cli_precompile, &cli_report,
-                                              &cli_export, &cli_import, &cli_check,    &cli_list,       &cli_pin,
-                                              &cli_unpin,  &cli_forget, &cli_prune,    &cli_topology,   &cli_scaling};
+static const cli_command *const commands[] = {
+    &cli_info,  &cli_run,        &cli_variants, &cli_emit,   &cli_compile,  &cli_bench,   &cli_shapes,
+    &cli_sweep, &cli_precompile, &cli_report,   &cli_export, &cli_import,   &cli_check,   &cli_list,
+    &cli_pin,   &cli_unpin,      &cli_forget,   &cli_prune,  &cli_topology, &cli_scaling, &cli_exec};
 
 static void print_usage(FILE *to) {
     fputs("Usage: gemm-jit COMMAND [ARGUMENT]...\n\nCommands:\n", to);
@@ -62,6 +63,8 @@ int main(int count, char **words) {
         print_usage(stderr);
         return EXIT_USAGE;
     }
+    if (strcmp(words[1], cli_exec.name) == 0) // before anything that the program would inherit
+        return cli_exec_main(words + 2);
     // OpenBLAS's idle threads would otherwise spin for a tenth of a second, on the cores that our turn needs.
     setenv("OPENBLAS_THREAD_TIMEOUT", "16", 0);
     if (strcmp(words[1], GJ_WORKER_ARGUMENT) == 0)

@@ -107,7 +107,8 @@ function M.expand_on_gpu(recipe, job)
     recipe:argument("float *", "lora_terms")
     recipe:value("expand_slabs", "ceil_div(n, %d)", shape.warps * shape.columns)
     recipe:argument("int", "expand_slabs")
-    return { name = "expand_by_adapters", grid = "m * expand_slabs", threads = shape.warps * job.view.instruction.lanes }
+    local threads = shape.warps * job.view.instruction.lanes
+    return { name = "expand_by_adapters", grid = "m * expand_slabs", threads = threads }
 end
 
 return M

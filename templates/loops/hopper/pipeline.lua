@@ -137,6 +137,7 @@ local shrink = lora_parameters.shrink(function(job)
     return #prepare.inputs(job) + #realign.inputs(job) == 0
 end)
 
+local expand = lora_parameters.expand
 local ahead = lora_parameters.ahead(is_warmable)
 
 --- `warm`: whether idle threads start B on its way to L2 while TMA gets ready.
@@ -153,4 +154,4 @@ local warm = {
     end,
 }
 
-return { store, hold, stages, kernel.band, evict, kernel.overlap, shrink, lora_parameters.expand, ahead, prefetch, warm }
+return { store, hold, stages, kernel.band, evict, kernel.overlap, shrink, expand, ahead, prefetch, warm }

@@ -9,11 +9,11 @@ enum {
 };
 
 const json_t *gj_survey_setting(const gj_survey *survey, const char *const *names, size_t count) {
-    for (size_t i = 0; i < 2 * count; i++) {
-        const json_t *value = gj_member(i < count ? survey->language : survey->config, names[i % count]);
-        if (value)
-            return value;
-    }
+    const json_t *places[] = {survey->language, survey->config};
+    for (size_t place = 0; place < GJ_COUNT(places); place++)
+        for (size_t i = 0; i < count; i++)
+            if (gj_member(places[place], names[i]))
+                return gj_member(places[place], names[i]);
     return NULL;
 }
 
