@@ -26,7 +26,7 @@ void gj_py_log(void *Py_UNUSED(unused), gemm_jit_log_level level, const char *me
     const char *log = getenv("GEMM_JIT_LOG");
     if (level == GEMM_JIT_LOG_WARNING && !keep(message))
         fprintf(stderr, "gemm-jit: warning: %s\n", message);
-    if (level == GEMM_JIT_LOG_INFO && log && *log && strcmp(log, "0") != 0)
+    if (level == GEMM_JIT_LOG_INFO && log && *log && strcmp(log, "0") != 0 && strcmp(log, "warning") != 0)
         fprintf(stderr, "gemm-jit: %s\n", message);
 }
 

@@ -36,7 +36,8 @@ void cli_log(void *user, gemm_jit_log_level level, const char *message) {
     const char *verbose = gj_environment("GEMM_JIT_LOG");
     if (level == GEMM_JIT_LOG_PROGRESS) {
         cli_progress("%s", message);
-    } else if (level == GEMM_JIT_LOG_WARNING || (verbose && strcmp(verbose, "0") != 0)) {
+    } else if (level == GEMM_JIT_LOG_WARNING ||
+               (verbose && strcmp(verbose, "0") != 0 && strcmp(verbose, "warning") != 0)) {
         cli_clear_progress();
         fprintf(stderr, "gemm-jit: %s%s\n", level == GEMM_JIT_LOG_WARNING ? "warning: " : "", message);
     }
