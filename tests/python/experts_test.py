@@ -202,6 +202,11 @@ def test_it_compiles_into_one_graph_that_has_our_products_unless_they_are_declin
     assert [code.count("gemm_jit.routed") for code in graphs] == [2 * (mode == "predict")] * 2
 
 
+def test_what_is_exported_runs_without_gemm_jit():
+    experts = patch(experts_of(model_of("mixtral")))
+    assert "gemm_jit" not in torch.export.export(experts, routed_tokens(BF16), strict=True).graph_module.code
+
+
 @pytest.mark.parametrize("trains", [False, True])
 def test_warm_up_leaves_nothing_to_compile(trains, fresh):
     experts = patch(experts_of(model_of("qwen3_moe", F32)), always=True).train(trains)
