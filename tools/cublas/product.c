@@ -116,7 +116,7 @@ const char *gj_translate(const gj_cublas_product *p, gemm_jit_args *args) {
     if (args->d.dtype == GEMM_JIT_I32 && (args->alpha != 1 || (args->beta != 0 && args->beta != 1)))
         return "its integers are scaled";
     bool is_fast = p->compute >= NV_CUBLAS_COMPUTE_32F_FAST_16F;
-    args->fixed_choice = p->is_pedantic || (!is_fast && p->compute % 2);
+    args->fixed_choice = p->is_pedantic || (!is_fast && p->compute % 2); // the pedantic types are the odd ones
     // TF32 is at least as precise as either type of 16 bits.
     if (args->a.dtype == GEMM_JIT_F32 && (is_fast || p->allows_tf32) && !args->fixed_choice)
         args->math = GEMM_JIT_MATH_TF32;

@@ -132,7 +132,7 @@ static gemm_jit_status add_module(gj_survey *s, const overview *model, gj_stored
             return GEMM_JIT_OK;
         if (!weight.has_bias && strstr(n->last, "emb") && !is_among(n, HEADS))
             GJ_TRY(gj_survey_doubt(s, matrix, "was taken for a linear layer's, but may be an embedding's"));
-        if (model->has_experts && is_among(n, ROUTERS))
+        if (model->has_experts && (is_among(n, ROUTERS) || strstr(n->stem, ".router.")))
             GJ_TRY(gj_survey_doubt(s, matrix, "was taken for a linear layer's, but most routers are not patched"));
     }
     bool is_conv1d = matrix && model->has_conv1d && is_among(n, CONV1D_LAYERS);
