@@ -95,13 +95,12 @@ local function rounding_to_tf32(map)
     return map
 end
 
---- TMA knows where a map ends, but not where a stretch of k does. So plane e of this one is the k rows before row e,
---- and a stretch is the last rows of the plane that it ends at. No other row of it is ever read.
+--- TMA knows where a map begins, but not where a stretch of k does. So plane e of this one begins at row e, and a
+--- stretch's first step begins so far before its plane that its last ends with it. What lies before reads as zeros.
 ---@param map TensorMap of a matrix whose rows are the steps of k
 ---@return TensorMap
 local function by_stretches(map)
-    local row_bytes = map.stride[1]
-    map.address, map.size[3], map.stride[2] = ("%s - k * %s"):format(map.address, row_bytes), "k + 1", row_bytes
+    map.size[3], map.stride[2] = "k + 1", map.stride[1]
     return map
 end
 

@@ -1,6 +1,7 @@
 """Quantised experts, from checkpoints and from `quantize`."""
 
 import copy
+import os
 import pickle
 from functools import partial
 
@@ -31,6 +32,8 @@ def store_by_experts(kind, family, folder):
     )
     parent = BY_EXPERTS.replace("mlp", "block_sparse_moe") if family == "mixtral" else BY_EXPERTS
     writer = WRITERS[kind]
+    if kind == "nvfp4" and not os.environ.get("GEMM_JIT_TEST_STRICT"):
+        pytest.importorskip("modelopt")
 
     def encode(tensors):
         for expert in range(EXPERTS):
@@ -89,12 +92,13 @@ def test_a_checkpoint_stays_packed_passes_gradients_on_and_is_saved(store, round
     assert bytes_of(experts) < 0.3 * bytes_of(exact)
     with torch.no_grad():
         assert_near(experts(x, ids, weights), exact(x.float(), ids, weights.float()), roundings)
+    limit = getattr(experts, "limit", None)
     exact.limit = experts.limit = 100.0  # or a rounding might cross it, and change a gradient altogether
     wanted = result_and_gradients(exact, x.float(), ids, weights.float())
     for pair in zip(result_and_gradients(experts, x, ids, weights), wanted, strict=True):
         assert_near(*pair, roundings)
 
-    experts.limit = getattr(model.config, "swiglu_limit", None)
+    experts.limit = limit
     model.save_pretrained(tmp_path / "saved")
     with torch.no_grad():
         logits = model(TOKENS.to(device)).logits

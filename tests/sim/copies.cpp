@@ -98,6 +98,7 @@ void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved,
     const Box box = box_of(map, corner, to);
     if (is_interleaved != box.map.interleaves_halves || (is_interleaved && box.row % 2))
         fault("a box does not suit its map's dimensions");
+    touch(reinterpret_cast<const void *>(box.map.address)); // which the hardware needs mapped, whatever the box
     const size_t size = size_t(box.map.element_bytes);
     for_each_element(box, [size](char *shared, const char *) { std::memset(shared, 0xFF, size); });
     running->cta->cluster->in_flight.emplace_back([=] {

@@ -15,8 +15,8 @@ struct Operand${name:upper()} {
 @ end
         const int outer = ${operand.axis == "m" and "first_row_of_a(tile)" or "tile.column"};
 @ if problem.k_grouped then
-        // Each plane of the map ends where a stretch does.
-        const int k = p.k - tile.depth + step * TILE_K, plane = tile.first_k + tile.depth;
+        // Each plane of the map begins where a stretch does, and the first step is the short one.
+        const int k = (step - 1) * TILE_K + (tile.depth ? uint32(tile.depth - 1) % TILE_K + 1 : 0), plane = tile.first_k;
 @ else
         const int k = step * TILE_K, plane = tile.batch * p.${name}_batch_step;
 @ end
