@@ -53,6 +53,7 @@ def fresh(predicting):
 def test_a_model_keeps_its_logits_and_gradients(family, device):
     theirs, tokens = model_of(family, F32).to(device), TOKENS.to(device)
     ours = patch(copy.deepcopy(theirs), always=True)
+    theirs.double().set_experts_implementation("eager")
     with torch.no_grad():
         assert_near(ours(tokens).logits, theirs(tokens).logits, roundings=30)
     with Readers(experts_of(ours).gate_up_proj, experts_of(ours).down_proj) as readers:
