@@ -139,9 +139,8 @@ def _set_options(model: _Model, always: bool, batch_invariant: bool) -> _Model:
     for module in model.modules():
         if isinstance(module, Layer | ExpertsLayer):
             module.batch_invariant = batch_invariant
-        if isinstance(module, PlainLayer | ExpertsLayer) and "_notes" in vars(
-            module
-        ):  # and so not one that the user made
+        # A layer that the user made has no notes.
+        if isinstance(module, PlainLayer | ExpertsLayer) and "_notes" in vars(module):
             module.declines = not (always or batch_invariant)
     _follow_base_layers(model)
     return model

@@ -27,6 +27,8 @@ def is_accepted_for_graph(plan: Plan, tokens: int, top_k: int, dtype: torch.dtyp
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _offer_layouts(layouts: list[dict[str, Any]], kind: tuple[Any, ...], tokens: int, *outline: Any) -> bool:
     """Dynamo can give it only constants."""
+    if torch.compiler.is_exporting():  # which Dynamo would take for true wherever it traced the question
+        return False
     *ups, down = ({name: meta_tensor(*each) for name, each in part.items()} for part in layouts)
     gate, has_norm, is_recorded = kind
     plan = Plan(ups, down, Gate(*gate) if gate else None, None, has_norm or None, is_recorded, True, False)

@@ -109,7 +109,7 @@ class ExpertsLayer(nn.Module):
         if autocast_dtype(input) not in (None, weights[0].dtype):
             return "under autocast, transformers multiplies in the weights' own type"
         if is_dynamo_compiling():
-            return "it is being exported" if torch.compiler.is_exporting() else None
+            return None
         if is_watched() or (_is_torch_function_mode_enabled() and not has_only_default_device_mode()):
             return "a tracer or a mode is active"
         if torch.is_grad_enabled() and not all(map(_declined.takes, weights)):
