@@ -5,7 +5,6 @@
 
 #include "codegen/compiler.h"
 #include "core/problem/cover.h"
-#include "core/util/text.h"
 #include "runtime/making.h"
 #include "runtime/stored.h"
 #include "runtime/tables.h"
@@ -62,7 +61,7 @@ const gj_selection *gj_find_stand_in(gemm_jit_context *context, const gj_problem
 
 // Large enough to be given large tiles, and small enough to be verified in a moment.
 gj_problem gj_stand_in_problem(const gj_template_set *templates, const char *target, const gj_problem *problem) {
-    bool on_host = gj_starts_with(target, "x86-64");
+    bool on_host = gj_backend_of_target(target) == GEMM_JIT_BACKEND_CPU;
     return gj_general_problem(problem, on_host ? 384 : 2048, on_host ? 256 : 512, templates->overlaid);
 }
 

@@ -5,7 +5,6 @@
 #include "codegen/compiler.h"
 #include "core/problem/dtype.h"
 #include "core/problem/packing.h"
-#include "core/util/text.h"
 
 static bool converts_to_i8_by_given_scale(const gj_problem *problem, int input) {
     int scaling = problem->scaling[input];
@@ -20,7 +19,7 @@ static const char *fault_of_first_release(const gj_machine *machine, const gj_pr
     bool multiplies_i8 =
         (format[GJ_A].dtype == GEMM_JIT_I8 || format[GJ_B].dtype == GEMM_JIT_I8) && !gj_is_packed(problem);
     if (format[GJ_A].dtype == GEMM_JIT_F32 && problem->math == GEMM_JIT_MATH_TF32 &&
-        gj_starts_with(machine->target, "sm_"))
+        gj_backend_of_target(machine->target) == GEMM_JIT_BACKEND_CUDA)
         return "truncates f32 to TF32, which shrinks every result";
     if (converts_to_i8_by_given_scale(problem, GJ_A) || converts_to_i8_by_given_scale(problem, GJ_B))
         return "turns NaN into 0 as it converts to i8";

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "core/util/system.h"
+#include "runtime/stand_in.h"
 #include "tests/support/calling.h"
 #include "tests/support/formats.h"
 #include "tests/support/fusion_kinds.h"
@@ -94,6 +95,15 @@ TEST(shapes_that_come_once_need_no_compile_and_leave_nothing) {
 }
 
 // As the steps of a factorisation are.
+TEST(a_general_stand_in_is_small_on_every_cpu) {
+    const gj_template_set templates = {0};
+    const gj_problem problem = {.m = 8, .n = 8, .k = 8, .batch = 1};
+    assert_int_equal(gj_stand_in_problem(&templates, "x86-64-v3", &problem).m, 384);
+    assert_int_equal(gj_stand_in_problem(&templates, "aarch64", &problem).m, 384);
+    assert_int_equal(gj_stand_in_problem(&templates, "sm_80", &problem).m, 2048);
+    assert_int_equal(gj_stand_in_problem(&templates, "gfx942", &problem).m, 2048);
+}
+
 TEST(many_shapes_of_about_one_size_get_a_stand_in_for_that_size) {
     gemm_jit_context *context = open_default();
     gemm_jit_kernel_info first = GEMM_JIT_KERNEL_INFO_INIT, latest = GEMM_JIT_KERNEL_INFO_INIT;

@@ -43,7 +43,7 @@ static bool is_selected(void *user, const gj_winner_row *winner_row) {
     gj_problem key = gj_problem_key(&winner_row->problem);
     key.m = s->every_m ? s->key.m : key.m;
     return memcmp(&key, &s->key, sizeof key) == 0 &&
-           (!s->backend || s->backend == cli_backend_of(winner_row->machine.target));
+           (!s->backend || s->backend == gj_backend_of_target(winner_row->machine.target));
 }
 
 // Fills the catalogue with the winners of the request's problem.

@@ -57,18 +57,12 @@ gemm_jit_status cli_read_bytes(const cli_request *request, cli_option option, in
     return GEMM_JIT_OK;
 }
 
-gemm_jit_backend cli_backend_of(const char *target) {
-    return gj_starts_with(target, "sm_")   ? GEMM_JIT_BACKEND_CUDA
-           : gj_starts_with(target, "gfx") ? GEMM_JIT_BACKEND_HIP
-                                           : GEMM_JIT_BACKEND_CPU;
-}
-
 gemm_jit_status cli_choose_machine(const cli_request *request, int threads, gj_machine *machine) {
     const char *target = request->given[CLI_TARGET];
     gemm_jit_backend id = GEMM_JIT_BACKEND_DEFAULT;
     *machine = (gj_machine){0};
     GJ_TRY(cli_read_backend(request, &id));
-    if (target && id && id != cli_backend_of(target))
+    if (target && id && id != gj_backend_of_target(target))
         return GJ_INVALID("--target %s is no target of --backend %s", target, request->given[CLI_BACKEND]);
     if (target) {
         snprintf(machine->target, sizeof machine->target, "%s", target);

@@ -13,7 +13,5 @@ gemm_jit_status cli_read_seconds(const cli_request *request, cli_option option, 
 // With K, M or G after it or none.
 gemm_jit_status cli_read_bytes(const cli_request *request, cli_option option, int64_t *bytes);
 
-gemm_jit_backend cli_backend_of(const char *target);
-
 // --target, or else the first device of the back end.
 gemm_jit_status cli_choose_machine(const cli_request *request, int threads, gj_machine *machine);

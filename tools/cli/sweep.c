@@ -97,7 +97,7 @@ static void print_counts(const gj_sweep_counts *counts, double seconds, json_t *
 
 static bool has_rival(const char *target, const gj_problem *problem) {
     for (size_t i = 0; gj_backend_at(i); i++)
-        if (gj_backend_at(i)->id == cli_backend_of(target))
+        if (gj_backend_at(i)->id == gj_backend_of_target(target))
             return gj_timed_rival_takes(gj_backend_at(i), problem) == GEMM_JIT_OK;
     return false;
 }
