@@ -54,13 +54,12 @@ static const char *read_epilogue(const uint64_t *attributes, gemm_jit_args *args
         args->activation = activation == NV_CUBLASLT_EPILOGUE_RELU   ? "relu"
                            : activation == NV_CUBLASLT_EPILOGUE_GELU ? "gelu_tanh"
                                                                      : NULL;
-    bool has_bias = activation != OPERATION(EPILOGUE),
-         is_of_fp8 = args->a.dtype == GEMM_JIT_E4M3 || args->a.dtype == GEMM_JIT_E5M2;
+    bool has_bias = activation != OPERATION(EPILOGUE);
     if ((activation ? !args->activation : !has_bias) || args->d.transposed || args->d.dtype == GEMM_JIT_I32)
         return "its epilogue is not understood";
     if (!has_bias)
         return NULL;
-    gemm_jit_dtype usual = is_of_fp8 && args->d.dtype == GEMM_JIT_F32 ? GEMM_JIT_BF16 : args->d.dtype;
+    gemm_jit_dtype usual = gj_is_fp8(args->a.dtype) && args->d.dtype == GEMM_JIT_F32 ? GEMM_JIT_BF16 : args->d.dtype;
     args->bias = (gemm_jit_matrix){.data = pointer_in(OPERATION(BIAS_POINTER)),
                                    .dtype = usual,
                                    .batch_stride = (int64_t)OPERATION(BIAS_BATCH_STRIDE)};
@@ -78,7 +77,7 @@ static bool read_scale(uint64_t pointer, uint64_t mode, int64_t channels, gemm_j
 }
 
 static const char *read_scales(const uint64_t *attributes, gemm_jit_args *args) {
-    bool is_of_fp8 = args->a.dtype == GEMM_JIT_E4M3 || args->a.dtype == GEMM_JIT_E5M2;
+    bool is_of_fp8 = gj_is_fp8(args->a.dtype);
     if (!read_scale(OPERATION(A_SCALE_POINTER), OPERATION(A_SCALE_MODE), args->n, &args->b_scale) ||
         !read_scale(OPERATION(B_SCALE_POINTER), OPERATION(B_SCALE_MODE), args->m, &args->a_scale) ||
         OPERATION(A_SCALE_MODE) != OPERATION(B_SCALE_MODE) || (OPERATION(A_SCALE_MODE) && args->batch > 1) ||

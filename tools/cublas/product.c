@@ -52,7 +52,7 @@ static bool has_aligned_rows_along_k(const gj_cublas_product *p) {
            (sizes | (uintptr_t)p->a.data | (uintptr_t)p->b.data | (uintptr_t)p->d.data) % 16 == 0;
 }
 
-static bool is_fp8(gemm_jit_dtype dtype) {
+bool gj_is_fp8(gemm_jit_dtype dtype) {
     return dtype == GEMM_JIT_E4M3 || dtype == GEMM_JIT_E5M2;
 }
 
@@ -62,7 +62,7 @@ static bool has_known_types(const gj_cublas_product *p) {
     bool is_half = a == GEMM_JIT_F16 || a == GEMM_JIT_BF16;
     if (p->scale_type != gj_scale_type_of(p->compute) || p->c.type != p->d.type)
         return false;
-    if (is_fp8(a) && is_fp8(b))
+    if (gj_is_fp8(a) && gj_is_fp8(b))
         return p->takes_fp8 && p->compute == NV_CUBLAS_COMPUTE_32F && (a == GEMM_JIT_E4M3 || b == GEMM_JIT_E4M3) &&
                (d == GEMM_JIT_F16 || d == GEMM_JIT_BF16 || d == GEMM_JIT_F32) && has_aligned_rows_along_k(p);
     switch (a == b ? p->compute : 0) {

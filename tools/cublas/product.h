@@ -30,5 +30,7 @@ int gj_scale_type_of(int compute);
 // 0 if we have no such type.
 gemm_jit_dtype gj_dtype_of(int type);
 
+bool gj_is_fp8(gemm_jit_dtype dtype);
+
 // cuBLAS computes the transpose of what we do, so its B is our A. Returns why it is not understood, or NULL.
 const char *gj_translate(const gj_cublas_product *product, gemm_jit_args *args);

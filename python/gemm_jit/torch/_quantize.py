@@ -86,19 +86,24 @@ def _needed_in_16_bits(module: Any) -> Iterator[nn.Module]:
                 yield from below.modules()
 
 
-def _chosen(model: nn.Module, skip: Collection[str] | None) -> dict[nn.Module, list[str]]:
-    """With every name that each has."""
-    modules = dict(model.named_modules(remove_duplicate=False))
-    kept = {*_skipped(modules, skip)}
+def _kept(model: nn.Module, skip: Collection[str] | None) -> set[nn.Module]:
+    """The modules that stay in 16 bits."""
+    kept = {*_skipped(dict(model.named_modules(remove_duplicate=False)), skip)}
     for module in model.modules():
         kept.update(_needed_in_16_bits(module))
         if isinstance(module, parametrize.ParametrizationList):
             kept.update(module.modules())
-    chosen: dict[nn.Module, list[str]] = {}
-    for name, module in modules.items():
+    return kept
+
+
+def _chosen(model: nn.Module, skip: Collection[str] | None) -> tuple[dict[nn.Module, list[str]], dict[str, Any]]:
+    """The linear layers, with every name that each has, and the experts by name."""
+    kept = _kept(model, skip)
+    layers: dict[nn.Module, list[str]] = {}
+    for name, module in model.named_modules(remove_duplicate=False):
         if module not in kept and _our_class(module) and _is_only_a_product(module):
-            chosen.setdefault(module, []).append(name)
-    return chosen
+            layers.setdefault(module, []).append(name)
+    return layers, {name: each for name, each in model.named_modules() if has_plain_experts(each) and each not in kept}
 
 
 def _weight_of(layer: Any) -> Tensor:
@@ -122,12 +127,6 @@ def _rounded(weight: Tensor, bias: Any, format: _Format, group_size: int | None)
     rounded = (Fp8Linear if format == "fp8" else Int8Linear).from_float(weight, bias)
     rounded.weight = rounded.weight.flatten()  # so that no code can take it for the weight that it replaces
     return rounded
-
-
-def _chosen_experts(model: nn.Module, skip: Collection[str] | None) -> dict[str, Any]:
-    kept = {*_skipped(dict(model.named_modules(remove_duplicate=False)), skip)}
-    kept.update(below for module in model.modules() for below in _needed_in_16_bits(module))
-    return {name: each for name, each in model.named_modules() if has_plain_experts(each) and each not in kept}
 
 
 def _round_experts(experts: Any, format: _Format, group_size: int | None) -> None:
@@ -169,10 +168,9 @@ def quantize(
     if _our_class(model):
         raise InvalidArgumentError("a lone layer cannot be replaced in place: use a quantised layer's from_float")
     with torch.no_grad():
-        chosen = _chosen(model, skip)
+        chosen, experts = _chosen(model, skip)
         for layer, names in chosen.items():
             _check(names[0], _weight_of(layer), format)
-        experts = _chosen_experts(model, skip)
         for name, each in experts.items():
             _check(name, each.down_proj, format)
         if not chosen and not experts:

@@ -107,7 +107,9 @@ static gemm_jit_status find(experts *e, const char *const *names, gj_stored_weig
     }
     gj_stored_module parameters = gj_module_named(&e->survey->tensors, e->stem);
     parameters.alias = name;
-    module = module_below(e, -1, name).count ? module_below(e, -1, name) : parameters;
+    module = module_below(e, -1, name);
+    if (!module.count)
+        module = parameters;
     module.planes = 1;
     GJ_TRY(gj_stored_weight_of(module, &e->survey->quantisation, weight));
     const gj_tensor *values = gj_tensor_of(module, gj_tensor_of(module, "weight") ? "weight" : "weight_blocks");

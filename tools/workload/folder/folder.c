@@ -209,7 +209,9 @@ static gemm_jit_status survey_folder(gj_survey *s) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/config.json", s->folder);
     GJ_TRY(gj_json_read_file(path, &s->config));
-    s->language = gj_nested_language_config(s->config) ? gj_nested_language_config(s->config) : s->config;
+    s->language = gj_nested_language_config(s->config);
+    if (!s->language)
+        s->language = s->config;
     if (!gj_member_says(gj_member(s->config, "quantization_config"), "quant_method", "gemm_jit"))
         GJ_TRY(gj_checkpoint_quantisation(s->config, s->language, path, &s->quantisation));
     GJ_TRY(gj_tensors_read(s->folder, &s->tensors));

@@ -12,6 +12,7 @@ from gemm_jit.torch._dequantize import SCALE_BLOCK, dense_experts
 from gemm_jit.torch._layers import keeping_dtype
 from gemm_jit.torch._quantized import PackedLinear
 from gemm_jit.torch._quantized._layer import HALVES
+from gemm_jit.torch._quantized._scaled import PickledAsBytes
 
 
 class ExpertStack(nn.Module):
@@ -49,17 +50,8 @@ class ExpertStack(nn.Module):
         return {"weight": weight, "weight_scale": self.weight_scale}
 
 
-class ScaledExperts(ExpertStack):
+class ScaledExperts(PickledAsBytes, ExpertStack):
     """FP8 or int8. Each row of the input finds its own scale, since a product cannot have one for each expert."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        """`pickle.loads` cannot rebuild a tensor of FP8, so the weight goes as bytes."""
-        buffers = {**self._buffers, "weight": self.weight.view(torch.uint8)}
-        return {**nn.Module.__getstate__(self), "_buffers": buffers, "weight_dtype": self.weight.dtype}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        nn.Module.__setstate__(self, state)
-        self.weight = self.weight.view(self.__dict__.pop("weight_dtype"))
 
     def extra_repr(self) -> str:
         return f"{len(self.weight)} x {self.out_features} x {self.in_features}, dtype={self.weight.dtype}"

@@ -118,7 +118,21 @@ class ScaledLinear(QuantizedLayer):
         super()._load_from_state_dict(state_dict, prefix, *others)
 
 
-class Fp8Linear(ScaledLinear):
+class PickledAsBytes(nn.Module):
+    """`pickle.loads` cannot rebuild a tensor of FP8, so the weight goes as bytes."""
+
+    weight: Tensor
+
+    def __getstate__(self) -> dict[str, Any]:
+        buffers = {**self._buffers, "weight": self.weight.view(torch.uint8)}
+        return {**nn.Module.__getstate__(self), "_buffers": buffers, "weight_dtype": self.weight.dtype}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        nn.Module.__setstate__(self, state)
+        self.weight = self.weight.view(self.__dict__.pop("weight_dtype", self.weight.dtype))
+
+
+class Fp8Linear(PickledAsBytes, ScaledLinear):
     """An FP8 weight, n x k, as AutoFP8, Quark and DeepSeek store it. Inputs are rounded to FP8.
 
     `weight_scale` may also have a value for each 128 x 128 block, as `weight_scale_inv` does.
@@ -140,15 +154,6 @@ class Fp8Linear(ScaledLinear):
         scales = weight.abs().amax(1, keepdim=True).float() / torch.finfo(torch.float8_e4m3fn).max
         values = (weight / scales.where(scales > 0, 1.0)).to(torch.float8_e4m3fn).contiguous()
         return cls(values, scales, None, bias, dtype=input_dtype(None, weight))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """`pickle.loads` cannot rebuild a tensor of FP8, so the weight goes as bytes."""
-        buffers = {**self._buffers, "weight": self.weight.view(torch.uint8)}
-        return {**nn.Module.__getstate__(self), "_buffers": buffers, "weight_dtype": self.weight.dtype}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        nn.Module.__setstate__(self, state)
-        self.weight = self.weight.view(self.__dict__.pop("weight_dtype", self.weight.dtype))
 
 
 class Int8Linear(ScaledLinear):
