@@ -94,16 +94,16 @@ TEST(shapes_that_come_once_need_no_compile_and_leave_nothing) {
     gemm_jit_context_destroy(context);
 }
 
-// As the steps of a factorisation are.
 TEST(a_general_stand_in_is_small_on_every_cpu) {
     const gj_template_set templates = {0};
     const gj_problem problem = {.m = 8, .n = 8, .k = 8, .batch = 1};
-    assert_int_equal(gj_stand_in_problem(&templates, "x86-64-v3", &problem).m, 384);
-    assert_int_equal(gj_stand_in_problem(&templates, "aarch64", &problem).m, 384);
-    assert_int_equal(gj_stand_in_problem(&templates, "sm_80", &problem).m, 2048);
-    assert_int_equal(gj_stand_in_problem(&templates, "gfx942", &problem).m, 2048);
+    assert_int_equal(gj_stand_in_problem(&templates, "x86-64-v3", &problem).m, 385);
+    assert_int_equal(gj_stand_in_problem(&templates, "aarch64", &problem).m, 385);
+    assert_int_equal(gj_stand_in_problem(&templates, "sm_80", &problem).m, 2049);
+    assert_int_equal(gj_stand_in_problem(&templates, "gfx942", &problem).m, 2049);
 }
 
+// As the steps of a factorisation are.
 TEST(many_shapes_of_about_one_size_get_a_stand_in_for_that_size) {
     gemm_jit_context *context = open_default();
     gemm_jit_kernel_info first = GEMM_JIT_KERNEL_INFO_INIT, latest = GEMM_JIT_KERNEL_INFO_INIT;
@@ -255,6 +255,7 @@ int main(void) {
         SANDBOXED(a_problem_that_is_called_often_rises_through_the_tiers_and_is_stored),
         SANDBOXED(a_problem_that_does_not_repay_a_search_stays_predicted_as_a_miss),
         SANDBOXED(shapes_that_come_once_need_no_compile_and_leave_nothing),
+        cmocka_unit_test(a_general_stand_in_is_small_on_every_cpu),
         SANDBOXED(many_shapes_of_about_one_size_get_a_stand_in_for_that_size),
         SANDBOXED(every_format_and_kind_of_fusion_has_a_stand_in),
         SANDBOXED(a_batch_invariant_product_has_the_same_bits_at_every_tier),
