@@ -116,6 +116,7 @@ local mma_f64 = util.merge(mma_sync, two_vectors, { source = "instructions/mma_f
 ---@type table<string, Instruction>
 return {
     wgmma = { source = "primitives/wgmma.cu", m = 64, k = 16 },
+    tcgen05 = { source = "primitives/tcgen05.cu", m = 128, k = 16 },
     mma_sync = mma_sync,
     mma_f64_by_8 = util.merge(mma_f64, { rows_at_once = 8 }),
     mma_f64_by_16 = util.merge(mma_f64, { rows_at_once = 16 }),

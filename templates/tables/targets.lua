@@ -30,6 +30,8 @@ local util = require("lib.util")
 ---@field shared_bytes? integer the most that one CTA can have
 ---@field warp_instruction? Instruction
 ---@field warpgroup_instruction? Instruction with TMA that feeds it
+---@field tensor_memory_instruction? Instruction likewise
+---@field block_scaled_mma? boolean its mma.sync can scale blocks of k, and has TMA beside it
 ---@field clusters? boolean
 ---@field dependent_launch? boolean
 ---@field vector_lanes? integer floats in a vector register
@@ -114,15 +116,28 @@ nvidia("sm_89", util.merge(desktop, fp8, ada))
 local hopper = { warpgroup_instruction = instructions.wgmma, typical = { sms = 132, memory_rate = 3.35e6 } }
 local h100 = { wide_rates = { f32 = 0.22e6, f64 = 0.22e6 }, instructions = { f64 = instructions.mma_f64_by_16 } }
 nvidia("sm_90a", util.merge(data_centre, fp8, hopper, h100))
+
+--- A name that ends in `a` has all that one chip can do, and one in `f` what its whole family shares.
+---@param number integer
+---@param suffixes table<string, integer> the least compiler for each
+---@param facts table
+---@param own table what the plain name lacks
+local function blackwell(number, suffixes, facts, own)
+    for suffix, least in pairs(suffixes) do
+        local name, shared = "sm_" .. number .. suffix, { least_compiler = least, register_margin = 8 }
+        nvidia(name, util.merge(facts, shared, suffix ~= "" and own or {}))
+    end
+end
+
 -- Their mma.sync would only widen FP8, in registers not planned for.
-for name, least in pairs({ sm_100 = 1208, sm_103 = 1209 }) do
-    local own = { least_compiler = least, register_margin = 8, typical = { sms = 148, memory_rate = 8e6 } }
-    nvidia(name, util.merge(data_centre, own))
-end
-for name, least in pairs({ sm_120 = 1208, sm_121 = 1209 }) do
-    local own = { least_compiler = least, register_margin = 8, typical = { sms = 170, memory_rate = 1.8e6 } }
-    nvidia(name, util.merge(desktop, since_hopper, fp8, own))
-end
+local b200 = util.merge(data_centre, { typical = { sms = 148, memory_rate = 8e6 } })
+local tensor_memory = { tensor_memory_instruction = instructions.tcgen05 }
+blackwell(100, { [""] = 1208, a = 1208, f = 1209 }, b200, tensor_memory)
+blackwell(103, { [""] = 1209, a = 1209 }, b200, tensor_memory)
+local rtx_50 = util.merge(desktop, since_hopper, fp8, { typical = { sms = 170, memory_rate = 1.8e6 } })
+local scaled_mma = { block_scaled_mma = true }
+blackwell(120, { [""] = 1208, a = 1208, f = 1209 }, rtx_50, scaled_mma)
+blackwell(121, { [""] = 1209, a = 1209 }, rtx_50, scaled_mma)
 
 --- Half of a lane's registers are for sums alone.
 ---@param name string
