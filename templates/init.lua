@@ -62,7 +62,8 @@ end
 ---@return table
 local function to_compile(source, variant)
     local result = { source = source, compiler = job.target.compiler, flags = job.target.flags }
-    result.least_version, result.needed_by = compiler.least_version(job, variant)
+    local seen = variant and variants.job_of(variant.loop, job) or job
+    result.least_version, result.needed_by = compiler.least_version(seen, variant)
     return result
 end
 
@@ -70,9 +71,11 @@ end
 ---@return table
 function M.render(text)
     local variant = space.resolve(job, text or space.rank(job, false)[1].text)
-    local plan = variant.loop.plan(variant, job)
+    local seen = variants.job_of(variant.loop, job)
+    local plan = variant.loop.plan(variant, seen)
     local recipe = variant.loop.recipe(plan)
-    local result = to_compile(render(variant.loop.frame, jobs.template_names(job), plan, { recipe = recipe }), variant)
+    local source = render(variant.loop.frame, jobs.template_names(seen), plan, { recipe = recipe })
+    local result = to_compile(source, variant)
     result.variant = variants.format(variant)
     result.recipe = recipe:export()
     return result

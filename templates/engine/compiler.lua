@@ -4,7 +4,7 @@ local parts = require("engine.parts")
 
 local M = {}
 
----@param job Job
+---@param job Job as the variant's main loop sees it
 ---@param variant? Variant nil for a kernel that has none, such as the checker
 ---@return integer version 0 if any will do
 ---@return string needed_by
@@ -15,6 +15,9 @@ function M.least_version(job, variant)
         if version and version > least then
             least, needed_by = version, what
         end
+    end
+    if variant and variant.loop.least_compiler then
+        need(variant.loop.least_compiler(job), ("the %s main loop"):format(variant.loop.name))
     end
     if variant and target.kind == "gpu" then
         local multiplied, result = job.view.a.multiplied_as or job.view.a.dtype, job.problem.d.dtype

@@ -1,5 +1,6 @@
 --- Batch invariance: which variants add a sum's terms in one order, the same for every m.
 local parts = require("engine.parts")
+local variants = require("engine.variant")
 
 local M = {}
 
@@ -9,7 +10,8 @@ local M = {}
 local function invariant_loop(job, scheduler)
     local best
     for _, loop in ipairs(parts("loops")) do
-        if (loop.invariant_rank or 0) > (best and best.invariant_rank or 0) and not loop.refuse(job, scheduler) then
+        local is_higher = (loop.invariant_rank or 0) > (best and best.invariant_rank or 0)
+        if is_higher and not loop.refuse(variants.job_of(loop, job), scheduler) then
             best = loop
         end
     end

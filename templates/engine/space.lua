@@ -13,9 +13,9 @@ local variants = require("engine.variant")
 ---@field microseconds number
 
 ---@class Walk
----@field job Job
----@field visit fun(variant: Variant): boolean? true ends the walk; the variant is reused, so copy what you keep
----@field options fun(parameter: Parameter, variant: Variant): Value[]
+---@field job Job its two functions get this as the variant's main loop sees it
+---@field visit fun(variant: Variant, job: Job): boolean? true ends the walk; the variant is reused: copy what you keep
+---@field options fun(parameter: Parameter, variant: Variant, job: Job): Value[]
 ---@field reason? string why the variant that came furthest was refused
 ---@field depth? integer
 ---@field tries_left? integer variants that may yet be refused for their workspace, before the walk gives up
@@ -61,29 +61,30 @@ local function fits_workspace(variant, job)
 end
 
 ---@param walk Walk
+---@param job Job as the variant's main loop sees it
 ---@param variant Variant
 ---@param parameters Parameter[]
 ---@param depth integer
 ---@return boolean? ended
-local function descend(walk, variant, parameters, depth)
-    local parameter, job = parameters[depth], walk.job
+local function descend(walk, job, variant, parameters, depth)
+    local parameter = parameters[depth]
     if not parameter then
         if fits_workspace(variant, job) then
-            return walk.visit(variant)
+            return walk.visit(variant, job)
         end
         note_refusal(walk, depth, "it needs more workspace than the call gives")
         walk.tries_left = walk.tries_left and walk.tries_left - 1
         return walk.tries_left == 0
     end
     if parameter.applies and not parameter.applies(variant, job) then
-        return descend(walk, variant, parameters, depth + 1)
+        return descend(walk, job, variant, parameters, depth + 1)
     end
-    for _, value in ipairs(walk.options(parameter, variant)) do
+    for _, value in ipairs(walk.options(parameter, variant, job)) do
         variant[parameter.name] = value
         local reason = parameter.refuse and parameter.refuse(variant, job)
         if reason then
             note_refusal(walk, depth, reason)
-        elseif descend(walk, variant, parameters, depth + 1) then
+        elseif descend(walk, job, variant, parameters, depth + 1) then
             return true
         end
     end
@@ -95,13 +96,15 @@ end
 ---@param loop Loop
 ---@param schedulers Scheduler[]
 local function explore(walk, loop, schedulers)
+    local job = variants.job_of(loop, walk.job)
     for _, scheduler in ipairs(schedulers) do
-        local reason = loop.refuse(walk.job, scheduler)
+        local variant = { loop = loop, scheduler = scheduler }
+        local reason = loop.refuse(job, scheduler)
             or invariance.refuse_loop(walk.job, loop, scheduler)
-            or groups.refuse_scheduler(walk.job, scheduler)
+            or groups.refuse_scheduler(job, scheduler)
         if reason then
             note_refusal(walk, 0, reason)
-        elseif descend(walk, { loop = loop, scheduler = scheduler }, variants.parameters(loop, scheduler), 1) then
+        elseif descend(walk, job, variant, variants.parameters(loop, scheduler), 1) then
             return
         end
     end
@@ -112,13 +115,14 @@ end
 ---@param order integer
 ---@return table
 local function entry_for(job, variant, order)
-    local microseconds = variant.loop.predict(variant, job)
+    local seen = variants.job_of(variant.loop, job)
+    local microseconds = variant.loop.predict(variant, seen)
     return {
         text = variants.format(variant),
         microseconds = microseconds,
         priority = microseconds,
         order = order,
-        least_compiler = compiler.least_version(job, variant),
+        least_compiler = compiler.least_version(seen, variant),
         tile = variant.loop.name .. tostring(variant.tile),
         method = variant.loop.name .. variant.scheduler.name .. (variant.reduce or ""),
     }
@@ -167,11 +171,11 @@ end
 local function first_like(job, loop, schedulers, near, given, any_value)
     local found
     local walk = { job = job, tries_left = any_value and MOST_TRIES or nil }
-    function walk.options(parameter, variant)
+    function walk.options(parameter, variant, seen)
         if given[parameter.name] ~= nil then
             return { given[parameter.name] }
         end
-        local choices = choices_of(parameter, variant, job)
+        local choices = choices_of(parameter, variant, seen)
         local kept = util.index_of(choices, near[parameter.name]) and { near[parameter.name] } or {}
         return util.concat(kept, choices, any_value and parameter.values or {})
     end
@@ -224,10 +228,7 @@ end
 ---@return Walk
 ---@return Ranked[]
 local function ranking_walk(job, options)
-    local ranking, walk = {}, { job = job }
-    function walk.options(parameter, variant)
-        return options(parameter, variant, job)
-    end
+    local ranking, walk = {}, { job = job, options = options }
     function walk.visit(variant)
         ranking[#ranking + 1] = entry_for(job, variant, #ranking)
     end
@@ -288,18 +289,18 @@ end
 local function best_with(job, loop, schedulers, given)
     local best, best_time
     local walk = { job = job }
-    function walk.options(parameter, variant)
-        return given[parameter.name] ~= nil and { given[parameter.name] } or main_choices_of(parameter, variant, job)
+    function walk.options(parameter, variant, seen)
+        return given[parameter.name] ~= nil and { given[parameter.name] } or main_choices_of(parameter, variant, seen)
     end
-    function walk.visit(variant)
+    function walk.visit(variant, seen)
         if left_out(variant, given) then
             return
         elseif not best then -- a variant that is spelt in full has no rival, and needs no prediction
             best = util.merge(variant)
             return
         end
-        best_time = best_time or loop.predict(best, job)
-        local time = loop.predict(variant, job)
+        best_time = best_time or loop.predict(best, seen)
+        local time = loop.predict(variant, seen)
         if time < best_time then
             best, best_time = util.merge(variant), time
         end
@@ -362,10 +363,10 @@ function M.neighbours(job, variant)
         end
     end
 
-    local before = {}
+    local before, loops_job = {}, variants.job_of(variant.loop, job)
     for index, parameter in ipairs(variants.parameters(variant.loop, variant.scheduler)) do
         local value = variant[parameter.name]
-        for _, choice in ipairs(value ~= nil and choices_of(parameter, variant, job) or {}) do
+        for _, choice in ipairs(value ~= nil and choices_of(parameter, variant, loops_job) or {}) do
             if is_step(value, choice) then
                 add(variant.scheduler, util.merge(before, { [parameter.name] = choice }))
             end

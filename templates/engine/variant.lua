@@ -27,12 +27,14 @@ local util = require("lib.util")
 ---@field plan fun(variant: Variant, job: Job): table the names that its templates see, beside the job's
 ---@field recipe fun(plan: table): Recipe
 ---@field predict fun(variant: Variant, job: Job): number microseconds
+---@field job_of? fun(job: Job): Job the job as it sees it, which its other functions, parts and templates then get
+---@field least_compiler? fun(job: Job): integer? the first version that can compile it, such as 1208 for 12.8
 ---@field invariant_rank? integer if its sums have one order: batch invariance takes the highest that serves the job
 ---@field reads_any_alignment? boolean where the inputs lie, so that it can stand in for any problem
 ---@field geometry? string[] parameters that are chosen afresh for a stored variant which the loop now refuses
 ---@field source? Template this and the rest are for GPUs: it defines the kernel `gemm`
 ---@field input_path? InputPath
----@field by_warpgroups? boolean it multiplies narrow types with the target's warpgroup instruction
+---@field by_warpgroups? boolean it does not use mma.sync for FP8, so it needs no compiler that can
 ---@field takes_adapter_steps? boolean it can multiply LoRA's factors as further steps of k
 ---@field two_can_share_an_sm? fun(variant: Variant, job: Job): boolean whether an occupancy of 2 is worth trying
 
@@ -41,6 +43,22 @@ local util = require("lib.util")
 ---@alias InputPath "registers"|"shared"|"tma"
 
 local M = {}
+
+---@type table<Job, table<Loop, Job>>
+local jobs_seen = setmetatable({}, { __mode = "k" })
+
+--- The job as a main loop sees it.
+---@param loop Loop
+---@param job Job
+---@return Job
+function M.job_of(loop, job)
+    if not loop.job_of then
+        return job
+    end
+    jobs_seen[job] = jobs_seen[job] or {}
+    jobs_seen[job][loop] = jobs_seen[job][loop] or loop.job_of(job)
+    return jobs_seen[job][loop]
+end
 
 ---@type table<string, Parameter[]>
 local lists = {}
