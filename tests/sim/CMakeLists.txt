@@ -8,7 +8,8 @@ find_library(BOOST_CONTEXT boost_context REQUIRED)
 add_compile_definitions(SOURCE_ROOT="${PROJECT_SOURCE_DIR}" CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 add_compile_options(-Wno-missing-field-initializers) # a sim_run names only what it needs
 
-add_library(simulator OBJECT amd.cpp banks.cpp compile.cpp copies.cpp lanes.cpp matrices.cpp numbers.cpp sync.cpp)
+add_library(simulator OBJECT amd.cpp banks.cpp compile.cpp copies.cpp factors.cpp lanes.cpp matrices.cpp numbers.cpp
+                             sync.cpp tcgen05.cpp tcgen05_layouts.cpp tensor_memory.cpp)
 target_compile_features(simulator PUBLIC cxx_std_17)
 target_link_libraries(simulator PUBLIC gemm_jit_internals ${BOOST_CONTEXT})
 

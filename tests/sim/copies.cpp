@@ -55,6 +55,11 @@ void touch(const void *global) {
     (void)*static_cast<const volatile char *>(global);
 }
 
+void check_barrier_of_copy(u32 to, u32 barrier, int cta_group) {
+    if (cta_at(to).rank / cta_group != cta_at(barrier).rank / cta_group)
+        fault("a copy to %#x cannot signal the barrier at %#x, in another CTA", to, barrier);
+}
+
 } // namespace
 
 // The target is spoilt at once, since the bytes could land at any time from now on.
@@ -78,13 +83,14 @@ void arrive_after_copies(u32 barrier) {
     running->cta->cluster->in_flight.emplace_back([=] {
         for (const Action &copy : copies)
             copy();
-        arrive(barrier, 0);
+        arrive_with({}, barrier, 0);
     });
 }
 
 void load_bytes(u32 to, const void *from, int bytes, u32 barrier) {
     if ((u64(from) | u64(bytes)) % 16 != 0)
         fault("a bulk copy of %d bytes from %p is not aligned", bytes, from);
+    check_barrier_of_copy(to, barrier, 1);
     char *target = shared_bytes(to, u32(bytes));
     std::memset(target, 0xFF, size_t(bytes));
     running->cta->cluster->in_flight.emplace_back([=] {
@@ -94,7 +100,8 @@ void load_bytes(u32 to, const void *from, int bytes, u32 barrier) {
     });
 }
 
-void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved, u32 barrier) {
+void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved, u32 barrier, int cta_group) {
+    check_barrier_of_copy(to, barrier, cta_group);
     const Box box = box_of(map, corner, to);
     if (is_interleaved != box.map.interleaves_halves || (is_interleaved && box.row % 2))
         fault("a box does not suit its map's dimensions");

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 #include <list>
 #include <memory>
 #include <numeric>
@@ -34,6 +35,7 @@ std::vector<char *> spare_stacks;
 
 void leave(Meeting &meeting) {
     meeting.members--;
+    meeting.relay.arriving.add(running->order.synced);
     settle(meeting, meeting.members);
 }
 
@@ -52,6 +54,8 @@ void lane_main(fiber::transfer_t from) {
     Lane &lane = *running;
     if (!lane.queues[int(Queue::stores)].committed.empty())
         fault("it exits while TMA may still be reading its shared memory");
+    if (lane.cta->meeting.members == 1 && !lane.cta->tensor_memory.allocations.empty())
+        fault("it exits with tensor memory that it has not freed");
     lane.exited = true;
     leave(lane.cta->warps[lane.thread / warp_size].meeting);
     leave(lane.cta->meeting);
@@ -119,26 +123,30 @@ bool run_warps(Cluster &cluster, std::mt19937_64 &random) {
     return any_ran;
 }
 
-void land_oldest_copy(Cluster &cluster) {
+void land_oldest(Cluster &cluster, std::deque<Action> &queue) {
     // On a fiber, so that a fault has somewhere to leave from.
     const auto land = [](fiber::transfer_t from) {
         scheduler = from.fctx;
-        running->cta->cluster->in_flight.front()();
+        (*static_cast<Action *>(from.data))();
         yield();
     };
     running = &cluster.lanes.front();
     char *stack = take_stack();
-    fiber::jump_fcontext(new_fiber(stack, land), nullptr);
+    fiber::jump_fcontext(new_fiber(stack, land), &queue.front());
     spare_stacks.push_back(stack);
-    cluster.in_flight.pop_front();
+    queue.pop_front();
 }
 
 // False once the cluster has ended.
 bool advance(Cluster &cluster, std::mt19937_64 &random) {
     if (run_warps(cluster, random))
         return true;
+    if (!cluster.commits.empty() && (cluster.in_flight.empty() || random() % 2)) {
+        land_oldest(cluster, cluster.commits);
+        return true;
+    }
     if (!cluster.in_flight.empty()) {
-        land_oldest_copy(cluster);
+        land_oldest(cluster, cluster.in_flight);
         return true;
     }
     auto stuck = std::find_if(cluster.lanes.begin(), cluster.lanes.end(), [](const Lane &l) { return !l.exited; });
@@ -163,6 +171,7 @@ void fault(const char *format, ...) {
     va_end(arguments);
     failure = "fault in CTA " + std::to_string(running->cta->index) + ": " + text;
     yield();
+    std::abort(); // a launch that has failed resumes no lane
 }
 
 void wait_until(std::function<bool()> condition) {
@@ -183,7 +192,7 @@ void wait_for_previous_kernel() {
 
 // One thread speaks for its CTA.
 void let_next_kernel_start() {
-    if (current->overlap && !std::exchange(running->cta->lets_next_start, true))
+    if (!std::exchange(running->cta->lets_next_start, true) && current->overlap)
         current->overlap->ctas_letting_next_start++;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/sim/machine.hpp"
+#include "tests/sim/tensor_memory.hpp"
 
 namespace sim {
 
@@ -17,12 +17,14 @@ using Action = std::function<void()>;
 struct Meeting {
     int arrived = 0, members = 0;
     u64 round = 0;
+    Relay relay = {};
 };
 
 struct Barrier {
     int arrivals, missing;
     long bytes = 0;
     u32 parity = 0;
+    Relay relay = {};
 };
 
 struct Warp {
@@ -36,10 +38,11 @@ struct Cta {
     Cluster *cluster;
     int rank;
     u32 index;
-    Meeting meeting, named[16];
+    Meeting meeting, named[16], pair;
     std::vector<Warp> warps;
     std::vector<char> shared;
     std::map<u32, Barrier> barriers;
+    TensorMemory tensor_memory;
     bool lets_next_start = false;
 };
 
@@ -55,7 +58,8 @@ struct Lane {
     char *stack = nullptr;
     bool exited = false;
     std::function<bool()> may_go_on; // empty unless it waits
-    Groups queues[3];
+    Groups queues[4];
+    Tcgen05Order order;
 };
 
 struct Cluster {
@@ -63,6 +67,8 @@ struct Cluster {
     std::deque<Cta> ctas;
     std::deque<Lane> lanes;
     std::deque<Action> in_flight; // copies that land only when no lane can go on without them
+    std::deque<Action> commits;   // of tcgen05, which arrive in order
+    u32 sequences = 0;            // of events
 };
 
 extern Lane *running;
@@ -71,10 +77,13 @@ extern u32 warp_size;
 // Lets other lanes run until the condition holds.
 void wait_until(std::function<bool()> condition);
 
+void meet(Meeting &meeting, int expected, bool waits = true);
+
 // Ends a round of the meeting if everyone is there.
 void settle(Meeting &meeting, int expected);
 
 Cta &cta_at(u32 address);
+void arrive_with(const Clock &known, u32 barrier, int expected_bytes);
 void count_bytes(u32 barrier, long bytes);
 
 // What a grid does while the previous kernel is running.

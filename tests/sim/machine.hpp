@@ -15,13 +15,16 @@ struct Index {
 extern Index thread_index, block_index, block_size, grid_size;
 int cluster_rank();
 
-// Ends the launch with that message, and does not return.
-void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Ends the launch with that message.
+[[noreturn]] void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // Shared memory starts as NaNs. An address names a CTA of the cluster too.
 u32 shared_base();
 u32 in_peer(u32 address, int rank);
 char *shared_bytes(u32 address, u32 size);
+
+// For an instruction that reaches only its own CTA's: any other address is a fault.
+u32 own(u32 address);
 
 // The same, for a lane's part in an instruction whose bank conflicts count.
 enum class Access {
@@ -30,6 +33,10 @@ enum class Access {
     store
 };
 char *access_shared(Access access, u32 address, u32 size);
+
+inline u32 swizzle_128(u32 address) {
+    return address ^ (address >> 7 & 7) << 4;
+}
 
 // Every lane of the warp gives up to eight words, and sees all that were given.
 using WarpWords = u32[64][8];
@@ -55,7 +62,8 @@ void send(u32 address, const void *sixteen_bytes, u32 barrier);
 enum class Queue {
     copies,
     stores,
-    multiplies
+    multiplies,
+    tmem_loads
 };
 void commit(Queue queue);
 void wait(Queue queue, int pending);
@@ -64,7 +72,7 @@ void wait(Queue queue, int pending);
 void cp_async(u32 to, const void *from, int bytes, int size = 16);
 void arrive_after_copies(u32 barrier);
 void load_bytes(u32 to, const void *from, int bytes, u32 barrier);
-void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved, u32 barrier);
+void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved, u32 barrier, int cta_group);
 void tma_store(const void *map, const int corner[3], u32 from);
 
 enum class Element {
@@ -74,6 +82,9 @@ enum class Element {
     e5m2,
     e4m3_fnuz,
     e5m2_fnuz,
+    e2m1,
+    ue8m0,
+    ue4m3,
     i8,
     tf32,
     f32,
@@ -103,6 +114,13 @@ void load_matrices(u32 row, bool transposed, u32 words[4]);
 void store_matrices(u32 row, bool transposed, const u32 words[4]);
 void mma(Types types, void *sums, const u32 lhs[4], u32 rhs_low, u32 rhs_high);
 
+// Both inputs have a thread-id of 0, and `byte` for their byte-id.
+struct BlockScales {
+    Element type;
+    u32 block, byte, lhs, rhs;
+};
+void mma_block_scaled(Types types, float sums[4], const u32 lhs[4], u32 rhs_low, u32 rhs_high, BlockScales scales);
+
 struct Wgmma {
     Types types;
     int columns;
@@ -113,6 +131,36 @@ struct Wgmma {
     void *sums;
 };
 void wgmma(const Wgmma &operation);
+
+enum class MmaKind {
+    f16,
+    tf32,
+    f8f6f4,
+    i8,
+    mxf8f6f4,
+    mxf4nvf4
+};
+
+struct Tcgen05Mma {
+    int cta_group;
+    MmaKind kind;
+    u32 sums;
+    u64 lhs, rhs;
+    u32 instruction;
+    bool accumulate;
+    u32 scale_block = 0, lhs_scales = 0, rhs_scales = 0;
+};
+void tcgen05_mma(const Tcgen05Mma &mma);
+void tcgen05_copy_scales(int cta_group, u32 to, u64 from);
+void tcgen05_commit(int cta_group, u32 barrier);
+void tcgen05_fence_before_thread_sync();
+void tcgen05_fence_after_thread_sync();
+
+void tmem_alloc(int cta_group, u32 address_slot, u32 columns);
+void tmem_relinquish_alloc_permit();
+void tmem_dealloc(int cta_group, u32 address, u32 columns);
+void tmem_load(u32 *registers, int count, u32 address);
+void tmem_wait_for_loads();
 
 // A call of one of AMD's 16 x 16 builtins, as the tables of the templates spell it.
 struct AmdCall {

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstring>
 
+#include "tests/sim/factors.hpp"
 #include "tests/sim/lanes.hpp"
 
 namespace sim {
@@ -28,11 +29,11 @@ void read_line(u64 descriptor, bool transposed, u32 outer, Line &line) {
         const u32 address = transposed ? start + outer / 64 * leading + k / 8 * stride + k % 8 * 128 + outer % 64 * 2
                                        : start + outer / 8 * stride + outer % 8 * 128 + k * 2;
         const u32 bytes = transposed ? 2 : 16;
-        std::memcpy(&line[k], shared_bytes(in_peer(address ^ (address >> 7 & 7) << 4, cluster_rank()), bytes), bytes);
+        std::memcpy(&line[k], shared_bytes(in_peer(swizzle_128(address), cluster_rank()), bytes), bytes);
     }
 }
 
-// The two rows of an lhs in registers that this lane has sums of.
+// The two rows of an lhs in registers that this lane has sums of, or the two columns of an rhs.
 struct Rows {
     Line line[2];
 };
@@ -44,6 +45,16 @@ Rows gather_rows(const u32 lhs[4]) {
         for (int k = 0; k < 16; k++)
             rows.line[half][k] = words[lane() / 4 * 4 + k % 8 / 2][half + k / 8 * 2] >> k % 2 * 16;
     return rows;
+}
+
+Rows gather_columns(u32 rhs_low, u32 rhs_high) {
+    Rows columns;
+    const u32 rhs[] = {rhs_low, rhs_high};
+    const WarpWords &words = exchange(rhs, 2);
+    for (int i = 0; i < 2; i++)
+        for (int k = 0; k < 16; k++)
+            columns.line[i][k] = words[(lane() % 4 * 2 + i) * 4 + k % 8 / 2][k / 8] >> k % 2 * 16;
+    return columns;
 }
 
 void multiply(const Wgmma &operation, Rows rows) {
@@ -78,15 +89,28 @@ void store_matrices(u32 row, bool transposed, const u32 words[4]) {
 }
 
 void mma(Types types, void *sums, const u32 lhs[4], u32 rhs_low, u32 rhs_high) {
-    const Rows rows = gather_rows(lhs);
-    const u32 rhs[] = {rhs_low, rhs_high};
-    const WarpWords &words = exchange(rhs, 2);
-    for (int i = 0; i < 4; i++) {
-        Line column;
-        for (int k = 0; k < 16; k++)
-            column[k] = words[(lane() % 4 * 2 + i % 2) * 4 + k % 8 / 2][k / 8] >> k % 2 * 16;
-        add_products(types, rows.line[i / 2], column, static_cast<u32 *>(sums) + i, true, Fp8Sums::coarse);
+    const Rows rows = gather_rows(lhs), columns = gather_columns(rhs_low, rhs_high);
+    for (int i = 0; i < 4; i++)
+        add_products(types, rows.line[i / 2], columns.line[i % 2], static_cast<u32 *>(sums) + i, true, Fp8Sums::coarse);
+}
+
+// A quad's first two lanes have the scales of its two rows, and its first lane those of its column.
+void mma_block_scaled(Types types, float sums[4], const u32 lhs[4], u32 rhs_low, u32 rhs_high, BlockScales scales) {
+    if (bits_of(types.lhs) != bits_of(types.rhs))
+        fault("FP4 with FP8 is not simulated");
+    check_block_scales(types.lhs, scales.type, scales.block, scales.byte);
+    const Rows rows = gather_rows(lhs), columns = gather_columns(rhs_low, rhs_high);
+    const u32 own_scales[] = {scales.lhs >> 8 * scales.byte, scales.rhs >> 8 * scales.byte};
+    const WarpWords &words = exchange(own_scales, 2);
+    Factors left[2], right[2];
+    for (int i = 0; i < 2; i++) {
+        left[i] = factors_of(types.lhs, rows.line[i]);
+        right[i] = factors_of(types.rhs, columns.line[i]);
+        apply_scales(left[i], scales.type, scales.block, words[lane() / 4 * 4 + i][0]);
+        apply_scales(right[i], scales.type, scales.block, words[lane() % 4 * 8 + 4 * i][1]);
     }
+    for (int i = 0; i < 4; i++)
+        sums[i] = __builtin_bit_cast(float, add_products(left[i / 2], right[i % 2], __builtin_bit_cast(u32, sums[i])));
 }
 
 void wgmma(const Wgmma &operation) {

@@ -21,7 +21,7 @@ struct Format {
 };
 
 // In the order of Element.
-constexpr Format FORMATS[] = {{5, 10, 15}, {8, 7, 127}, {4, 3, 7}, {5, 2, 15}, {4, 3, 8}, {5, 2, 16}};
+constexpr Format FORMATS[] = {{5, 10, 15}, {8, 7, 127}, {4, 3, 7}, {5, 2, 15}, {4, 3, 8}, {5, 2, 16}, {2, 1, 1}};
 
 bool is_ocp(Element type) {
     return type == Element::e4m3 || type == Element::e5m2;
@@ -37,7 +37,7 @@ float decode_slowly(Element type, u32 bits) {
         size = bits == format.sign() ? NAN : size;
     else if (type == Element::e4m3)
         size = body == 0x7F ? NAN : size;
-    else if (body >= format.infinity())
+    else if (type != Element::e2m1 && body >= format.infinity())
         size = body % one ? NAN : INFINITY;
     return bits & format.sign() ? -size : size;
 }

@@ -10,14 +10,6 @@ namespace {
 
 constexpr u32 FIRST_ADDRESS = 1024, RANK_SHIFT = 24, OFFSET_MASK = (1 << RANK_SHIFT) - 1;
 
-void meet(Meeting &meeting, int expected, bool waits = true) {
-    const u64 round = meeting.round;
-    meeting.arrived++;
-    settle(meeting, expected);
-    if (waits)
-        wait_until([&meeting, round] { return meeting.round != round; });
-}
-
 Barrier &barrier_at(u32 address) {
     shared_bytes(address, 8);
     auto &barriers = cta_at(address).barriers;
@@ -31,15 +23,28 @@ void end_phase_if_complete(Barrier &barrier) {
     if (barrier.missing == 0 && barrier.bytes == 0) {
         barrier.missing = barrier.arrivals;
         barrier.parity ^= 1;
+        barrier.relay.released = barrier.relay.arriving;
     }
 }
 
 } // namespace
 
+void meet(Meeting &meeting, int expected, bool waits) {
+    const u64 round = meeting.round;
+    meeting.arrived++;
+    meeting.relay.arriving.add(running->order.synced);
+    settle(meeting, expected);
+    if (!waits)
+        return;
+    wait_until([&meeting, round] { return meeting.round != round; });
+    running->order.synced.add(meeting.relay.released);
+}
+
 void settle(Meeting &meeting, int expected) {
     if (meeting.arrived > 0 && meeting.arrived >= expected) {
         meeting.arrived = 0;
         meeting.round++;
+        meeting.relay.released = meeting.relay.arriving;
     }
 }
 
@@ -53,6 +58,12 @@ u32 shared_base() {
 
 u32 in_peer(u32 address, int rank) {
     return (address & OFFSET_MASK) | u32(rank) << RANK_SHIFT;
+}
+
+u32 own(u32 address) {
+    if (address != in_peer(address, cluster_rank()))
+        fault("%#x is in another CTA's shared memory, which this instruction cannot reach", address);
+    return address;
 }
 
 Cta &cta_at(u32 address) {
@@ -98,8 +109,13 @@ void mbarrier_init(u32 barrier, int arrivals) {
     cta_at(barrier).barriers[barrier] = {arrivals, arrivals};
 }
 
-void arrive(u32 address, int expected_bytes) {
+void arrive(u32 barrier, int expected_bytes) {
+    arrive_with(running->order.synced, barrier, expected_bytes);
+}
+
+void arrive_with(const Clock &known, u32 address, int expected_bytes) {
     Barrier &barrier = barrier_at(address);
+    barrier.relay.arriving.add(known);
     if (barrier.missing-- == 0)
         fault("too many arrivals at the barrier at %#x", address);
     barrier.bytes += expected_bytes;
@@ -113,8 +129,10 @@ void count_bytes(u32 address, long bytes) {
 }
 
 void mbarrier_wait(u32 address, u32 parity) {
-    const Barrier &barrier = barrier_at(address);
+    const Barrier &barrier = barrier_at(own(address));
     wait_until([&barrier, parity] { return barrier.parity != parity; });
+    running->order.synced.add(barrier.relay.released);
+    running->order.has_unfenced_wait = true;
 }
 
 void send(u32 address, const void *sixteen_bytes, u32 barrier) {

@@ -6,13 +6,17 @@ DEVICE void prefetch_line(const void *from) {
 }
 DEVICE uint64 cache_policy(bool) { return 0; }
 
-template <class At> DEVICE void tma_load_from(uint32 to, const TensorMap &map, At at, uint32 barrier) {
-    sim::tma_load(to, &map, &at.column, __is_same(At, InterleavedCorner), barrier);
+template <class At> DEVICE void tma_load_from(uint32 to, const TensorMap &map, At at, uint32 barrier, int cta_group) {
+    sim::tma_load(to, &map, &at.column, __is_same(At, InterleavedCorner), barrier, cta_group);
 }
 
 @ for _, corner in ipairs({ "Corner", "InterleavedCorner" }) do
 DEVICE void tma_load(uint32 to, const TensorMap &map, ${corner} at, uint32 barrier, uint64) {
-    tma_load_from(to, map, at, barrier);
+    tma_load_from(to, map, at, barrier, 1);
+}
+
+DEVICE void tma_load_for_pair(uint32 to, const TensorMap &map, ${corner} at, uint32 barrier, uint64) {
+    tma_load_from(sim::own(to), map, at, barrier, 2);
 }
 
 DEVICE void tma_load_multicast(uint32 to, const TensorMap &map, ${corner} at, uint32 barrier, uint64 policy, uint16 ranks) {
