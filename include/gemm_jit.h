@@ -44,7 +44,8 @@ typedef enum gemm_jit_dtype {
     GEMM_JIT_I8 = 9,
     GEMM_JIT_I32 = 10,
     GEMM_JIT_U4 = 11,
-    GEMM_JIT_E8M0 = 12 /* 2 to the power of (byte - 127); only for the scales of mxfp4 weights */
+    GEMM_JIT_E8M0 = 12, /* 2 to the power of (byte - 127), or NaN for 255; only for the scales of MX formats */
+    GEMM_JIT_E2M1 = 13  /* with microscales: two steps of k to a byte, the lower first; ld and batch_stride are even */
 } gemm_jit_dtype;
 
 typedef enum gemm_jit_backend {
@@ -110,6 +111,17 @@ typedef struct gemm_jit_scale {
     const int64_t *segment_ends; /* in host memory: `count` rising numbers, of which the last counts all channels */
     uint64_t reserved[2];        /* zero */
 } gemm_jit_scale;
+
+/* The block scales of MXFP8, MXFP4 or NVFP4: a byte for each 32 or 16 steps of k, which k must be a multiple of. They
+ * form a matrix with a row for each channel, stored by rows whatever column_major says. docs/microscaled.md has the
+ * rest. */
+typedef struct gemm_jit_microscales {
+    const void *data;     /* read on the device, when the product runs */
+    gemm_jit_dtype dtype; /* E8M0 for each 32 (MX), or E4M3 for each 16 (NVFP4); 0: there are none */
+    int32_t reserved;     /* zero */
+    int64_t ld;           /* 0: dense */
+    int64_t batch_stride; /* 0 broadcasts */
+} gemm_jit_microscales;
 
 /* Low-rank adapters: A * B becomes A * B + round(scale * A * down^T) * up^T. They are of A's type, which has 16 bits or
  * is f32, and that is also the type that the first product is rounded to. docs/fused.md has the rest. */
@@ -236,6 +248,10 @@ typedef struct gemm_jit_args {
     /* Optional, on the device: the step of k after the last of each product of the batch, which all share one A and one
      * B. Each begins where the one before ends, as for the gradients of experts' weights. */
     const int32_t *k_ends;
+
+    /* Optional. A 16-bit input has none, and is converted to the other's format. NVFP4's f32 factor for the tensor goes
+     * in a_scale or b_scale. */
+    gemm_jit_microscales a_microscales, b_microscales;
 } gemm_jit_args;
 
 /* The weights of one of the two products of a mixture of experts: one for each expert, batch_stride apart. */

@@ -5,6 +5,7 @@
 
 #include "core/problem/dtype.h"
 #include "core/problem/fusion.h"
+#include "core/problem/microscales.h"
 #include "core/problem/packing.h"
 #include "core/problem/program.h"
 #include "core/problem/scales.h"
@@ -103,14 +104,23 @@ static gemm_jit_status describe_packing(gj_call *call) {
     return gj_is_packed(problem) ? GEMM_JIT_OK : GJ_INVALID("%s.dtype is not what gemm_jit_pack() left", name);
 }
 
+// With k = 0 neither is read, so any types that need no scale will do.
+static void simplify_unread_inputs(gj_problem *problem) {
+    gj_format *a = &problem->format[GJ_A], *b = &problem->format[GJ_B];
+    if (gj_dtype_size(a->dtype) != gj_dtype_size(b->dtype) || a->dtype == GEMM_JIT_E2M1)
+        a->dtype = b->dtype = GEMM_JIT_BF16;
+}
+
 static gemm_jit_status describe_quantisation(gj_call *call) {
     gj_problem *problem = &call->problem;
     GJ_FOR_EACH_OPERAND (scale, problem->k > 0 ? GJ_SCALES : GJ_SCALES & ~GJ_OF_MAIN_LOOP)
         GJ_TRY(gj_describe_scale(gj_call_operand_name(call, scale), gj_call_given(call, scale), scale, problem));
-    if (problem->k > 0)
+    if (problem->k > 0) {
+        GJ_TRY(gj_describe_microscales(call));
         GJ_TRY(describe_packing(call));
-    else if (gj_dtype_size(problem->format[GJ_A].dtype) != gj_dtype_size(problem->format[GJ_B].dtype))
-        problem->format[GJ_A].dtype = problem->format[GJ_B].dtype = GEMM_JIT_BF16; // neither is read
+    } else {
+        simplify_unread_inputs(problem);
+    }
     gj_problem_settle_scales(problem);
 
     GJ_FOR_EACH_OPERAND (scale, GJ_SCALES) {
@@ -256,15 +266,18 @@ static void set_field(gemm_jit_args *args, const gj_problem *problem, const gj_o
     const gj_format *format = &problem->format[operand];
     const gj_placement *placement = &operands->matrix[operand];
     void *field = (void *)gj_field_in(args, operand);
+    int packing = gj_dtype_packing(format->dtype);
     if (gj_is_among(operand, GJ_MATRICES))
         *(gemm_jit_matrix *)field = (gemm_jit_matrix){.data = placement->data,
                                                       .dtype = format->dtype,
                                                       .transposed = format->transposed,
-                                                      .ld = placement->ld,
-                                                      .batch_stride = placement->batch_stride,
+                                                      .ld = placement->ld * packing,
+                                                      .batch_stride = placement->batch_stride * packing,
                                                       .flags = format->constant ? GEMM_JIT_CONSTANT : 0};
     else if (gj_is_among(operand, GJ_SCALES))
         *(gemm_jit_scale *)field = gj_scale_of(problem, operands, operand);
+    else if (gj_is_among(operand, GJ_MICROSCALES))
+        *(gemm_jit_microscales *)field = gj_microscales_of(problem, operands, operand);
     else
         memcpy(field, &placement->data, sizeof placement->data);
 }

@@ -25,21 +25,27 @@ gemm_jit_status gj_call_place(gj_call *call, int operand, const gemm_jit_matrix 
     const char *name = gj_call_operand_name(call, operand);
     gj_extent extent = gj_stored_extent(&call->problem, operand);
     int64_t batch = gj_planes_of(&call->problem, operand);
-    int64_t size = gj_dtype_size(given->dtype);
-    int64_t ld = given->ld ? given->ld : extent.columns;
+    int64_t size = gj_dtype_size(given->dtype), packing = gj_dtype_packing(given->dtype);
+    int64_t width = extent.columns * packing, ld = given->ld ? given->ld : width;
     int64_t batch_stride = batch > 1 ? given->batch_stride : 0;
 
     if ((uintptr_t)given->data & (uintptr_t)(size - 1))
         return GJ_INVALID("%s.data is %p, which is not aligned to an element of %s", name, given->data,
                           gj_dtype_name(given->dtype));
-    if (ld < extent.columns)
+    if (ld < width)
         return GJ_INVALID("%s.ld is %" PRId64 ", less than the %" PRId64 " adjacent elements that it must span", name,
-                          ld, extent.columns);
+                          ld, width);
     if (batch_stride < 0)
         return GJ_INVALID("%s.batch_stride is %" PRId64 ": it cannot be negative", name, batch_stride);
     if (((double)extent.rows * (double)ld + (double)batch * (double)batch_stride) * (double)size > 0x1p60)
         return GJ_INVALID("%s overflows the address space: ld is %" PRId64 " and batch_stride is %" PRId64, name, ld,
                           batch_stride);
+    if (ld % packing || batch_stride % packing)
+        return GJ_INVALID("%s.ld is %" PRId64 " and %s.batch_stride is %" PRId64
+                          ": every row of %s starts a byte, so both must be even",
+                          name, ld, name, batch_stride, gj_dtype_name(given->dtype));
+    ld /= packing;
+    batch_stride /= packing;
 
     if (gj_operand_table[operand].vectorised) {
         uint64_t strides = (uint64_t)(extent.rows > 1 ? ld : 0) | (uint64_t)batch_stride;

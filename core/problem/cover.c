@@ -7,7 +7,7 @@
 #include "core/util/integers.h"
 
 enum {
-    LARGEST_DIVISOR = 16, // that any kernel relies on
+    LARGEST_DIVISOR = 16, // that any kernel relies on, but for the k of microscaled inputs
     LARGEST_TYPICAL = 1 << 14
 };
 
@@ -26,8 +26,14 @@ static int kind_of_depth(const gj_problem *problem) {
     return problem->k == 0 ? 0 : has_i8 && problem->k > GJ_LONGEST_I8_SUM ? 2 : 1;
 }
 
+// A row of NVFP4 with an odd number of blocks ends in half a vector.
+static int64_t divisor_of_depth(const gj_problem *problem) {
+    return problem->microscaling ? gj_min(problem->k & -problem->k, GJ_MX_BLOCK) : divisor_of(problem->k);
+}
+
 static bool covers_sizes(const gj_problem *made_for, const gj_problem *problem) {
-    return divisor_of(made_for->n) <= divisor_of(problem->n) && divisor_of(made_for->k) <= divisor_of(problem->k) &&
+    return divisor_of(made_for->n) <= divisor_of(problem->n) &&
+           divisor_of_depth(made_for) <= divisor_of_depth(problem) &&
            kind_of_depth(made_for) == kind_of_depth(problem) && (made_for->batch > 1 || problem->batch == 1);
 }
 
@@ -60,7 +66,8 @@ gj_problem gj_general_problem(const gj_problem *problem, int64_t m_and_n, int64_
     general.workspace_limit = GJ_UNLIMITED;
     if (!by_any_templates && !is_tied_to_sizes(problem)) {
         general.n = m_and_n + (gj_pairs_columns(problem) ? 2 : 3);
-        general.k = (int64_t[]){0, k + 1, GJ_LONGEST_I8_SUM + 2}[kind_of_depth(problem)];
+        int64_t uneven = problem->microscaling ? gj_round_up(k, GJ_MX_BLOCK) + gj_microscale_block(problem) : k + 1;
+        general.k = (int64_t[]){0, uneven, GJ_LONGEST_I8_SUM + 2}[kind_of_depth(problem)];
         general.batch = problem->rank || problem->groups ? 1 : 2;
     }
     GJ_FOR_EACH_OPERAND (operand, GJ_MATRICES) {
@@ -86,6 +93,8 @@ bool gj_typical_problem(const gj_problem *problem, gj_problem *typical) {
     typical->m = nearest_power_of_four(problem->m);
     typical->n = typical_size(problem->n, gj_pairs_columns(problem) ? 2 : 1);
     typical->k = typical_size(problem->k, 1);
+    if (problem->microscaling)
+        typical->k = gj_round_up(typical->k, GJ_MX_BLOCK) + problem->k % GJ_MX_BLOCK;
     typical->batch = problem->batch > 1 ? gj_max(nearest_power_of_four(problem->batch), 2) : 1;
     GJ_FOR_EACH_OPERAND (operand, GJ_MATRICES)
         if (typical->format[operand].alignment < GJ_FULL_ALIGNMENT)

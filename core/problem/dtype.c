@@ -21,6 +21,8 @@ static const struct {
     [GEMM_JIT_I8] = {"i8", 8, GEMM_JIT_I32},
     [GEMM_JIT_I32] = {"i32", 32, GEMM_JIT_I32},
     [GEMM_JIT_U4] = {"u4", 4, GEMM_JIT_F16},
+    [GEMM_JIT_E8M0] = {"e8m0", 8, GEMM_JIT_BF16},
+    [GEMM_JIT_E2M1] = {"e2m1", 4, GEMM_JIT_BF16},
 };
 
 bool gj_dtype_valid(int64_t dtype) {

@@ -20,6 +20,8 @@ static inline int64_t size_of(const gj_problem *problem, gj_dimension dimension,
         return problem->n;
     case GJ_DIMENSION_K:
         return problem->k;
+    case GJ_DIMENSION_K_BLOCKS:
+        return problem->k / gj_microscale_block(problem);
     case GJ_DIMENSION_GATED_N:
         return gj_is_gated(problem) ? problem->n / 2 : gj_has_d(problem) ? problem->n : 0;
     case GJ_DIMENSION_N_OR_M:
@@ -89,7 +91,10 @@ gj_extent gj_stored_extent(const gj_problem *problem, int operand) {
         return (gj_extent){1, gj_packed_layout_of(problem).bytes};
     bool transposed = problem->format[operand].transposed;
     int64_t rows = size_of(problem, row->rows, transposed), columns = size_of(problem, row->columns, transposed);
-    return transposed && row->rows != GJ_DIMENSION_ONE ? (gj_extent){columns, rows} : (gj_extent){rows, columns};
+    gj_extent extent =
+        transposed && row->rows != GJ_DIMENSION_ONE ? (gj_extent){columns, rows} : (gj_extent){rows, columns};
+    extent.columns /= gj_dtype_packing(problem->format[operand].dtype);
+    return extent;
 }
 
 int gj_alignment_of(const gj_problem *problem, int operand, const gj_placement *placement) {

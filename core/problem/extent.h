@@ -8,7 +8,7 @@ typedef struct gj_extent {
     int64_t rows, columns;
 } gj_extent;
 
-// Packed weights count as one row of bytes.
+// Packed weights count as one row of bytes, and a row of E2M1 as its bytes.
 gj_extent gj_stored_extent(const gj_problem *problem, int operand);
 
 // How many of that matrix there are, batch_stride apart: one for each product of the batch, group or adapter.

@@ -6,7 +6,7 @@ _Static_assert(GJ_OPERAND_COUNT - GJ_X0 == GEMM_JIT_MAX_OPERANDS, "the slots com
 // clang-format off
 #define FORM_OF(field)                                                                                                 \
     _Generic((gemm_jit_args){0}.field, gemm_jit_matrix: GJ_FORM_MATRIX, gemm_jit_scale: GJ_FORM_SCALE,                 \
-             const gemm_jit_operand *: GJ_FORM_SLOT, default: GJ_FORM_ARRAY)
+             gemm_jit_microscales: GJ_FORM_MICROSCALES, const gemm_jit_operand *: GJ_FORM_SLOT, default: GJ_FORM_ARRAY)
 // clang-format on
 #define CHECK_FORM(id, name, field, form, ...)                                                                         \
     _Static_assert(FORM_OF(field) == GJ_FORM_##form, "the form of " #name " is not that of its field");

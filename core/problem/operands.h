@@ -27,6 +27,12 @@
       .mirror = GJ_A_SCALE, .scales = GJ_B)                                                                            \
     X(D_SCALE,     d_scale,     d_scale,     SCALE,  INPUT,  SCALES,   SCALES,    BATCH,    EPILOGUE,  IF_SCALED,      \
       .scales = GJ_D)                                                                                                  \
+    X(A_MICROSCALES, a_microscales, a_microscales,                                                                     \
+                                        MICROSCALES, INPUT,  A_ROWS,   K_BLOCKS,  BATCH,    MAIN_LOOP, IF_MICROSCALED, \
+      .mirror = GJ_B_MICROSCALES, .scales = GJ_A)                                                                      \
+    X(B_MICROSCALES, b_microscales, b_microscales,                                                                     \
+                                        MICROSCALES, INPUT,  N,        K_BLOCKS,  WEIGHTS,  MAIN_LOOP, IF_MICROSCALED, \
+      .mirror = GJ_A_MICROSCALES, .scales = GJ_B)                                                                      \
     X(LORA_DOWN,   lora_down,   lora.down,   MATRIX, INPUT,  RANKS,    K,         ADAPTERS, LORA,      IF_LORA,        \
       .vectorised = true)                                                                                              \
     X(LORA_UP,     lora_up,     lora.up,     MATRIX, INPUT,  N,        RANK,      ADAPTERS, LORA,      IF_LORA,        \
@@ -71,10 +77,11 @@ enum {
 
 // The type of its field in gemm_jit_args.
 typedef enum gj_form {
-    GJ_FORM_MATRIX, // gemm_jit_matrix
-    GJ_FORM_SCALE,  // gemm_jit_scale
-    GJ_FORM_ARRAY,  // a pointer to adjacent elements
-    GJ_FORM_SLOT    // one of the gemm_jit_operand that it points to
+    GJ_FORM_MATRIX,      // gemm_jit_matrix
+    GJ_FORM_SCALE,       // gemm_jit_scale
+    GJ_FORM_MICROSCALES, // gemm_jit_microscales
+    GJ_FORM_ARRAY,       // a pointer to adjacent elements
+    GJ_FORM_SLOT         // one of the gemm_jit_operand that it points to
 } gj_form;
 
 typedef enum gj_role {
@@ -91,6 +98,7 @@ typedef enum gj_dimension {
     GJ_DIMENSION_ID_WORDS, // one or two for each of those
     GJ_DIMENSION_N,
     GJ_DIMENSION_K,
+    GJ_DIMENSION_K_BLOCKS, // that have a microscale each
     GJ_DIMENSION_GATED_N,  // half of n in a gated product, and 0 if a program does not assign d
     GJ_DIMENSION_N_OR_M,   // of a vector: m if it is transposed
     GJ_DIMENSION_SCALES,   // as many as its scaling asks for
@@ -118,6 +126,7 @@ typedef enum gj_presence {
     GJ_PRESENT_IF_GIVEN, // the caller sets its data or type; its name is then a field of the text form
     GJ_PRESENT_IF_BETA,
     GJ_PRESENT_IF_SCALED,
+    GJ_PRESENT_IF_MICROSCALED, // and its input is not converted
     GJ_PRESENT_IF_LORA,
     GJ_PRESENT_IF_SLOTS,
     GJ_PRESENT_IF_GROUPED,
@@ -162,6 +171,7 @@ typedef uint64_t gj_operand_set;
 // clang-format on
 #define GJ_IF_MATRIX(...) GJ_IF_FORM(GJ_FORM_MATRIX, __VA_ARGS__)
 #define GJ_IF_SCALE(...) GJ_IF_FORM(GJ_FORM_SCALE, __VA_ARGS__)
+#define GJ_IF_MICROSCALES(...) GJ_IF_FORM(GJ_FORM_MICROSCALES, __VA_ARGS__)
 #define GJ_IF_SLOT(...) GJ_IF_FORM(GJ_FORM_SLOT, __VA_ARGS__)
 #define GJ_IF_MAIN_LOOP(...) GJ_IF_STAGE(GJ_STAGE_MAIN_LOOP, __VA_ARGS__)
 #define GJ_IF_EPILOGUE(...) GJ_IF_STAGE(GJ_STAGE_EPILOGUE, __VA_ARGS__)
@@ -171,6 +181,7 @@ typedef uint64_t gj_operand_set;
 #define GJ_ALL_OPERANDS (GJ_ONLY(GJ_OPERAND_COUNT) - 1)
 #define GJ_MATRICES (0 GJ_OPERAND_TABLE(GJ_IF_MATRIX))
 #define GJ_SCALES (0 GJ_OPERAND_TABLE(GJ_IF_SCALE))
+#define GJ_MICROSCALES (0 GJ_OPERAND_TABLE(GJ_IF_MICROSCALES))
 #define GJ_PROGRAM_SLOTS (0 GJ_OPERAND_TABLE(GJ_IF_SLOT))
 #define GJ_OUTPUTS (0 GJ_OPERAND_TABLE(GJ_IF_OUTPUT))
 #define GJ_OF_MAIN_LOOP (0 GJ_OPERAND_TABLE(GJ_IF_MAIN_LOOP))

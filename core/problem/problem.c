@@ -23,7 +23,7 @@ const char *gj_operand_beside(const gj_problem *problem, gj_operand_set set) {
 
 bool gj_is_packed(const gj_problem *problem) {
     return gj_dtype_size(problem->format[GJ_B].dtype) == 1 && gj_dtype_size(problem->format[GJ_A].dtype) == 2 &&
-           !gj_scaling_of(problem, GJ_A_SCALE);
+           !gj_scaling_of(problem, GJ_A_SCALE) && !problem->microscaling;
 }
 
 void gj_problem_settle_scales(gj_problem *problem) {

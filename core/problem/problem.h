@@ -40,6 +40,17 @@ static inline bool gj_is_per_block(int scaling) {
     return scaling == GEMM_JIT_PER_1X128 || scaling == GEMM_JIT_PER_128X128;
 }
 
+typedef enum gj_microscaling {
+    GJ_NOT_MICROSCALED,
+    GJ_MX,
+    GJ_NVFP4
+} gj_microscaling;
+
+enum {
+    GJ_MX_BLOCK = 32,
+    GJ_NVFP4_BLOCK = 16
+};
+
 typedef struct gj_format {
     uint8_t dtype; // 0: it is absent, as are scales that are dynamic or packed
     uint8_t transposed;
@@ -63,12 +74,13 @@ typedef struct gj_problem {
     gj_format format[GJ_OPERAND_COUNT];
     uint8_t scaling[GJ_OPERAND_COUNT]; // under the operand that is scaled
     uint8_t segments;
+    uint8_t microscaling;
     uint8_t math;
     uint8_t zero_points, sorted; // of packed weights: see core/problem/packing.h
     uint8_t shorthand;           // only while its text is being read
     uint8_t gating, batch_invariant;
     uint8_t route, has_wide_ids, is_k_grouped;
-    uint8_t unused[8 - (GJ_OPERAND_COUNT * (sizeof(gj_format) + 1) + 10) % 8]; // fills the last word
+    uint8_t unused[8 - (GJ_OPERAND_COUNT * (sizeof(gj_format) + 1) + 11) % 8]; // fills the last word
 } gj_problem;
 
 typedef gemm_jit_operand gj_placement;
@@ -84,11 +96,16 @@ gj_operand_set gj_operands_present(const gj_problem *problem);
 // The name of one that it has beside those of the set, or NULL.
 const char *gj_operand_beside(const gj_problem *problem, gj_operand_set set);
 
-// 16-bit activations with no scale of their own, and narrower weights.
+// 16-bit activations with no scale of their own, and narrower weights with no microscales.
 bool gj_is_packed(const gj_problem *problem);
 
 static inline int gj_scaling_of(const gj_problem *problem, int scale) {
     return problem->scaling[gj_operand_table[scale].scales];
+}
+
+// The steps of k that share a microscale.
+static inline int gj_microscale_block(const gj_problem *problem) {
+    return problem->microscaling == GJ_MX ? GJ_MX_BLOCK : GJ_NVFP4_BLOCK;
 }
 
 // Those that are multiplied.

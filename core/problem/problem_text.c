@@ -7,6 +7,7 @@
 
 #include "core/problem/dtype.h"
 #include "core/problem/extent.h"
+#include "core/problem/microscales.h"
 #include "core/problem/weight_formats.h"
 #include "core/util/integers.h"
 #include "core/util/text.h"
@@ -65,6 +66,7 @@ static const uint8_t shorthands[][2] = {
 #define FIELD_ALWAYS(id, name)
 #define FIELD_IF_BETA(id, name)
 #define FIELD_IF_SCALED(id, name)
+#define FIELD_IF_MICROSCALED(id, name)
 #define FIELD_IF_LORA(id, name)
 #define FIELD_IF_SLOTS(id, name)
 #define FIELD_IF_GROUPED(id, name)
@@ -80,7 +82,7 @@ static const uint8_t shorthands[][2] = {
 // clang-format off
 static const field fields[] = {
     {"a", REQUIRED_TYPE, GJ_A, NULL, {0},
-     "bf16 (default), f16, f32, f64, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, i8, i32 or u4"},
+     "bf16 (default), f16, f32, f64, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, e2m1, i8, i32 or u4"},
     {"b", REQUIRED_TYPE, GJ_B, NULL, {0}, "default: as --a; also the packed formats mxfp4, nvfp4 and nf4"},
     {"d", REQUIRED_TYPE, GJ_D, NULL, {0}, "default: the natural output of those inputs"},
     {"layout", LAYOUT, 0, NULL, {"nn", "nt", "tn", "tt"},
@@ -101,6 +103,8 @@ static const field fields[] = {
      "whether A's scales of blocks are stored transposed"},
     {"scale-b-layout", WORD, BYTE(format[GJ_B_SCALE].transposed), "n", {"n", "t"}, "the same for B's"},
     {"segments", SEGMENTS, 0, "0", {0}, "of the input whose scale is per segment"},
+    {"microscaling", WORD, BYTE(microscaling), "none", {"none", "mx", "nvfp4"},
+     "both inputs have scales for blocks of 32 or 16; a 16-bit one is converted"},
     {"weight-format", WEIGHT_FORMAT, 0, "none", {0}, "of packed weights: those three, or one that templates add"},
     {"zero-points", WORD, BYTE(zero_points), "no", {"no", "yes"}, "whether packed u4 weights have them"},
     {"act-order", WORD, BYTE(sorted), "no", {"no", "yes"}, "whether packed weights are sorted by group"},
@@ -401,6 +405,7 @@ gemm_jit_status gj_problem_complete(gj_problem *problem) {
         format[GJ_A].dtype = GEMM_JIT_BF16;
     if (!format[GJ_B].dtype)
         format[GJ_B].dtype = format[GJ_A].dtype;
+    GJ_TRY(gj_problem_settle_microscales(problem));
     complete_scales(problem);
     if (!format[GJ_D].dtype) {
         gemm_jit_dtype natural = gj_dtype_natural_output(format[GJ_A].dtype);

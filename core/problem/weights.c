@@ -14,7 +14,7 @@ enum {
 };
 
 static const char *name_of(gemm_jit_dtype dtype) {
-    return gj_dtype_valid(dtype) ? gj_dtype_name(dtype) : dtype == GEMM_JIT_E8M0 ? "e8m0" : "no type";
+    return gj_dtype_valid(dtype) ? gj_dtype_name(dtype) : "no type";
 }
 
 static bool is_half(gemm_jit_dtype dtype) {

@@ -7,8 +7,8 @@
 #include "core/util/status.h"
 
 enum {
-    GJ_MAX_SLOTS = 480,
-    GJ_MAX_NAMES = 304
+    GJ_MAX_SLOTS = 486,
+    GJ_MAX_NAMES = 310
 };
 
 typedef uint16_t gj_slot;

@@ -29,6 +29,8 @@ static gemm_jit_status check_kind(const gj_problem *problem) {
         return GJ_RIVAL_LACKS("it has no call for an epilogue program");
     if (gj_is_packed(problem))
         return GJ_RIVAL_LACKS("it has no call for packed weights");
+    if (problem->microscaling)
+        return GJ_RIVAL_LACKS("it is not asked for microscaled products");
     gj_operand_set known = GJ_OF_MAIN_LOOP | GJ_ONLY(GJ_C) | GJ_ONLY(GJ_D) | GJ_ONLY(GJ_BIAS);
     const char *unknown = gj_operand_beside(problem, known);
     return unknown ? GJ_RIVAL_LACKS("it is not asked for %s", unknown) : GEMM_JIT_OK;

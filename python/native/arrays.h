@@ -9,7 +9,7 @@ enum {
 };
 
 // The type of a router's ids in PyTorch. No matrix has it.
-#define GJ_PY_I64 ((gemm_jit_dtype)(GEMM_JIT_E8M0 + 1))
+#define GJ_PY_I64 ((gemm_jit_dtype)(GEMM_JIT_E2M1 + 1))
 
 typedef struct gj_py_device {
     gemm_jit_backend backend;

@@ -10,6 +10,8 @@ gemm_jit_status gj_check_cuttable(const gj_call *call, const char *who) {
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s cuts a product by rows, so they can have no groups or segments", who);
     if (call->problem.epilogue)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s runs no epilogue program", who);
+    if (call->problem.microscaling)
+        return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s takes no microscaled inputs", who);
     if (call->args->workspace || call->args->allocate)
         return GJ_INVALID("%s keeps scratch of its own, so workspace and allocate must be NULL", who);
     return GEMM_JIT_OK;

@@ -41,6 +41,9 @@ STATIC_ASSERT(sizeof(struct Request) == ${sizes.before_views + #problem.operands
 
 @ include("check/data.c")
 @ include("check/fusion.c")
+@ if problem.microscales then
+@     include("check/microscales.c")
+@ end
 @ local d = problem.d.dtype
 
 // The step of A's k that meets that place in B. They differ where act-order has sorted the weights.
@@ -58,9 +61,21 @@ FUNCTION void sum_terms(const struct Request *r, const struct Sample *at, double
 @ else
     const int64 first = 0, end = r->k;
 @ end
+@ if problem.microscales then
+    double a_microscale = 0, b_microscale = 0;
+@ end
     for (int64 place = first; place < end; place++) {
+@ if problem.microscales then
+        if (place % MICROSCALE_BLOCK == 0) {
+            a_microscale = microscale_a(r, at->batch, at->row, place, a_scale);
+            b_microscale = microscale_b(r, at->batch, at->column, place, b_scale);
+        }
+        const double term = value_of_a(r, at->batch, at->row, place, a_microscale * a_scale) *
+                            value_of_b(r, at->batch, at->column, place, b_microscale * b_scale);
+@ else
         const double term = value_of_a(r, at->batch, at->row, k_at(r, place), a_scale) *
                             value_of_b(r, at->batch, at->column, place, b_scale);
+@ end
         *sum += term;
         *magnitude += size_of(term);
     }
@@ -96,8 +111,9 @@ FUNCTION struct Ball expect_acc(const struct Request *r, int64 batch, int64 row,
     // An FP8 instruction cuts its terms off 14 bits below the largest, or below the sum, which promotion keeps small.
     slack += 0x1p-10 * terms / sqrt(${problem.fast and not problem.block_scaled and "1.0" or "r->k > 128 ? r->k / 128.0 : 1"});
 @ end
-@ -- A dynamic scale is no power of two, and takes small integers to the top of their type.
-@ if not (view.a.scale and view.a.scale.dynamic or view.b.scale and view.b.scale.dynamic) then
+@ -- A dynamic scale is no power of two, and takes small integers to the top of their type. So do NVFP4's microscales.
+@ local to_nvfp4 = problem.fields.microscaling == "nvfp4" and (problem.a.converted_to or problem.b.converted_to)
+@ if not (view.a.scale and view.a.scale.dynamic or view.b.scale and view.b.scale.dynamic or to_nvfp4) then
     slack = r->small_integers ? 0 : slack;
 @ end
 @ include("check/instruction.c")

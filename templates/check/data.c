@@ -37,9 +37,9 @@ FUNCTION int64 index_in(const struct View *view, int64 batch, int64 row, int64 c
 @ for _, output in ipairs(problem.epilogue.outputs) do
 @     spread = output.dtype.name == "f16" and not (problem.a.scale or problem.b.scale) and 1 or spread
 @ end
-@ -- These have a structure, and so are filled by check/fusion.c and check/weights.c.
+@ -- These have a structure, and so are filled by check/fusion.c, check/weights.c and check/microscales.c.
 @ local filled_elsewhere = { lora_ids = true, lora_ranks = true, group_ends = true, k_ends = true, route_ids = true }
-@ filled_elsewhere.b = problem.weights
+@ filled_elsewhere.b, filled_elsewhere.a_microscales, filled_elsewhere.b_microscales = problem.weights, true, true
 @ for number, operand in ipairs(problem.operands) do
 @     local name, type = operand.name, operand.dtype
 @     local scaled, is_scale = operand.scales and problem[operand.scales], operand.scales or name == "lora_scales"
@@ -48,7 +48,11 @@ FUNCTION int64 index_in(const struct View *view, int64 batch, int64 row, int64 c
 @     if not filled_elsewhere[name] then
 
 FUNCTION double read_${name}(const struct Request *r, int64 index) {
+@         if type.bits == 4 then
+    return decode_${type.name}(((const uint8 *)r->${name}.data)[index / 2] >> index % 2 * 4 & 15);
+@         else
     return decode_${type.name}(((const ${bits} *)r->${name}.data)[index]);
+@         end
 }
 @         if not operand.is_output then
 
@@ -66,6 +70,9 @@ KERNEL(fill_${name}) {
             row[column] = scramble(seed + 1) % REQUEST->${own.columns and not own.has_rows and "m" or "n"}; // as a label is
 @             elseif name == "route_weights" then
             row[column] = encode_${type.name}(random_scale(seed, small, 1.0 / ${problem.top_k}));
+@             elseif type.bits == 4 then
+            const double first = random_value(seed, small), second = random_value(~seed, small), spread = small ? 1 : 2;
+            row[column] = encode_${type.name}(first * spread) | encode_${type.name}(second * spread) << 4;
 @             elseif is_scale then
 @                 local whole = scaled and (scaled.converted_to or scaled.dtype).name == "i8"
             row[column] = encode_f32(random_scale(seed, small, ${whole and "1.0 / 32" or 1}));
@@ -87,7 +94,11 @@ KERNEL(fill_${name}) {
 @     if not (name == "b" and problem.weights) then
 
 FUNCTION double stored_${name}(const struct Request *r, int64 batch, int64 channel, int64 k) {
+@         if input.dtype.bits == 4 then
+    return read_${name}(r, 2 * (batch * r->${name}.batch_stride + channel * r->${name}.ld) + k); // a view counts bytes
+@         else
     return read_${name}(r, index_in(&r->${name}, batch, ${name == "a" and "channel, k" or "k, channel"}));
+@         end
 }
 
 // The part of the scale that is the same all along k.
@@ -100,7 +111,7 @@ FUNCTION double channel_scale_${name}(const struct Request *r, int64 batch, int6
         const double size = size_of(stored_${name}(r, batch, channel, k));
         largest = size > largest ? size : largest;
     }
-    return largest > 0 ? (float)(largest / ${input.converted_to.largest}) : 1;
+    return largest > 0 ? (float)(largest / ${input.converted_to.largest * (problem.microscales and problem.microscales.dtype.largest or 1)}) : 1;
 @         else
     int64 index = ${scale.per == "row" and "channel" or 0};
     while (index + 1 < ${scale.segments} && channel >= r->segment_ends[index])
@@ -108,6 +119,7 @@ FUNCTION double channel_scale_${name}(const struct Request *r, int64 batch, int6
     return read_${name}_scale(r, batch * r->${name}_scale.batch_stride + index);
 @         end
 }
+@         if not problem.microscales then
 
 FUNCTION double value_of_${name}(const struct Request *r, int64 batch, int64 channel, int64 k, double scale) {
     double value = stored_${name}(r, batch, channel, k);
@@ -118,5 +130,6 @@ FUNCTION double value_of_${name}(const struct Request *r, int64 batch, int64 cha
 @         end
     return value * scale;
 }
+@         end
 @     end
 @ end

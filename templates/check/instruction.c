@@ -9,7 +9,7 @@
 @ if main.sum_error then
     slack += ${main.sum_error} * terms;
 @ end
-@ if main.flushes_below then
+@ if main.flushes_below and not problem.microscales then -- which are widened to normal numbers
     // Scales are applied after the instruction. Those of blocks are in the values here, and are at most 2.
     const double least = ${main.flushes_below} * ${problem.block_scaled and 2 or 1};
     const double a_scale = r->k ? channel_scale_a(r, batch, row) : 1;

@@ -16,7 +16,8 @@ local function is_linear_layer(job)
     local a, b = job.problem.a, job.problem.b
     local is_as_stored = a.k_major and b.k_major and a.alignment == 16 and b.alignment == 16 and not a.converted_to
     local is_alone = job.problem.batch == 1 and not (job.problem.groups or job.problem.k_grouped or job.problem.lora)
-    return is_as_stored and is_alone and a.dtype.bits <= 16 and job.problem.d.alignment == 16 and not job.problem.fast
+    local is_ordinary = a.dtype.bits <= 16 and not job.problem.fast and not job.problem.microscales
+    return is_as_stored and is_alone and is_ordinary and job.problem.d.alignment == 16
 end
 
 --- The job as the command line would write it, with the top of its range of m, and without what only the epilogue sees.

@@ -45,7 +45,8 @@ DEVICE float ${type.name}_to_float(uint8 bits) {
 }
 
 DEVICE uint8 float_to_${type.name}(float value) {
-@         if target.rounds_to_fp8 then
+@         -- Widening asks nothing of the compiler's version.
+@         if target.rounds_to_fp8 and not (problem.microscales and target.least_compiler_for_fp8_rounding) then
     return round_to_${type.name}(value);
 @         else
     const uint32 sign = bits_of(value) >> 24 & 0x80, whole_size = bits_of(value) & 0x7FFFFFFF;

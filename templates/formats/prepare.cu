@@ -39,8 +39,11 @@ DEVICE uint32 largest_in_cta(uint32 own) {
 @ if problem.tf32_products == 3 then
 
 @     include("formats/tf32.cu")
+@ elseif problem.microscales then
+
+@     include("formats/microscales/prepare.cu")
 @ end
-@ for _, input in ipairs(prepared) do
+@ for _, input in ipairs(problem.microscales and {} or prepared) do
 @     local name, given = input.name, problem[input.name]
 @     local from = given.dtype.name
 
@@ -121,8 +124,15 @@ extern "C" __global__ void __launch_bounds__(PREPARE_THREADS, 1) prepare(const _
     wait_for_previous_kernel();
     int line = blockIdx.x;
 @ for _, input in ipairs(prepared) do
+@     if input.prepared then
     if (line < p.${input.name}_lines)
         return prepare_${input.name}(p, line);
     line -= p.${input.name}_lines;
+@     end
+@     if view.microscales then
+    if (line < p.${input.name}_tiling_ctas)
+        return tile_${input.name}_microscales(p, line);
+    line -= p.${input.name}_tiling_ctas;
+@     end
 @ end
 }

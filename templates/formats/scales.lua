@@ -1,10 +1,13 @@
---- The recipe's side of formats/scales.c.
+--- The recipe's side of formats/scales.c, and of the microscales that the caller gives.
 local M = {}
 
 ---@param recipe Recipe
 ---@param job Job
 function M.add_scales(recipe, job)
     for _, input in ipairs({ job.view.a, job.view.b }) do
+        if job.problem.operands[input.name .. "_microscales"] then
+            recipe:matrix("const uint8", input.name .. "_microscales")
+        end
         if input.scale then
             recipe:matrix("const float", input.name .. "_scale")
             for segment = 1, input.scale.segments - 1 do

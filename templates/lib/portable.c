@@ -81,7 +81,7 @@ FUNCTION double decode_${type.name}(uint32 bits) {
 @         if type.specials == "ieee" then
     if (body >= ${infinity}u)
         size = from_bits((uint64)0x7FF << 52 | (low != 0));
-@         else
+@         elseif type.specials ~= "none" then
     if (${type.specials == "top" and "body == 0x7F" or "bits == 0x80"})
         size = from_bits(~(uint64)0 >> 1);
 @         end
@@ -99,6 +99,11 @@ FUNCTION uint32 encode_${type.name}(double x) {
     body = x != x ? ${infinity + 1} : body < ${infinity} ? body : ${infinity};
 @         end
     return (uint32)body | (uint32)(x < 0 && body > 0) << ${sign};
+}
+@     elseif type.name == "e8m0" then
+
+FUNCTION double decode_e8m0(uint32 bits) {
+    return bits == 255 ? from_bits(~(uint64)0 >> 1) : power_of_two((int)bits - 127);
 }
 @     elseif type.bits >= 8 then
 

@@ -1,4 +1,4 @@
-@ inputs("micro", "problem", "tile", "view")
+@ inputs("micro", "problem", "target", "tile", "view")
 @ include("primitives/cpu.c")
 
 @ include("lib/parameters.c")
@@ -38,7 +38,8 @@ typedef struct {
     float a_scales[TILE_M], b_scales[TILE_N]; // derived ones
 } Shared;
 
-@ include(view.b.dtype.bits > 8 and view.a.dtype.bits > 8 and "loops/cpu/plain.c" or "loops/cpu/quantised.c")
+@ local is_plain = view.b.dtype.bits > 8 and view.a.dtype.bits > 8
+@ include(is_plain and "loops/cpu/plain.c" or problem.microscales and "loops/cpu/microscaled.c" or "loops/cpu/quantised.c")
 
 DEVICE void multiply_micro(Shared *shared, int row, int column, int depth, int is_first) {
     const Vector *b = (const Vector *)shared->b[column / MICRO_COLUMNS];

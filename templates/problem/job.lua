@@ -63,6 +63,27 @@ function M.new(fields, machine, is_as_asked)
     }, closed)
 end
 
+---@type table<Job, Job>
+local native_jobs = setmetatable({}, { __mode = "k" })
+
+--- The job for a main loop whose matrix instruction applies microscales itself, or the same job where none could.
+--- A group may start at any row, and so anywhere in a tile of microscales.
+---@param job Job
+---@return Job
+function M.native(job)
+    local problem, target = job.problem, job.target
+    local has_instruction = target.tensor_memory_instruction or target.block_scaled_mma
+    if not (problem.microscales and has_instruction) or problem.k == 0 or problem.groups or job.view.microscales then
+        return job
+    elseif not native_jobs[job] then
+        local view = setmetatable(views.new(problem, target, true), closed)
+        local estimate = estimates.new(problem, view, target, 0)
+        estimate.memory_rate = job.estimate.memory_rate
+        native_jobs[job] = setmetatable(util.merge(job, { view = view, estimate = setmetatable(estimate, closed) }), closed)
+    end
+    return native_jobs[job]
+end
+
 --- The names that every template sees.
 ---@param job Job
 ---@return { problem: Problem, view: View, target: Target }

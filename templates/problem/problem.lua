@@ -19,7 +19,7 @@ local util = require("lib.util")
 ---@field alignment integer bytes
 ---@field constant boolean
 ---@field scale Scale|false but for the groups of packed weights
----@field converted_to DataType|false the 8-bit type that a 16-bit input is rounded to
+---@field converted_to DataType|false the narrower type that a 16-bit input is rounded to
 
 ---@class Scale
 ---@field per string
@@ -28,6 +28,11 @@ local util = require("lib.util")
 ---@field segments integer 0 unless it is per segment
 ---@field block_channels integer|false that share each block's scale
 ---@field transposed boolean
+
+--- Of MXFP8, MXFP4 or NVFP4: both inputs have a scale of one byte for each block of a channel.
+---@class Microscales
+---@field block integer steps of k
+---@field dtype DataType
 
 ---@class Lora
 ---@field rank integer
@@ -64,7 +69,8 @@ local util = require("lib.util")
 ---@field weights Weights|false B is packed
 ---@field sum DataType the accumulator's
 ---@field byte_types DataType[] those of 8 bits that are converted to or from floats
----@field block_scaled boolean
+---@field block_scaled boolean by floats, for each 128 steps of k
+---@field microscales Microscales|false
 ---@field fast boolean FP8 sums may stay in the tensor cores
 ---@field tf32_products 1|3|false that stand for each product of f32
 ---@field epilogue Program
@@ -74,6 +80,9 @@ local M = {}
 
 local TF32_PRODUCTS = { tf32 = 1, ["3xtf32"] = 3 }
 local LONGEST_I8_SUM = ((1 << 31) - 1) // (128 * 128)
+
+---@type table<string, Microscales>
+local MICROSCALES = { mx = { block = 32, dtype = dtypes.e8m0 }, nvfp4 = { block = 16, dtype = dtypes.e4m3 } }
 
 ---@param fields table<string, any>
 ---@param name string
@@ -119,7 +128,7 @@ end
 ---@param fields table<string, any>
 ---@return DataType[]
 local function byte_types(fields)
-    local types = {}
+    local types = { fields.microscaling == "nvfp4" and dtypes.e4m3 or nil }
     for _, name in ipairs({ "a", "b", "d" }) do
         local dtype = dtypes[fields[name]]
         types[#types + 1] = dtype.bits == 8 and not util.index_of(types, dtype) and dtype or nil
@@ -185,6 +194,7 @@ function M.new(fields, target)
         sum = sum_type(fields, a),
         byte_types = byte_types(fields),
         block_scaled = (a.scale and a.scale.block_channels or b.scale and b.scale.block_channels) ~= false,
+        microscales = MICROSCALES[fields.microscaling] or false,
         fast = fields.math == "fast-fp8",
         tf32_products = target.tf32_rounding and fields.a == "f32" and TF32_PRODUCTS[fields.math] or false,
         d = { dtype = dtypes[fields.d], alignment = tonumber(fields["align-d"]) },

@@ -10,6 +10,7 @@ local PACKED_TYPES = { "u4", "i8", "e4m3" }
 local PACKED_SCALINGS = { "row", "group16", "group32", "group64", "group128" }
 local CONVERTING_SCALINGS = { "tensor", "row", "dynamic" }
 local BYTE_SCALINGS = { "none", "tensor", "row", "segment", "1x128", "128x128" }
+local MICROSCALED_TYPES = { mx = { "e4m3", "e5m2", "e2m1" }, nvfp4 = { "e2m1" } }
 
 ---@param list string[]
 ---@param name string
@@ -29,7 +30,7 @@ end
 ---@return boolean
 function M.is_packed(fields)
     local narrow = dtypes[fields.b] ~= nil and dtypes[fields.b].bits <= 8
-    return has(HALVES, fields.a) and narrow and fields["scale-a"] == "none"
+    return has(HALVES, fields.a) and narrow and fields["scale-a"] == "none" and fields.microscaling == "none"
 end
 
 --- The types of the two inputs once a 16-bit one has been converted to the other's.
@@ -38,14 +39,34 @@ end
 ---@return string b
 function M.converted_types(fields)
     local function converted(own, other)
-        return has(HALVES, own) and (is_fp8(other) or other == "i8") and other or own
+        return has(HALVES, own) and (is_fp8(other) or other == "i8" or other == "e2m1") and other or own
     end
     return converted(fields.a, fields.b), converted(fields.b, fields.a)
 end
 
 ---@param fields table<string, any>
+local function check_microscaled(fields)
+    local types, a, b = MICROSCALED_TYPES[fields.microscaling], M.converted_types(fields)
+    if not (has(types, a) and has(types, b) and dtypes[a].bits == dtypes[b].bits) then
+        refuse.unsupported(
+            "%s has no kernel for a=%s, b=%s. Both have the same width, and are among %s; "
+            .. "or one is f16 or bf16, and is converted to the other's type",
+            fields.microscaling,
+            fields.a,
+            fields.b,
+            table.concat(types, " ")
+        )
+    elseif fields.rank ~= "0" or fields.route ~= "none" or fields["k-groups"] ~= "no" then
+        refuse.unsupported("a microscaled product can have no LoRA, routing or groups along k")
+    end
+end
+
+---@param fields table<string, any>
 ---@param target Target
 local function check_inputs(fields, target)
+    if fields.microscaling ~= "none" then
+        return check_microscaled(fields)
+    end
     local a, b = M.converted_types(fields)
     local same_family = a == b or (is_fp8(a) and is_fp8(b) and a:sub(5) == b:sub(5))
     if M.is_packed(fields) and has(PACKED_TYPES, fields.b) then
@@ -72,9 +93,11 @@ local function scalings_of(fields, name)
     local converted = name == "a" and a or b
     if M.is_packed(fields) then
         return name == "b" and PACKED_SCALINGS or { "none" }
+    elseif fields.microscaling == "mx" then
+        return { "none" }
     elseif converted ~= fields[name] then
-        return CONVERTING_SCALINGS
-    elseif converted == "i8" then
+        return util.concat(fields.microscaling == "nvfp4" and { "none" } or {}, CONVERTING_SCALINGS)
+    elseif converted == "i8" or fields.microscaling == "nvfp4" then
         return { table.unpack(BYTE_SCALINGS, 1, 4) }
     end
     return is_fp8(converted) and BYTE_SCALINGS or { "none" }

@@ -3,6 +3,9 @@
 --- A GPU's main loops read 16-bit words. Two adjacent steps of an 8-bit input count as one word, and so as one step of
 --- their k: loads, swizzles and the matrix instructions' registers are then the same for both widths. An element of f32
 --- is likewise two steps, and one of f64 four. Packed weights look like the 16-bit matrix that they stand for.
+---
+--- Microscaled inputs have two views. In the ordinary one they are widened, with their microscales multiplied in. In
+--- the native one they keep their types, four steps of E2M1 are a word, and the microscales lie in tiles.
 local dtypes = require("tables.dtypes")
 local instructions = require("tables.instructions")
 local storage = require("problem.storage")
@@ -26,10 +29,16 @@ local util = require("lib.util")
 ---@field converts_to_fnuz boolean E4M3 is multiplied in its FNUZ form, in which the same bits are half the value
 ---@field rounds_to_tf32 boolean f32 is rounded on its way to the matrix instruction
 ---@field promotes boolean partial sums join the total every 128 bytes of k
+---@field microscales Microscales|false in the native view: the matrix instruction applies them
 
 local M = {}
 
 local VECTOR_BYTES = 16
+
+--- E8M0 times an element can lie beyond the range of a float, so widening moves a power of two to the channel.
+---@type Scale
+local RANGE_SCALE =
+    { per = "row", dynamic = false, derived = true, segments = 0, block_channels = false, transposed = false }
 
 --- Which group a tile has is known only once the previous kernel has ended, so nothing can be loaded before that.
 ---@param input Input
@@ -38,6 +47,7 @@ local VECTOR_BYTES = 16
 local function in_place(input, problem)
     local view = util.merge(input)
     view.density, view.prepared = 1, false
+    view.scale = problem.microscales and problem.microscales.dtype == dtypes.e8m0 and RANGE_SCALE or input.scale
     view.constant = input.constant and not (problem.groups or problem.k_grouped)
     if input.name == "a" and problem.route == "dispatch" then
         view.rows = "a_rows" -- its tokens, or the rows that were gathered from them
@@ -57,7 +67,7 @@ local function needs_preparing(input, problem)
         return input.name == "a" and problem.weights.sorted
     end
     local is_aligned = input.k_major and input.alignment == VECTOR_BYTES
-    local in_whole_vectors = is_aligned and problem.k * input.dtype.bytes % VECTOR_BYTES == 0
+    local in_whole_vectors = is_aligned and problem.k * input.dtype.bits // 8 % VECTOR_BYTES == 0
     local is_awkward = input.dtype.bits ~= 16 and not in_whole_vectors
     return input.converted_to ~= false or (problem.k > 0 and (is_awkward or problem.tf32_products == 3))
 end
@@ -78,9 +88,32 @@ end
 
 ---@param input Input
 ---@param problem Problem
----@param target Target
+---@param is_native? boolean
 ---@return InputView
-local function gpu_input(input, problem, target)
+local function microscaled_input(input, problem, is_native)
+    local dtype = is_native and (input.converted_to or input.dtype) or dtypes.bf16
+    return util.merge(in_place(input, problem), {
+        dtype = dtype,
+        multiplied_as = dtype,
+        storage = storage.of(input, problem),
+        prepared = not is_native or needs_preparing(input, problem),
+        k_major = true,
+        rows = input.axis,
+        columns = "k",
+        alignment = VECTOR_BYTES,
+        constant = false,
+    }, is_native and { scale = input.scale } or {})
+end
+
+---@param input Input
+---@param problem Problem
+---@param target Target
+---@param is_native? boolean
+---@return InputView
+local function gpu_input(input, problem, target, is_native)
+    if problem.microscales then
+        return microscaled_input(input, problem, is_native)
+    end
     local view = in_place(input, problem)
     view.dtype, view.storage = input.converted_to or input.dtype, storage.of(input, problem)
     if problem.weights and input.name == "b" then
@@ -102,22 +135,24 @@ end
 ---@return integer
 local function steps_of_k(a, problem)
     if a.dtype.bits ~= 16 then
-        return util.round_up(problem.k * a.dtype.bytes, VECTOR_BYTES) // 2 * (problem.tf32_products or 1)
+        return util.round_up(problem.k * a.dtype.bits // 8, VECTOR_BYTES) // 2 * (problem.tf32_products or 1)
     end
-    return a.prepared and util.round_up(problem.k + problem.weights.padding, VECTOR_BYTES // 2) or problem.k
+    local is_sorted = a.prepared and problem.weights
+    return is_sorted and util.round_up(problem.k + problem.weights.padding, VECTOR_BYTES // 2) or problem.k
 end
 
 ---@param problem Problem
 ---@param target Target
+---@param is_native? boolean
 ---@return View
-local function on_gpu(problem, target)
-    local a = gpu_input(problem.a, problem, target)
+local function on_gpu(problem, target, is_native)
+    local a = gpu_input(problem.a, problem, target, is_native)
     local by_warps = a.dtype.bits > 16 and not problem.tf32_products
     local own_instruction = (target.instructions or {})[a.multiplied_as.name]
-    local truncates = a.multiplied_as.specials ~= nil and a.multiplied_as.bits == 8
+    local truncates = a.multiplied_as.specials ~= nil and a.multiplied_as.bits == 8 and not is_native
     return {
         a = a,
-        b = gpu_input(problem.b, problem, target),
+        b = gpu_input(problem.b, problem, target, is_native),
         k = steps_of_k(a, problem),
         vector_lanes = false,
         instruction = own_instruction or by_warps and instructions.fma or target.warp_instruction,
@@ -127,6 +162,7 @@ local function on_gpu(problem, target)
         converts_to_fnuz = a.dtype.bits == 8 and a.multiplied_as.bits == 8 and a.multiplied_as ~= a.dtype,
         rounds_to_tf32 = problem.tf32_products == 1, -- the parts of 3xTF32 are rounded when they are split
         promotes = problem.block_scaled or problem.tf32_products == 3 or (truncates and not problem.fast),
+        microscales = is_native and problem.microscales or false,
     }
 end
 
@@ -146,14 +182,16 @@ local function on_cpu(problem, target)
         converts_to_fnuz = false,
         rounds_to_tf32 = false,
         promotes = false,
+        microscales = false,
     }
 end
 
 ---@param problem Problem
 ---@param target Target
+---@param is_native? boolean
 ---@return View
-function M.new(problem, target)
-    return (target.kind == "gpu" and on_gpu or on_cpu)(problem, target)
+function M.new(problem, target, is_native)
+    return target.kind == "gpu" and on_gpu(problem, target, is_native) or on_cpu(problem, target)
 end
 
 return M

@@ -1,5 +1,5 @@
 --- Element types. For each one that is a float, `<name>_to_float` and `float_to_<name>` come from the target's
---- primitives, or for 8 bits from formats/fp8.c.
+--- primitives, for 8 bits from formats/fp8.c, or for E2M1 from formats/microscales/elements.c.
 
 ---@class DataType
 ---@field name string
@@ -11,7 +11,7 @@
 ---@field exponent_bits? integer this and the rest are for floats
 ---@field fraction_bits? integer
 ---@field bias? integer
----@field specials? "ieee"|"top"|"sign" infinities and NaNs; one NaN, with all bits set; one NaN, in place of -0
+---@field specials? "ieee"|"top"|"sign"|"none" infinities and NaNs; one NaN, with all bits set; one NaN, in place of -0
 
 local STORAGE = { [4] = "uint8", [8] = "uint8", [16] = "uint16", [32] = "float", [64] = "double" }
 
@@ -36,6 +36,8 @@ add("e4m3", 8, { exponent_bits = 4, fraction_bits = 3, bias = 7, specials = "top
 add("e5m2", 8, { exponent_bits = 5, fraction_bits = 2, bias = 15, specials = "ieee", largest = 57344 })
 add("e4m3_fnuz", 8, { exponent_bits = 4, fraction_bits = 3, bias = 8, specials = "sign", largest = 240 })
 add("e5m2_fnuz", 8, { exponent_bits = 5, fraction_bits = 2, bias = 16, specials = "sign", largest = 57344 })
+add("e2m1", 4, { exponent_bits = 2, fraction_bits = 1, bias = 1, specials = "none", largest = 6 })
+add("e8m0", 8, { ptx = "ue8m0" }) -- only a scale: 2^(byte - 127), or NaN for 255
 add("i8", 8, { ptx = "s8", largest = 127 })
 add("i32", 32, { ptx = "s32", storage = "int" })
 add("u4", 4, {})

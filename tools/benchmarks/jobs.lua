@@ -9,7 +9,8 @@ local DEFAULTS = {
     ["1"] = "batch",
     ["16"] = "align-a align-b align-d align-down align-up",
     no = "zero-points act-order batch-invariant k-groups",
-    none = "c bias activation constant scale-a scale-b scale-d gating weight-format epilogue route route-weights",
+    none = "c bias activation constant scale-a scale-b scale-d gating weight-format epilogue route route-weights "
+        .. "microscaling",
     unlimited = "workspace",
 }
 
