@@ -78,6 +78,7 @@ M.FRAME = "gpu/frame.cu"
 M.REDUCTION_BARRIER_BYTES = 128
 M.BYTES_IN_FLIGHT = 32 * 1024 -- about what an SM gets from memory in the time that one load takes
 
+local VECTOR_BYTES = 16
 local RESERVED_SHARED_BYTES = 1024 -- that the system takes for each CTA
 
 --- The most shared memory that each of `ctas` CTAs on one SM can have.
@@ -116,6 +117,22 @@ function M.cluster_size(variant, job)
     return reducing and reducing(variant) or team.m * team.n
 end
 
+--- Whether lanes can trade their sums so that D leaves their registers in vectors.
+---@param job Job
+---@param sums Sums
+---@param swapped boolean
+---@return boolean
+function M.stores_vectors(job, sums, swapped)
+    local d, instruction = job.problem.d, job.view.instruction --[[@as Instruction]]
+    local length = VECTOR_BYTES // d.dtype.bytes
+    local run = math.min(instruction.adjacent, length)
+    local is_in_vectors = d.alignment == VECTOR_BYTES and job.problem.n % length == 0 and not job.problem.gated
+    is_in_vectors = is_in_vectors and job.problem.epilogue.d ~= false
+    local can_trade = length <= instruction.n and (run == length or instruction.adjacent > 1)
+    local has_fragments = not swapped and (sums.column_blocks & -sums.column_blocks) * run >= length
+    return is_in_vectors and can_trade and has_fragments
+end
+
 --- With no D to store, larger batches cost no registers and leave fewer partial results.
 ---@param plan GpuPlan
 local function plan_epilogue(plan)
@@ -141,6 +158,7 @@ function M.plan(variant, job, ...)
         reduction = reductions.of(variant),
         cluster_size = M.cluster_size(variant, job),
         uses_tma = false,
+        paired = false,
         stores_vectors = false,
         prepared = prepare.inputs(job),
         extra_blocks = 0,

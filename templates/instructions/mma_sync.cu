@@ -4,8 +4,17 @@
 //   load_block_across_k              the same from boxes whose rows do not run along k; only for 16-bit inputs
 //   swizzled_across_k(row, vec)      where that wants a vector
 // A box starts on a multiple of 128 bytes.
-@ inputs("instruction")
-@ include("primitives/mma_sync.cu")
+@ inputs("instruction", "lhs_type", "target")
+@ if target.block_scaled_mma and lhs_type.bits <= 8 and lhs_type.exponent_bits then
+@     include("primitives/mma_block_scaled.cu")
+
+// Only that form has FP8's full rate. Its scales are exponents, of which 127 stands for 1.
+DEVICE void multiply_add(Fragment &sums, const Vec128 &lhs, uint32 rhs_low, uint32 rhs_high) {
+    multiply_add_scaled<0>(sums, lhs, rhs_low, rhs_high, 127, 127);
+}
+@ else
+@     include("primitives/mma_sync.cu")
+@ end
 @ include("instructions/panel.cu")
 
 constexpr int BLOCK_K = ${instruction.k};

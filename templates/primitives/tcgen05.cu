@@ -39,7 +39,7 @@ DEVICE void tcgen05_mma(uint32 sums, uint64 lhs, uint64 rhs, uint32 instruction,
                  : "memory");
 }
 
-// 32 rows of 16 bytes, to four columns of every warp's lanes. It keeps its place among this thread's MMAs.
+// 32 rows of 16 bytes, to four columns of every warp's lanes. This thread's later MMAs see them.
 DEVICE void tcgen05_copy_scales(uint32 to, uint64 from) {
     asm volatile("tcgen05.cp${group}.32x128b.warpx4 [%0], %1;" ::"r"(to), "l"(from) : "memory");
 }

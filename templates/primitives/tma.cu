@@ -1,4 +1,7 @@
 // The tensor memory accelerator (TMA), and what warp specialisation needs.
+@ inputs("paired", "target")
+@ -- Without multicast in hardware, a load that names the cluster becomes a call, which also undoes setmaxnreg.
+@ local space = target.block_scaled_mma and "shared::cta" or "shared::cluster"
 
 // True in one lane.
 DEVICE bool elect_one() {
@@ -29,7 +32,7 @@ DEVICE uint64 cache_policy(bool evict_first) {
 @     { corner = "Corner", rank = 3, at = "%4, %5, %6" },
 @     { corner = "InterleavedCorner", rank = 4, at = "%4, 0, %5, %6" },
 @ }) do
-@     local load = ("cp.async.bulk.tensor.%dd.shared::cluster.global.mbarrier::complete_tx::bytes"):format(form.rank)
+@     local load = ("cp.async.bulk.tensor.%dd.%s.global.mbarrier::complete_tx::bytes"):format(form.rank, space)
 @     local at = ('"r"(at.column), "r"(at.row%s), "r"(at.batch)'):format(form.rank == 4 and " >> 1" or "")
 // What lies outside the tensor arrives as zeros, and counts towards the barrier's bytes all the same.
 DEVICE void tma_load(uint32 to, const TensorMap &map, ${form.corner} at, uint32 barrier, uint64 policy) {
@@ -39,6 +42,16 @@ DEVICE void tma_load(uint32 to, const TensorMap &map, ${form.corner} at, uint32 
                  : "memory");
 }
 
+@     if paired then
+// The barrier may be that of the other CTA of the pair.
+DEVICE void tma_load_for_pair(uint32 to, const TensorMap &map, ${form.corner} at, uint32 barrier, uint64 policy) {
+    asm volatile("${load}.cta_group::2.L2::cache_hint [%0], [%1, {${form.at}}], [%2], %3;"
+                 :
+                 : "r"(to), "l"(&map), "r"(barrier), "l"(policy), ${at}
+                 : "memory");
+}
+
+@     end
 // To the same address and barrier in each CTA that has a bit in `ranks`.
 DEVICE void tma_load_multicast(uint32 to, const TensorMap &map, ${form.corner} at, uint32 barrier, uint64 policy,
                                uint16 ranks) {
@@ -51,7 +64,7 @@ DEVICE void tma_load_multicast(uint32 to, const TensorMap &map, ${form.corner} a
 @ end
 // Adjacent bytes, a multiple of 16, which need no map.
 DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, uint64 policy) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+    asm volatile("cp.async.bulk.${space}.global.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1], %2, [%3], %4;"
                  :
                  : "r"(to), "l"(from), "r"(bytes), "r"(barrier), "l"(policy)
@@ -75,6 +88,12 @@ DEVICE float load_shared_float(uint32 from) {
     float value;
     asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");
     return value;
+}
+
+DEVICE uint32 load_shared_word(uint32 from) {
+    uint32 word;
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word) : "r"(from) : "memory");
+    return word;
 }
 
 DEVICE void tma_store(const TensorMap &map, Corner at, uint32 from) {

@@ -31,6 +31,8 @@ local util = require("lib.util")
 ---@field warp_instruction? Instruction
 ---@field warpgroup_instruction? Instruction with TMA that feeds it
 ---@field tensor_memory_instruction? Instruction likewise
+---@field tensor_memory_rate? number its `multiply_rate`
+---@field tensor_memory_takes_i8? boolean
 ---@field block_scaled_mma? boolean its mma.sync can scale blocks of k, and has TMA beside it
 ---@field clusters? boolean
 ---@field dependent_launch? boolean
@@ -131,8 +133,9 @@ end
 
 -- Their mma.sync would only widen FP8, in registers not planned for.
 local b200 = util.merge(data_centre, { typical = { sms = 148, memory_rate = 8e6 } })
-local tensor_memory = { tensor_memory_instruction = instructions.tcgen05 }
+local tensor_memory = { tensor_memory_instruction = instructions.tcgen05, tensor_memory_rate = 6.5e6 }
 blackwell(100, { [""] = 1208, a = 1208, f = 1209 }, b200, tensor_memory)
+targets.sm_100a.tensor_memory_takes_i8 = true
 blackwell(103, { [""] = 1209, a = 1209 }, b200, tensor_memory)
 local rtx_50 = util.merge(desktop, since_hopper, fp8, { typical = { sms = 170, memory_rate = 1.8e6 } })
 local scaled_mma = { block_scaled_mma = true }

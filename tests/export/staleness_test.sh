@@ -75,7 +75,7 @@ expect 0 "$gemm_jit" emit 16x16x32 --a f32 --activation twice
 winners_are_in_use
 
 overlay hopper
-echo 'struct Edited {};' >>hopper/loops/hopper/ring.cu
+echo 'struct Edited {};' >>hopper/loops/hopper/kernel.cu
 winners_are_in_use
 
 overlay edited

@@ -1,23 +1,22 @@
-// f32 and f64 have no warpgroup instruction. Each warp loads its blocks from the stage, and multiplies them itself.
-@ inputs("column_blocks", "row_blocks", "view")
+// Where no warpgroup instruction takes the inputs, each warp loads its blocks from the stage and multiplies them itself.
+@ inputs("lhs", "multiplier", "rhs")
+constexpr int BLOCK_FRAGMENTS = 16 / FRAGMENT_COLUMNS;
+@ for _, operand in ipairs({ lhs, rhs }) do
+@     local side, is_lhs = operand == lhs and "Lhs" or "Rhs", operand == lhs
 
-DEVICE void multiply_boxes(uint32 lhs_box, uint32 rhs_box, int warp, Accumulator &acc) {
-@ -- Lanes' own multiply-adds make long code, of which only about a thousand instructions stay in the cache.
-#pragma unroll ${view.instruction.by_lanes and math.max(64 // (row_blocks * column_blocks), 1) or ""}
-    for (int k = 0; k < BOX_WIDTH; k += BLOCK_K) {
-        Block lhs[ROW_BLOCKS];
-#pragma unroll
-        for (int i = 0; i < ROW_BLOCKS; i++)
-            lhs[i] = load_block<BOX_ROW_BYTES, true>(lhs_box, fragment_origin(warp, i * COLUMN_BLOCKS).row, k);
-#pragma unroll
-        for (int j = 0; j < COLUMN_BLOCKS; j += 16 / FRAGMENT_COLUMNS) {
-            const Block rhs = load_block<BOX_ROW_BYTES, false>(rhs_box, fragment_origin(warp, j).column, k);
-#pragma unroll
-            for (int i = 0; i < ROW_BLOCKS; i++)
-                multiply_blocks(&acc.fragment[i * COLUMN_BLOCKS + j], lhs[i], rhs);
-        }
-    }
+// The block that goes with one of the warp's fragments, at `k` of the box that begins at `first_k`.
+DEVICE Block load_${side:lower()}(uint32 stage, int first_k, int warp, int fragment, int k) {
+    const int outer = fragment_origin(warp, fragment).${is_lhs and "row" or "column"};
+@     if operand.k_major then
+    return load_block<BOX_ROW_BYTES, ${is_lhs}>(stage + ${side}::offset(0, first_k), outer, k);
+@     else
+    const uint32 box = stage + ${side}::offset(outer, first_k);
+    return load_block_across_k<BOX_ROW_BYTES, ${is_lhs}, ${side}::BOX_BYTES>(box, outer % BOX_WIDTH, 0, k);
+@     end
 }
+@ end
+
+@ include(multiplier.box_source)
 
 struct Multiplier {
     DEVICE Multiplier(uint32, Accumulator &acc) {
@@ -27,7 +26,7 @@ struct Multiplier {
     DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc) {
 #pragma unroll 1
         for (int k = 0; k < TILE_K; k += BOX_WIDTH)
-            multiply_boxes(state.address() + Lhs::offset(0, k), state.address() + Rhs::offset(0, k), warp, acc);
+            multiply_box(state, k, warp, acc);
         fence_proxy_async(); // or it could refill the stage under loads that are still in flight
         __syncwarp();
         release_stage(state.stage);

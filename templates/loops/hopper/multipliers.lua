@@ -4,16 +4,18 @@ local costs = require("tables.costs")
 --- Operands are named as wgmma has them: the lhs along its rows, and the rhs along its columns.
 ---@class Multiplier
 ---@field source string
+---@field by_warps? boolean each warp loads its own blocks, for an instruction of its own
+---@field box_source? string how it then multiplies 128 bytes of k
 ---@field lhs_source string the template that loads the lhs
 ---@field lhs_in_registers? boolean so B must be the lhs, and each CTA loads its own
 ---@field refuse_few_rows? string why it cannot take an lhs of under 64
 ---@field registers fun(lhs: StageOperand, rhs: StageOperand, row_blocks: integer, batch_depth: integer): integer
----@field slowdown? fun(variant: Variant, shape: HopperShape): number of the multiplies themselves
+---@field slowdown? fun(variant: Variant, job: Job, shape: HopperShape): number of the multiplies themselves
 ---@field other_work? fun(variant: Variant, job: Job, shape: HopperShape): number, number a step's time and latency
 
 local M = {}
 
-local BY_TENSOR_MAP = "loops/hopper/operand.cu"
+local BY_TENSOR_MAP = "loops/tma/operand.cu"
 
 ---@type Multiplier
 local plain = {
@@ -57,28 +59,46 @@ local dequantising = {
     end,
 }
 
----@type Multiplier
-local by_warps = {
-    source = "loops/hopper/by_warps.cu",
-    lhs_source = BY_TENSOR_MAP,
-    refuse_few_rows = "f32 and f64 need at least 64 rows",
-    registers = function(_, _, row_blocks)
-        return 8 * row_blocks + 24
-    end,
-    -- Loads take the issue slots of multiplies, and a warp scheduler with one warp is idle while that waits.
-    slowdown = function(variant, shape)
-        local loads = 1 / shape.row_blocks + 1 / shape.column_blocks
-        return (1 + loads / 4) * (variant.consumers == 1 and 1.15 or 1)
-    end,
-}
-
----@param view View
+---@param box_source string
+---@param registers fun(lhs: StageOperand, rhs: StageOperand, row_blocks: integer): integer
 ---@return Multiplier
-function M.of(view)
-    return view.by_warps and by_warps
-        or view.b.storage.dequantised and dequantising
-        or view.promotes and promoting
-        or plain
+local function by_warps(box_source, registers)
+    return {
+        source = "loops/hopper/by_warps.cu",
+        box_source = box_source,
+        lhs_source = BY_TENSOR_MAP,
+        by_warps = true,
+        refuse_few_rows = "warps that load their own blocks need at least 64 rows",
+        registers = registers,
+        -- Loads take the issue slots of multiplies, and a warp scheduler with one warp is idle while that waits.
+        slowdown = function(variant, job, shape)
+            local loads = 1 / shape.row_blocks + 1 / shape.column_blocks
+            local instruction = job.target.warpgroup_instruction and 1 or costs.tma_sync_math
+            return instruction * (1 + loads / 4) * (variant.consumers == 1 and 1.15 or 1)
+        end,
+    }
+end
+
+local plain_by_warps = by_warps("loops/hopper/by_warps/plain.cu", function(_, _, row_blocks)
+    return 8 * row_blocks + 24
+end)
+
+local promoting_by_warps = by_warps("loops/hopper/by_warps/promoting.cu", function(_, rhs, row_blocks)
+    return 26 * row_blocks + 24 + (rhs.span == 1 and rhs.extent // 4 or rhs.scales)
+end)
+
+local microscaled_by_warps = by_warps("loops/hopper/by_warps/microscaled.cu", function(_, rhs, row_blocks)
+    return 9 * row_blocks + 24 + rhs.extent // 8
+end)
+
+---@param job Job
+---@return Multiplier
+function M.of(job)
+    local view = job.view
+    if view.by_warps or not job.target.warpgroup_instruction then
+        return view.microscales and microscaled_by_warps or view.promotes and promoting_by_warps or plain_by_warps
+    end
+    return view.b.storage.dequantised and dequantising or view.promotes and promoting or plain
 end
 
 return M

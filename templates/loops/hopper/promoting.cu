@@ -1,16 +1,6 @@
 // FP8 sums keep only about 14 bits in the tensor cores. Every 128 bytes of k, they join the total in f32, times their
 // block's scales. Meanwhile the other consumer has the tensor cores.
-@ inputs("instruction", "problem")
-@ if not problem.block_scaled then
-struct Factors {
-    DEVICE Factors(const PipelineState &, int, int, int) {}
-
-    DEVICE float of(int, int) const {
-        return 1;
-    }
-};
-
-@ end
+@ inputs("instruction")
 struct Multiplier {
     const uint64 first_lhs, first_rhs; // in stage 0
 
@@ -45,9 +35,7 @@ struct Multiplier {
 #pragma unroll
             for (int f = 0; f < COLUMN_BLOCKS; f++) {
                 pin(partial[f]);
-#pragma unroll
-                for (int i = 0; i < FRAGMENT_VALUES; i++)
-                    acc.fragment[block * COLUMN_BLOCKS + f].value[i] += partial[f].value[i] * factors.of(f, i);
+                factors.add(acc.fragment[block * COLUMN_BLOCKS + f], partial[f], f);
             }
         }
     }

@@ -7,6 +7,7 @@ local lora_parameters = require("fusion.lora.parameters")
 local memoise = require("lib.memoise")
 local multipliers = require("loops.hopper.multipliers")
 local shape = require("lib.shape")
+local stage = require("loops.tma.stage")
 local util = require("lib.util")
 
 local LHS_EXTENTS = { 16, 32, 48, 64, 128, 192, 256 }
@@ -21,27 +22,10 @@ local swap = {
     name = "swap",
     values = { 0, 1 },
     refuse = function(variant, job)
-        local in_columns = multipliers.of(job.view).lhs_in_registers and variant.swap == 0
+        local in_columns = multipliers.of(job).lhs_in_registers and variant.swap == 0
         return in_columns and "only the instruction's rows can come from registers" or nil
     end,
 }
-
---- Whether a tile wastes little on padding, and gives the SMs a sensible number of tiles.
----@param tile Shape
----@param job Job
----@return boolean
-local function suits(tile, job)
-    local size = job.estimate
-    local tiles = util.ceil_div(size.m, tile.m) * util.ceil_div(size.n, tile.n) * size.batch
-    local area = tile.m * tile.n
-    local largest_area = math.min(size.m, 256) * math.min(size.n, 256)
-    local too_small = tiles > 2 * job.sms and area * 4 <= math.min(largest_area, 128 * 256) - 1
-    local too_large = tiles * math.max(size.k // 512, 1) * 2 < job.sms and area > 64 * 64
-    local stage_bytes = (tile.m + tile.n * job.view.b.density) * tile.k * 2
-    local right_depth = stage_bytes <= (tile.k == 64 and 64 or 48) * 1024 and (tile.k == 64 or tile.k * 2 <= size.k)
-    local too_shallow = stage_bytes < 12 * 1024 and tile.k < 256 and tile.k * 4 <= size.k
-    return right_depth and not (too_small or too_large or too_shallow)
-end
 
 --- A tile of under 64 rows leaves the tensor cores part idle, which only a narrow GEMM can afford.
 ---@param tile Shape
@@ -66,9 +50,9 @@ local function refuse_lhs(lhs, variant, job)
     if not util.index_of(LHS_EXTENTS, lhs) then
         return "the tile's m (its n, if swapped) must be 16, 32, 48 or a multiple of 64"
     elseif lhs >= 64 then
-        return nil
-    elseif multipliers.of(job.view).refuse_few_rows then
-        return multipliers.of(job.view).refuse_few_rows
+        return stage.refuse_extent(lhs, job)
+    elseif multipliers.of(job).refuse_few_rows then
+        return multipliers.of(job).refuse_few_rows
     elseif not (variant.swap == 1 and job.view.b or job.view.a).k_major then
         return "a tile of under 64 rows needs an input whose rows run along k"
     end
@@ -80,15 +64,16 @@ end
 ---@param job Job
 ---@return string? reason
 local function refuse_rhs(rhs, _, job)
-    if job.view.by_warps and rhs % 16 ~= 0 then
-        return "f32 and f64 need a multiple of 16 columns"
+    if multipliers.of(job).by_warps and rhs % 16 ~= 0 then
+        return "warps that load their own blocks need a multiple of 16 columns"
     elseif job.problem.sum.name == "i32" and rhs > 24 and rhs % 16 ~= 0 then
         return "an i8 instruction has 8, 24 or a multiple of 16 columns"
     end
-    return nil
+    return stage.refuse_extent(rhs, job)
 end
 
---- Batch invariance allows no other main loop, so it must also have the tiles that are wider than the problem.
+--- Batch invariance allows no other main loop, and microscales no narrow tile, so these must also have the tiles that
+--- are wider than the problem.
 ---@param all integer[]
 ---@param refuse fun(extent: integer, variant: Variant, job: Job): string?
 ---@param variant Variant
@@ -96,7 +81,7 @@ end
 ---@return integer[]
 local function candidate_extents(all, refuse, variant, job)
     return util.filter(all, function(extent)
-        return not (job.problem.batch_invariant and refuse(extent, variant, job))
+        return not ((job.problem.batch_invariant or job.view.microscales) and refuse(extent, variant, job))
     end)
 end
 
@@ -110,7 +95,7 @@ local function suitable_tiles(variant, job)
     local ms = grids.snug_widths(swapped and rhs or lhs, job.estimate.m)
     local ns = grids.snug_widths(swapped and lhs or rhs, job.estimate.n)
     return util.filter(shape.all(ms, ns, DEPTHS), function(each)
-        return suits(each, job) and (can_fuse or not wastes_rows(each, swapped, job))
+        return stage.suits(each, job) and (can_fuse or not wastes_rows(each, swapped, job))
     end)
 end
 
@@ -120,7 +105,7 @@ local tile = {
     values = shape.all(util.range(8, 256, 8), util.range(8, 256, 8), DEPTHS),
     choices = memoise({ "swap" }, suitable_tiles),
     refuse = function(variant, job)
-        local lhs, rhs = geometry.extents(variant)
+        local lhs, rhs = stage.extents(variant)
         return refuse_lhs(lhs, variant, job) or refuse_rhs(rhs, variant, job)
     end,
 }
@@ -151,8 +136,8 @@ local consumers = {
     name = "consumers",
     values = { 1, 2, 3 },
     choices = function(variant, job)
-        local lhs, rhs = geometry.extents(variant)
-        if job.view.by_warps then
+        local lhs, rhs = stage.extents(variant)
+        if multipliers.of(job).by_warps then
             return variant.schedule == "cooperative" and { 2, 1 } or {}
         elseif variant.schedule == "ping-pong" then
             return lhs * rhs >= 64 * 128 and variant.scheduler.whole_tiles and { 2 } or {}
@@ -160,21 +145,21 @@ local consumers = {
         return { lhs <= 64 and 1 or lhs == 192 and 3 or 2 }
     end,
     refuse = function(variant, job)
-        local lhs = geometry.extents(variant)
+        local lhs = stage.extents(variant)
         if variant.schedule == "ping-pong" and variant.consumers ~= 2 then
             return "ping-pong takes two consumers"
         end
         local sizes = geometry.of(variant, job)
         if math.max(lhs, 64) % (64 * sizes.cooperating // sizes.column_warps) ~= 0 then
             return "the consumers cannot share the tile's rows equally"
-        elseif job.view.by_warps and sizes.rhs.extent % (16 * sizes.column_warps) ~= 0 then
+        elseif multipliers.of(job).by_warps and sizes.rhs.extent % (16 * sizes.column_warps) ~= 0 then
             return "the consumers cannot share the tile's columns equally"
         elseif sizes.extra_blocks > 0 and sizes.row_blocks > 1 then
             return "with fuse=1 a consumer can have only 64 rows"
         end
         -- One instruction's sums must also fit in what a thread has before registers are redistributed.
         local at_launch = kernel.register_limit(job, sizes.threads // 32)
-        local too_wide = not job.view.by_warps and sizes.multiplied_columns // 2 + INSTRUCTION_REGISTERS > at_launch
+        local too_wide = not multipliers.of(job).by_warps and sizes.multiplied_columns // 2 + INSTRUCTION_REGISTERS > at_launch
         if too_wide or sizes.least_registers > sizes.register_limit then
             return "the tile's sums do not fit in registers"
         elseif job.problem.epilogue.is_callers and not sizes.has_room_for_epilogue then

@@ -16,21 +16,6 @@ local M = {}
 local VECTOR_BYTES = 16
 local CACHED_INSTRUCTIONS = 1024
 
---- Whether D can leave in vectors (epilogue/wide.cu).
----@param job Job
----@param grid WarpGrid
----@return boolean
-local function stores_vectors(job, grid)
-    local d, instruction = job.problem.d, job.view.instruction --[[@as Instruction]]
-    local length = VECTOR_BYTES // d.dtype.bytes
-    local run = math.min(instruction.adjacent, length)
-    local is_in_vectors = d.alignment == VECTOR_BYTES and job.problem.n % length == 0 and not job.problem.gated
-    is_in_vectors = is_in_vectors and job.problem.epilogue.d ~= false
-    local can_trade = length <= instruction.n and (run == length or instruction.adjacent > 1)
-    local has_fragments = not grid.swapped and grid.sums.column_blocks * run >= length
-    return is_in_vectors and can_trade and has_fragments
-end
-
 --- A buffer load has 31 bits for the bytes between a wave's lanes. These are arguments so that a launch checks them.
 ---@param recipe Recipe
 ---@param plan GpuPlan
@@ -62,7 +47,7 @@ local function plan_of(variant, job)
         threads = grid.threads,
         shared_bytes = geometry.shared_bytes(variant, job, in_flight),
         ctas_per_sm = geometry.ctas_per_sm(variant, job, in_flight),
-        stores_vectors = stores_vectors(job, grid),
+        stores_vectors = kernel.stores_vectors(job, grid.sums, grid.swapped),
         grid = grid,
         ring = geometry.ring(variant, job, in_flight),
     })

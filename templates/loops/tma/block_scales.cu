@@ -51,38 +51,3 @@ DEVICE void produce_scales(const Params &p, Scheduler scheduler, Work work, bool
     }
     wait_for_floats();
 }
-
-// The scales of a lane's sums in one block of rows.
-struct Factors {
-    static constexpr int ROWS = ${lhs.span == 1 and 2 or 1};
-    static constexpr int COLUMNS = ${rhs.span == 1 and "2 * COLUMN_BLOCKS" or math.max(rhs.scales, 1)};
-    float row[ROWS] = {1}, column[COLUMNS] = {1};
-
-    DEVICE Factors(const PipelineState &state, int chunk, int warp, int block) {
-        const uint32 scales = scales_of(state, 0) + chunk * CHUNK_PITCH;
-        const int lane = lane_index();
-@ if lhs.scales > 0 then
-#pragma unroll
-        for (int i = 0; i < ROWS; i++) {
-            const uint32 in_tile = fragment_origin(warp, block * COLUMN_BLOCKS).row + fragment_row(lane, 2 * i);
-            row[i] = load_shared_float(scales + in_tile / ${lhs.span} * sizeof(float));
-        }
-@ end
-@ if rhs.scales > 0 then
-#pragma unroll
-        for (int i = 0; i < COLUMNS; i++) {
-            const int index = ${rhs.span == 1 and "i / 2 * FRAGMENT_COLUMNS + fragment_column(lane, i % 2)" or "i"};
-            column[i] = load_shared_float(scales + (${lhs.scales} + index) * sizeof(float));
-        }
-@ end
-    }
-
-    DEVICE float of(int fragment, int element) const {
-@ if rhs.span == 1 then
-        const int across = 2 * fragment + element % 2;
-@ else
-        const int across = fragment * FRAGMENT_COLUMNS / ${rhs.span};
-@ end
-        return row[element / 2 % ROWS] * column[across];
-    }
-};

@@ -1,9 +1,8 @@
-// The ring of pipeline stages. A stage is full when its bytes and scales have landed, and empty when every consumer
-// warp that reads it, in every CTA of the team, has released it.
-@ inputs("cooperating", "problem", "ring_barriers", "stage_bytes", "variant")
+// The ring of pipeline stages. A stage is full when its bytes and scales have landed, and empty when all who read it,
+// in every CTA of the team, have released it.
+@ inputs("problem", "ring_barriers", "stage_bytes", "stage_releases", "variant")
 constexpr int STAGES = ${variant.stages};
 constexpr int STAGE_BYTES = ${stage_bytes};
-constexpr int READING_WARPS = ${cooperating} * WARPGROUP_WARPS;
 
 DEVICE uint32 full_barrier(int stage) {
     return shared_base() + ${ring_barriers} + stage * BARRIER_BYTES;
@@ -18,7 +17,7 @@ DEVICE void set_up_ring() {
 #pragma unroll
     for (int stage = 0; stage < STAGES; stage++) {
         mbarrier_init(full_barrier(stage), ${problem.block_scaled and "1 + WARP_SIZE" or 1});
-        mbarrier_init(empty_barrier(stage), READING_WARPS * TEAM_SIZE);
+        mbarrier_init(empty_barrier(stage), ${stage_releases});
     }
     fence_mbarrier_init();
 }
@@ -28,13 +27,6 @@ DEVICE void wait_for_ring() {
         cluster_sync();
     else
         __syncthreads();
-}
-
-DEVICE void release_stage(int stage) {
-    if (TEAM_SIZE == 1 && lane_index() == 0)
-        arrive(empty_barrier(stage));
-    if (TEAM_SIZE > 1 && lane_index() < TEAM_SIZE)
-        arrive_at_peer(in_peer(empty_barrier(stage), lane_index()));
 }
 
 // A place in the ring, and the parity of the phase.

@@ -1,6 +1,7 @@
 @ -- One input's part of a stage: `operand`, at `offset`. It is loaded in boxes 64 elements wide.
 @ inputs("adapter_steps", "offset", "operand", "problem", "team")
 @ local name = operand.name
+@ local half = operand.halved and " + team_member() * " .. operand.extent // 2 or ""
 struct Operand${name:upper()} {
     static constexpr int BOXES = ${operand.boxes};
     static constexpr int BOX_BYTES = ${operand.box_rows + operand.appended} * BOX_ROW_BYTES;
@@ -13,14 +14,16 @@ struct Operand${name:upper()} {
 @ else
         const TensorMap &map = p.${name}_map;
 @ end
-        const int outer = ${operand.axis == "m" and "first_row_of_a(tile)" or "tile.column"};
+        const int outer = ${operand.axis == "m" and "first_row_of_a(tile)" or "tile.column"}${half};
 @ if problem.k_grouped then
         // Each plane of the map begins where a stretch does, and the first step is the short one.
         const int k = (step - 1) * TILE_K + (tile.depth ? uint32(tile.depth - 1) % TILE_K + 1 : 0), plane = tile.first_k;
 @ else
         const int k = step * TILE_K, plane = tile.batch * p.${name}_batch_step;
 @ end
-@ if operand.axis == "m" then
+@ if operand.sharers == 1 then
+        const int slice = 0;
+@ elseif operand.axis == "m" then
         const int slice = team_member() / TEAM_M * SLICE_ROWS;
         const uint16 sharers = ${((1 << team.m * team.n) - 1) // ((1 << team.m) - 1)} << team_member() % TEAM_M;
 @ else
@@ -28,17 +31,17 @@ struct Operand${name:upper()} {
         const uint16 sharers = ${(1 << team.m) - 1} << team_member() / TEAM_M * TEAM_M;
 @ end
         const uint64 policy = cache_policy(p.${name}_evict_first);
-        const uint32 full = full_barrier(state.stage);
 #pragma unroll
         for (int box = 0; box < BOXES; box++) {
             const uint32 to = state.address() + ${offset} + box * BOX_BYTES + slice * BOX_ROW_BYTES;
             const ${name == "b" and problem.interleaves_b and "InterleavedCorner" or "Corner"} at = {
                 (${operand.k_major and "k" or "outer"} + box * BOX_WIDTH) / MAP_ELEMENT_WORDS,
                 ${operand.k_major and "outer" or "k"} + slice, plane};
-            if (${operand.sharers > 1})
-                tma_load_multicast(to, map, at, full, policy, sharers);
-            else
-                tma_load(to, map, at, full, policy);
+@ if operand.sharers > 1 then
+            tma_load_multicast(to, map, at, full_barrier(state.stage), policy, sharers);
+@ else
+            load_box(to, map, at, state, policy);
+@ end
         }
     }
 

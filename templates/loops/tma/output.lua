@@ -1,0 +1,97 @@
+--- How D leaves a main loop that has the TMA pipeline, and what that costs.
+local costs = require("tables.costs")
+local stage = require("loops.tma.stage")
+
+--- How D goes through shared memory (epilogue/staged.cu).
+---@class Staging
+---@field width integer of a subtile, in the instruction's columns
+---@field rows integer of D, in a subtile
+---@field columns integer
+---@field buffers integer for each warp
+---@field offset integer of the first
+---@field by_tma boolean
+
+local M = {}
+
+--- `store`: D goes through shared memory, or straight from registers.
+---@param has_whole_rows fun(job: Job): boolean each warp holds all the columns of its rows
+---@return Parameter
+function M.parameter(has_whole_rows)
+    local function can_stage(variant, job)
+        local _, rhs = stage.extents(variant)
+        local folds = not job.problem.gated or (variant.swap == 0 and rhs % 32 == 0)
+        return job.problem.d.dtype.bytes == 2 and rhs % 16 == 0 and folds and has_whole_rows(job)
+    end
+    return {
+        name = "store",
+        values = { "staged", "direct" },
+        refinement = true,
+        choices = function(variant, job)
+            local _, rhs = stage.extents(variant)
+            if not can_stage(variant, job) then
+                return { "direct" }
+            end
+            return rhs <= 32 and { "direct", "staged" } or rhs <= 64 and { "staged", "direct" } or { "staged" }
+        end,
+        refuse = function(variant, job)
+            if variant.store == "staged" and not can_stage(variant, job) then
+                return "store=staged needs wgmma or tcgen05, a 16-bit D and a multiple of 16 columns; "
+                    .. "if gated, of 32 and swap=0"
+            end
+            return nil
+        end,
+    }
+end
+
+---@param job Job
+---@param shape TmaShape
+---@param memory TmaMemory
+---@return Staging
+function M.staging(job, shape, memory)
+    local width, folded = shape.subtile_width, job.problem.gated and 2 or 1
+    return {
+        width = width,
+        rows = shape.swapped and width or 16,
+        columns = shape.swapped and 16 or width // folded,
+        buffers = memory.buffers,
+        offset = memory.ring_bytes,
+        -- TMA writes whole 16-byte words, so a row must end on one too.
+        by_tma = job.problem.d.alignment == 16 and job.problem.n // folded % 8 == 0,
+    }
+end
+
+---@param variant Variant
+---@param job Job
+---@return number microseconds for each of a tile's elements
+local function reducing_time(variant, job)
+    local time = 0
+    for _, output in ipairs(job.problem.epilogue.reductions) do
+        local is_in_lanes = (output.columns ~= false) == (variant.swap == 1)
+        time = time + 1 / (is_in_lanes and costs.reducing_in_lanes_rate or costs.reducing_across_lanes_rate)
+    end
+    return time
+end
+
+--- The time to write one tile.
+---@param variant Variant
+---@param job Job
+---@param shape TmaShape
+---@return number microseconds
+function M.predict(variant, job, shape)
+    local rate = costs.hopper_scattered_rate
+    if variant.store == "staged" then
+        local row_elements = shape.swapped and 16 or shape.subtile_width
+        rate = job.problem.d.alignment == 16 and costs.hopper_staged_rate or costs.hopper_unaligned_rate
+        rate = rate / (1 + costs.hopper_short_rows / row_elements)
+    elseif shape.stores_vectors then
+        rate = costs.tma_sync_store_rate
+    elseif variant.swap == 0 and job.problem.d.alignment > job.problem.d.dtype.bytes then
+        rate = costs.direct_store_rate
+    end
+    rate = rate * (job.problem.d.dtype.bytes > 2 and costs.hopper_wide_store or 1)
+    local elements = variant.tile.m * variant.tile.n
+    local storing = job.problem.epilogue.d and elements / rate or 0
+    return costs.hopper_tile_latency + storing + elements * reducing_time(variant, job)
+end
+
+return M
