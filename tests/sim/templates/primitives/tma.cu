@@ -34,6 +34,7 @@ DEVICE void copy_float_async(uint32 to, const float *from) { sim::cp_async(to, f
 DEVICE void arrive_after_floats(uint32 barrier) { sim::arrive_after_copies(barrier); }
 DEVICE void wait_for_floats() {}
 DEVICE float load_shared_float(uint32 from) { return in_shared<float>(from); }
+DEVICE uint32 load_shared_word(uint32 from) { return in_shared<uint32>(from); }
 
 DEVICE void tma_store(const TensorMap &map, Corner at, uint32 from) { sim::tma_store(&map, &at.column, from); }
 DEVICE void tma_store_commit() { sim::commit(sim::Queue::stores); }
