@@ -6,12 +6,12 @@
 // Blocks of the inputs, as the caller stores them or as a 16-bit input is converted, in C that every target takes.
 enum { BLOCK_STEPS = ${steps}, CODE_BITS = ${bits}, WORD_CODES = 32 / CODE_BITS, BLOCK_WORDS = BLOCK_STEPS / WORD_CODES };
 
-struct Block {
+struct ScaledBlock {
     uint32 word[BLOCK_WORDS];
     uint32 microscale;
 };
 
-DEVICE uint32 code_in(const struct Block *block, int step) {
+DEVICE uint32 code_in(const struct ScaledBlock *block, int step) {
     return block->word[step / WORD_CODES] >> step % WORD_CODES * CODE_BITS & ((1 << CODE_BITS) - 1);
 }
 @ for _, input in ipairs({ problem.a, problem.b }) do
@@ -59,11 +59,11 @@ DEVICE uint32 largest_size_in_${name}(const uint32 *words) {
 }
 
 // `factor` is NVFP4's for the tensor. Saturation would hide an infinity, and E2M1 has no NaN, so the microscale says so.
-DEVICE struct Block ${name}_block(const struct Params *p, int batch, int channel, int index, float factor) {
+DEVICE struct ScaledBlock ${name}_block(const struct Params *p, int batch, int channel, int index, float factor) {
     uint32 words[BLOCK_STEPS / 2];
     load_${name}_block(p, batch, channel, index, words);
     const float largest = ${given.name}_to_float(largest_size_in_${name}(words));
-    struct Block block = {{0}, NAN_MICROSCALE};
+    struct ScaledBlock block = {{0}, NAN_MICROSCALE};
     if (bits_of(largest) >= 0x7F800000)
         return block;
 @             if is_mx then
@@ -85,8 +85,8 @@ DEVICE struct Block ${name}_block(const struct Params *p, int batch, int channel
 }
 @         else
 
-DEVICE struct Block ${name}_block(const struct Params *p, int batch, int channel, int index, float factor) {
-    struct Block block;
+DEVICE struct ScaledBlock ${name}_block(const struct Params *p, int batch, int channel, int index, float factor) {
+    struct ScaledBlock block;
     load_${name}_block(p, batch, channel, index, block.word);
     block.microscale = ${name}_microscale(p, batch, channel, index);
     return block;

@@ -29,7 +29,7 @@ DEVICE void prepare_${name}(const Params &p, int line) {
 
     // A row of the copy has room for the blocks that fill the last tile.
     for (int index = threadIdx.x; index < p.scale_tiles_k * TILED_BLOCKS; index += PREPARE_THREADS) {
-        const Block block = index < blocks ? ${name}_block(&p, batch, channel, index, factor) : Block{};
+        const ScaledBlock block = index < blocks ? ${name}_block(&p, batch, channel, index, factor) : ScaledBlock{};
         for (int i = 0; i < BLOCK_WORDS; i += 2)
             store_global_if(true, copy + 2 * (index * BLOCK_WORDS + i), block.word[i] | uint64(block.word[i + 1]) << 32);
 @             if given.converted_to then
@@ -41,7 +41,7 @@ DEVICE void prepare_${name}(const Params &p, int line) {
 
     Range range = {};
     for (int index = threadIdx.x; index < blocks; index += PREPARE_THREADS) {
-        const Block block = ${name}_block(&p, batch, channel, index, factor);
+        const ScaledBlock block = ${name}_block(&p, batch, channel, index, factor);
         add_to_range(&range, &block);
     }
     const float scale = ${name}_range_scale({largest_in_cta(range.highest), largest_in_cta(range.below_top)});
@@ -51,7 +51,7 @@ DEVICE void prepare_${name}(const Params &p, int line) {
 
     const float inverse = ${is_mx and "1.0f / scale" or "1.0f"};
     for (int index = threadIdx.x; index < blocks; index += PREPARE_THREADS) {
-        const Block block = ${name}_block(&p, batch, channel, index, factor);
+        const ScaledBlock block = ${name}_block(&p, batch, channel, index, factor);
 #pragma unroll
         for (int first = 0; first < BLOCK_STEPS; first += VEC_LENGTH) {
             Vec128 run = {};

@@ -9,7 +9,7 @@ struct Range {
 };
 
 // Quantisers give a block of zeros the lowest microscale, which must not count.
-DEVICE void add_to_range(struct Range *range, const struct Block *block) {
+DEVICE void add_to_range(struct Range *range, const struct ScaledBlock *block) {
     uint32 any = 0;
     for (int i = 0; i < BLOCK_WORDS; i++)
         any |= block->word[i] & (CODE_BITS == 8 ? 0x7F7F7F7F : 0x77777777);
@@ -33,7 +33,7 @@ DEVICE float ${name}_range_scale(struct Range range) {
 @     end
 
 // `inverse` is that of the scale which the channel has for its range.
-DEVICE float widen_${name}(const struct Block *block, int step, float inverse) {
+DEVICE float widen_${name}(const struct ScaledBlock *block, int step, float inverse) {
     return ${type.name}_to_float(code_in(block, step)) * inverse * microscale_to_float(block->microscale);
 }
 @ end

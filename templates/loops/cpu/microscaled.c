@@ -15,7 +15,7 @@ static void find_${name}_scales(struct Params *p, int batch, int first, int coun
 @         if is_mx then
         struct Range range = {0};
         for (int index = 0; index < p->k / BLOCK_STEPS; index++) {
-            const struct Block block = ${name}_block(p, batch, first + i, index, 1);
+            const struct ScaledBlock block = ${name}_block(p, batch, first + i, index, 1);
             add_to_range(&range, &block);
         }
         scales[i] = ${name}_range_scale(range);
@@ -41,7 +41,7 @@ static void pack_${name}(const struct Params *p, int batch, int row, int column,
     for (int i = 0; i < ${is_a and "rows" or "columns"}; i++) {
         const float scale = ${input.scale and name .. "_scale_of(p, batch, first_channel + i)" or 1};
         for (int k = 0; k < ${is_a and "columns" or "rows"}; k += BLOCK_STEPS) {
-            const struct Block block = ${name}_block(p, batch, first_channel + i, (first_k + k) / BLOCK_STEPS, scale);
+            const struct ScaledBlock block = ${name}_block(p, batch, first_channel + i, (first_k + k) / BLOCK_STEPS, scale);
             for (int step = 0; step < BLOCK_STEPS; step++)
                 to[${is_a and "i * to_ld + k + step" or "(k + step) * to_ld + i"}] = widen_${name}(&block, step, ${is_mx and "1 / scale" or 1});
         }
