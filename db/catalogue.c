@@ -101,10 +101,11 @@ gemm_jit_status gj_store_list(gj_store *store, const char *target, gj_catalogue 
                                      " race_m, ours, theirs, vendor FROM winners LEFT JOIN"
                                      " (SELECT rowid AS race, m AS race_m, microseconds AS ours,"
                                      "  vendor_microseconds AS theirs, vendor FROM comparisons)"
-                                     " ON race = (" OUTCOME_OF_WINNER ") WHERE ?1 IS NULL OR target = ?1",
-                                     "t", target);
+                                     " ON race = (" OUTCOME_OF_WINNER ")",
+                                     "");
     while (!status && gj_next_row(row))
-        status = add_row(row, catalogue);
+        if (!target || gj_same_architecture(gj_column_text(row, GJ_WINNER_COLUMN_COUNT), target))
+            status = add_row(row, catalogue);
     gj_finish(store, row);
     GJ_TRY(unlock(store));
     if (status)

@@ -19,7 +19,7 @@ void gj_catalogue_filter(gj_catalogue *catalogue, bool (*keeps)(void *user, cons
                          void *user);
 void gj_catalogue_free(gj_catalogue *catalogue);
 
-// Adds its winners, by target, device, problem and m; with a `target`, only those of that one.
+// Adds its winners, by target, device, problem and m; with a `target`, only those of its architecture.
 gemm_jit_status gj_store_list(gj_store *store, const char *target, gj_catalogue *catalogue);
 
 // Whether an offered winner should take the place of the one that is held for the same problem and device.

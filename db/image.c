@@ -49,10 +49,11 @@ gemm_jit_status gj_findings_image(const gj_machine *machine, const gj_problem *p
 static void fill_job_image(gj_store *store, const gj_machine *machine, const gj_problem *problem,
                            int64_t *binaries_seen) {
     gj_problem_text family = gj_problem_format_family(problem);
-    gj_run(store,
-           gj_statement(store,
-                        "CREATE TABLE other.winners AS SELECT * FROM main.winners WHERE (problem, target) = (?, ?)",
-                        "tt", family.text, machine->target));
+    gj_targets serving = gj_serving_targets(machine->target);
+    gj_run(store, gj_statement(store,
+                               "CREATE TABLE other.winners AS SELECT * FROM main.winners"
+                               " WHERE problem = ? AND target IN (?, ?, ?, ?)",
+                               "ttttt", family.text, GJ_EACH_TARGET(serving)));
     gj_run(store, gj_statement(store,
                                "CREATE TABLE other.measurements AS SELECT * FROM main.measurements"
                                " WHERE problem = ? AND device = ? AND (fault IS NOT NULL OR m = ?)",

@@ -14,6 +14,10 @@ enum {
     GJ_UNSEARCHED = 2 // in the column `provisional`
 };
 
+// As parameters of a statement.
+#define GJ_EACH_TARGET(targets) (targets).names[0], (targets).names[1], (targets).names[2], (targets).names[3]
+_Static_assert(GJ_MOST_SERVING == 4, "statements name so many");
+
 // From a row that starts with those columns. The caller frees the recipe. False if the winner's build is damaged, and
 // it then has none.
 bool gj_read_winner(sqlite3_stmt *row, gj_winner *winner);

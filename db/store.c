@@ -9,15 +9,18 @@
 // The winner at that place in the order of preference.
 static bool read_winner(gj_store *store, const gj_machine *machine, const gj_problem *problem, int64_t place,
                         gj_winner *winner, bool *sound) {
+#define IS_OWN "(device = ?3 AND sms = ?4)"
+    gj_targets serving = gj_serving_targets(machine->target);
     gj_lock(&store->lock);
     sqlite3_stmt *row = gj_statement(
         store,
-        "SELECT " GJ_WINNER_COLUMNS ", m_high = ?3 AND device = ?4 AND sms = ?5, sms, memory_rate, device = ?4"
-        " FROM winners WHERE problem = ?1 AND target = ?2"
-        " ORDER BY max(m_high * 1.0 / ?3, ?3 * 1.0 / m_high), device = ?4 AND sms = ?5 DESC,"
-        "  microseconds = 0, abs(sms - ?5), m_high DESC, device LIMIT 1 OFFSET ?6",
-        "ttitii", gj_problem_format_family(problem).text, machine->target, gj_range_of(problem->m).high, machine->name,
-        (int64_t)machine->sms, place);
+        "SELECT " GJ_WINNER_COLUMNS ", m_high = ?2 AND " IS_OWN ", sms, memory_rate, device = ?3, target"
+        " FROM winners WHERE problem = ?1 AND target IN (?6, ?7, ?8, ?9)"
+        " ORDER BY max(m_high * 1.0 / ?2, ?2 * 1.0 / m_high), " IS_OWN " DESC,"
+        "  CASE WHEN " IS_OWN " THEN NOT pinned ELSE microseconds = 0 END, abs(sms - ?4), m_high DESC,"
+        "  CASE target WHEN ?6 THEN 0 WHEN ?7 THEN 1 WHEN ?8 THEN 2 ELSE 3 END, device LIMIT 1 OFFSET ?5",
+        "titiitttt", gj_problem_format_family(problem).text, gj_range_of(problem->m).high, machine->name,
+        (int64_t)machine->sms, place, GJ_EACH_TARGET(serving));
     bool found = gj_next_row(row);
     if (found) {
         *sound = gj_read_winner(row, winner);
@@ -25,6 +28,7 @@ static bool read_winner(gj_store *store, const gj_machine *machine, const gj_pro
         winner->sms = sqlite3_column_int(row, GJ_WINNER_COLUMN_COUNT + 1);
         winner->memory_bytes_per_second = sqlite3_column_int64(row, GJ_WINNER_COLUMN_COUNT + 2);
         winner->is_of_this_device = sqlite3_column_int(row, GJ_WINNER_COLUMN_COUNT + 3);
+        gj_copy_printable(winner->target, sizeof winner->target, gj_column_text(row, GJ_WINNER_COLUMN_COUNT + 4));
     }
     if (!gj_finish(store, row) && found) { // a column that could not be read looks empty
         free((char *)winner->recipe);
@@ -99,10 +103,12 @@ double gj_store_gain(gj_store *store, const gj_machine *machine, const gj_proble
     gj_lock(&store->lock);
     sqlite3_stmt *row = gj_statement(store,
                                      "SELECT vendor_microseconds / microseconds FROM comparisons"
-                                     " WHERE (problem, device, sms) = (?, ?, ?) AND m BETWEEN ? AND ? AND created >= ?"
-                                     " ORDER BY created DESC, rowid DESC LIMIT 1",
-                                     "ttiiii", gj_problem_format_family(problem).text, machine->name,
-                                     (int64_t)machine->sms, range.low, range.high, since);
+                                     " WHERE (problem, device, sms) = (?1, ?2, ?3) AND m BETWEEN ?4 AND ?5"
+                                     " AND created >= ?6 AND NOT EXISTS (SELECT 1 FROM winners"
+                                     "  WHERE (problem, device, sms, m_high) = (?1, ?2, ?3, ?5) AND target <> ?7"
+                                     "  AND created > ?6) ORDER BY created DESC, rowid DESC LIMIT 1",
+                                     "ttiiiit", gj_problem_format_family(problem).text, machine->name,
+                                     (int64_t)machine->sms, range.low, range.high, since, machine->target);
     double gain = gj_next_row(row) ? sqlite3_column_double(row, 0) : 0;
     gj_finish(store, row);
     gj_unlock(&store->lock);

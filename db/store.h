@@ -42,8 +42,9 @@ gemm_jit_status gj_store_status(gj_store *store);
 bool gj_store_hold(gj_store *store, double patience);
 void gj_store_release(gj_store *store);
 
-// Visits the sound winners of the problem on the machine's target until `visit` returns true: those of its range of
-// m first, then the nearest, and this device's before another's. `visit` may use the store.
+// Visits the sound winners of the problem, of any target that serves the machine, until `visit` returns true: those of
+// its range of m first, then the nearest; this device's before another's; and its own target's before another's, unless
+// that is pinned. `visit` may use the store.
 typedef bool (*gj_winner_visitor)(void *user, const gj_winner *winner);
 bool gj_store_visit_winners(gj_store *store, const gj_machine *machine, const gj_problem *problem,
                             gj_winner_visitor visit, void *user);
@@ -58,7 +59,8 @@ bool gj_store_knows_fault(gj_store *store, const gj_machine *machine, const gj_p
 double gj_store_time_of(gj_store *store, const gj_machine *machine, const gj_problem *problem, const gj_hash *kernel);
 
 // The vendor's time over ours, from the newest comparison in the problem's range of m that was made at or after
-// `since`, which is the winner's `created`. 0 if there is none.
+// `since`, which is the winner's `created`. 0 if there is none, or if the device has a newer winner there of another
+// target than the machine's, whose comparisons they then are.
 double gj_store_gain(gj_store *store, const gj_machine *machine, const gj_problem *problem, int64_t since);
 
 // A pinned winner gives way only to another, and a searched one not to an unsearched one of the same templates. The

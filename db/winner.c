@@ -18,7 +18,7 @@ bool gj_winner_is_verified(const gj_winner *winner) {
 }
 
 gj_winner_row gj_visited_row(const gj_machine *machine, const gj_problem *problem, const gj_winner *winner) {
-    gj_winner_row row = {*problem, *machine, *winner};
+    gj_winner_row row = {*problem, gj_machine_with_target(machine, winner->target), *winner};
     row.problem.m = winner->m;
     row.machine.sms = winner->sms;
     row.machine.memory_bytes_per_second = winner->memory_bytes_per_second;

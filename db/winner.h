@@ -39,6 +39,7 @@ typedef struct gj_winner {
     // When it is visited.
     bool exact; // it is this device's, for this range of m
     bool is_of_this_device;
+    char target[32]; // which may be another that serves the machine
     int sms; // of its own device
     int64_t memory_bytes_per_second;
     int64_t created; // when it first had this kernel, in seconds since 1970; 0 in a table
@@ -53,7 +54,7 @@ typedef struct gj_winner_row {
     gj_winner winner;
 } gj_winner_row;
 
-// A winner that a visit for this machine and problem has found, with its own m and size of device.
+// A winner that a visit for this machine and problem has found, with its own m, target and size of device.
 gj_winner_row gj_visited_row(const gj_machine *machine, const gj_problem *problem, const gj_winner *winner);
 
 // Names a binary together with the recipe that launches it.

@@ -166,7 +166,7 @@ gj_selection *gj_rebuild_winner(gemm_jit_context *context, const gj_dispatch_ent
     if (!gj_winner_set_build(&winner, &context->templates, winner.compiler, &binary->id, choice.recipe))
         gj_store_save(context->store, machine, &problem, &(gj_findings){&binary, 1, .winner = &winner});
     choice.timing = winner.timing;
-    choice.gain = gj_store_gain(context->store, machine, &problem, winner.created);
+    choice.gain = gj_store_gain(context->store, &row.machine, &problem, winner.created);
     if (load_choice(context, &row.problem, &choice, &selection))
         return NULL;
     selection->owner = entry;

@@ -18,39 +18,38 @@ gemm_jit_status gemm_jit_packed_size(const gemm_jit_weights *weights, size_t *si
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status find_or_compile(gemm_jit_context *context, const gj_rendered *rendered, gj_binary *binary) {
-    return gj_context_find_or_compile(
-        context, rendered, "a packer: export a table that has packed weights, or pack once in another mode", binary);
+static gemm_jit_status find_or_compile(gemm_jit_context *context, gj_binary *binary) {
+    static const char LACKING[] = "a packer: export a table that has packed weights, or pack once in another mode";
+    gj_rendered rendered;
+    GJ_TRY(gj_context_find_helper(context, (gj_helper){gj_generator_render_packer, NULL}, &rendered, binary));
+    gemm_jit_status status = binary->code ? GEMM_JIT_OK : gj_context_compile_helper(context, &rendered, LACKING, binary);
+    gj_rendered_free(&rendered);
+    return status;
 }
 
 static bool find_edition(gemm_jit_context *context, int edition, gj_binary *binary) {
-    gj_hash id = gj_exported_packer_id(context->device->machine.target, edition);
-    return gj_tables_find_binary(context, &id, binary);
+    gj_targets serving = gj_serving_targets(context->device->machine.target);
+    for (int i = 0; i < GJ_MOST_SERVING && serving.names[i]; i++) {
+        gj_hash id = gj_exported_packer_id(serving.names[i], edition);
+        if (gj_tables_find_binary(context, &id, binary))
+            return true;
+    }
+    return false;
 }
 
-static gemm_jit_status find_packer(gemm_jit_context *context, const gj_rendered *rendered, gj_binary *binary) {
-    if (gj_overlay_changes_packer(context, rendered)) {
-        gj_hash id = gj_exported_id(rendered);
-        return gj_tables_find_binary(context, &id, binary) ? GEMM_JIT_OK : find_or_compile(context, rendered, binary);
-    }
+static gemm_jit_status find_packer(gemm_jit_context *context, gj_binary *binary) {
+    if (gj_overlay_changes_packer(context))
+        return find_or_compile(context, binary);
     gemm_jit_status status =
-        find_edition(context, GJ_PACKER_EDITION, binary) ? GEMM_JIT_OK : find_or_compile(context, rendered, binary);
+        find_edition(context, GJ_PACKER_EDITION, binary) ? GEMM_JIT_OK : find_or_compile(context, binary);
     context->packer_is_first_edition = status && find_edition(context, 1, binary);
     return context->packer_is_first_edition ? GEMM_JIT_OK : status;
 }
 
 static gemm_jit_status load_packer(gemm_jit_context *context) {
-    gj_generator *generator;
-    gj_rendered rendered;
     gj_binary binary;
-    GJ_TRY(gj_generator_open_for_any(&context->templates, &context->device->machine, &generator));
-    gemm_jit_status status = gj_generator_render_packer(generator, &rendered);
-    gj_generator_close(generator);
-    if (!status)
-        status = find_packer(context, &rendered, &binary);
-    gj_rendered_free(&rendered);
-    GJ_TRY(status);
-    status = context->device->backend->load(binary.code, binary.size, &context->packer);
+    GJ_TRY(find_packer(context, &binary));
+    gemm_jit_status status = context->device->backend->load(binary.code, binary.size, &context->packer);
     gj_binary_free(&binary);
     return status;
 }

@@ -86,12 +86,13 @@ static bool is_any(void *user, gj_store *table) {
 }
 
 // NULL if no table has one that is right.
-static gj_selection *load_exported(gemm_jit_context *context, const gj_problem *general, bool in_capture) {
+static gj_selection *load_exported(gemm_jit_context *context, const char *target, const gj_problem *general,
+                                   bool in_capture) {
     gj_rendered rendered;
     gj_binary binary;
     gj_selection *selection = NULL;
     if (!gj_tables_visit(context, is_any, NULL) ||
-        gj_render_stand_in(&context->templates, context->device->machine.target, general, &rendered))
+        gj_render_stand_in(&context->templates, target, general, &rendered))
         return NULL;
     gj_hash id = gj_exported_stand_in_id(&rendered);
     if (gj_tables_find_binary(context, &id, &binary)) {
@@ -116,7 +117,10 @@ static gemm_jit_status make_general(gemm_jit_context *context, const gj_problem 
     if (found.nearest || found.has_general)
         return GEMM_JIT_OK;
     gj_problem general = gj_stand_in_problem(&context->templates, context->device->machine.target, problem);
-    gj_selection *made = load_exported(context, &general, in_capture);
+    gj_targets serving = gj_serving_targets(context->device->machine.target);
+    gj_selection *made = NULL;
+    for (int i = 0; !made && i < GJ_MOST_SERVING && serving.names[i]; i++)
+        made = load_exported(context, serving.names[i], &general, in_capture);
     gj_search_request request = {.general = true, .unverified = in_capture};
     if (!made && context->mode != GEMM_JIT_MODE_FROZEN)
         GJ_TRY(gj_make_selection(context, &general, NULL, request, &made));

@@ -87,11 +87,11 @@ static bool is_wanted(const lookup *l, const gj_winner *winner) {
 
 // A table's winner may have been timed against the rival where it was made, or here.
 static double stored_gain(const lookup *l, const gj_winner *winner) {
-    const gj_machine *machine = &l->context->device->machine;
-    double gain = gj_store_gain(l->store, machine, &l->visited, winner->created);
+    gj_machine machine = gj_machine_with_target(&l->context->device->machine, winner->target);
+    double gain = gj_store_gain(l->store, &machine, &l->visited, winner->created);
     bool looks_further =
         !gain && (l->store != l->context->store || l->visited.workspace_limit != l->problem->workspace_limit);
-    return looks_further ? gj_store_gain(l->context->store, machine, l->problem, winner->created) : gain;
+    return looks_further ? gj_store_gain(l->context->store, &machine, l->problem, winner->created) : gain;
 }
 
 static bool is_current(const lookup *l, const gj_winner *winner) {

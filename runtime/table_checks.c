@@ -41,18 +41,25 @@ gemm_jit_status gj_check_table_winner(gj_staleness *staleness, const gj_winner_r
     return GEMM_JIT_OK;
 }
 
-bool gj_overlay_changes_packer(const gemm_jit_context *context, const gj_rendered *packer) {
+// The hash of nothing if it cannot be rendered.
+static gj_hash packer_id(const gj_template_set *templates, const gj_machine *machine) {
+    gj_generator *generator = NULL;
+    gj_rendered rendered = {0};
+    bool is_rendered = !gj_generator_open_for_any(templates, machine, &generator) &&
+                       !gj_generator_render_packer(generator, &rendered);
+    gj_hash id = is_rendered ? gj_exported_id(&rendered) : (gj_hash){""};
+    gj_rendered_free(&rendered);
+    gj_generator_close(generator);
+    return id;
+}
+
+bool gj_overlay_changes_packer(const gemm_jit_context *context) {
     if (!context->templates.overlaid)
         return false;
+    const gj_machine *machine = &context->device->machine;
     gj_template_set built_in;
-    gj_generator *generator = NULL;
-    gj_rendered own = {0};
-    bool is_same = !gj_template_set_open(NULL, &built_in) &&
-                   !gj_generator_open_for_any(&built_in, &context->device->machine, &generator) &&
-                   !gj_generator_render_packer(generator, &own) &&
-                   strcmp(gj_exported_id(&own).text, gj_exported_id(packer).text) == 0;
-    gj_rendered_free(&own);
-    gj_generator_close(generator);
+    gj_hash theirs = packer_id(&context->templates, machine);
+    gj_hash ours = gj_template_set_open(NULL, &built_in) ? (gj_hash){""} : packer_id(&built_in, machine);
     gj_template_set_close(&built_in);
-    return !is_same;
+    return !ours.text[0] || !gj_hash_equal(&ours, &theirs);
 }

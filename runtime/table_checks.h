@@ -10,4 +10,4 @@
 gemm_jit_status gj_check_table_winner(gj_staleness *staleness, const gj_winner_row *row);
 
 // `packer` is what the context's templates render.
-bool gj_overlay_changes_packer(const gemm_jit_context *context, const gj_rendered *packer);
+bool gj_overlay_changes_packer(const gemm_jit_context *context);

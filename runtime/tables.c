@@ -58,12 +58,43 @@ bool gj_tables_find_binary(gemm_jit_context *context, const gj_hash *id, gj_bina
     return gj_tables_visit(context, holds_binary, binary);
 }
 
-gemm_jit_status gj_context_find_or_compile(gemm_jit_context *context, const gj_rendered *rendered, const char *lacking,
-                                           gj_binary *binary) {
+// Only the compiler can name a binary in the database.
+static bool find_stored(gemm_jit_context *context, const gj_rendered *rendered, gj_binary *binary) {
+    gj_hash id = gj_exported_id(rendered);
+    return gj_tables_find_binary(context, &id, binary) ||
+           (!gj_binary_id(rendered, &id) && gj_store_find_binary(context->store, &id, binary));
+}
+
+static gemm_jit_status render_for(gemm_jit_context *context, const char *target, gj_helper helper,
+                                  gj_rendered *rendered) {
+    gj_machine machine = gj_machine_with_target(&context->device->machine, target);
+    gj_generator *generator;
+    GJ_TRY(helper.problem ? gj_generator_open(&context->templates, &machine, helper.problem, &generator)
+                          : gj_generator_open_for_any(&context->templates, &machine, &generator));
+    gemm_jit_status status = helper.render(generator, rendered);
+    gj_generator_close(generator);
+    return status;
+}
+
+gemm_jit_status gj_context_find_helper(gemm_jit_context *context, gj_helper helper, gj_rendered *rendered,
+                                       gj_binary *binary) {
+    gj_targets serving = gj_serving_targets(context->device->machine.target);
+    GJ_TRY(render_for(context, serving.names[0], helper, rendered));
+    bool found = find_stored(context, rendered, binary);
+    for (int i = 1; !found && i < GJ_MOST_SERVING && serving.names[i]; i++) {
+        gj_rendered other = {0};
+        found = !render_for(context, serving.names[i], helper, &other) && find_stored(context, &other, binary);
+        gj_rendered_free(found ? rendered : &other);
+        if (found)
+            *rendered = other;
+    }
+    return GEMM_JIT_OK;
+}
+
+gemm_jit_status gj_context_compile_helper(gemm_jit_context *context, const gj_rendered *rendered, const char *lacking,
+                                          gj_binary *binary) {
     gj_hash id;
     GJ_TRY(gj_binary_id(rendered, &id));
-    if (gj_store_find_binary(context->store, &id, binary))
-        return GEMM_JIT_OK;
     if (context->mode == GEMM_JIT_MODE_FROZEN)
         return GJ_FAIL(GEMM_JIT_NOT_TUNED,
                        "frozen mode never compiles, and neither the tables nor the database have %s", lacking);
@@ -78,19 +109,14 @@ gemm_jit_status gj_context_find_or_compile(gemm_jit_context *context, const gj_r
 gemm_jit_status gj_context_load_checker(gemm_jit_context *context, const gj_problem *problem, bool may_compile,
                                         gj_checker *checker) {
     gj_tuner *tuner = gj_context_tuner(context);
-    gj_generator *generator;
     gj_rendered rendered;
     gj_binary binary;
     *checker = (gj_checker){0};
-    GJ_TRY(gj_generator_open(&context->templates, &context->device->machine, problem, &generator));
-    gemm_jit_status status = gj_generator_render_checker(generator, &rendered);
-    gj_generator_close(generator);
-    GJ_TRY(status);
-    gj_hash id = gj_exported_id(&rendered);
+    GJ_TRY(gj_context_find_helper(context, (gj_helper){gj_generator_render_checker, problem}, &rendered, &binary));
     gj_rendered_free(&rendered);
-    if (!gj_tables_find_binary(context, &id, &binary))
+    if (!binary.code)
         return gj_tuner_load_checker(tuner, problem, may_compile, checker);
-    status = gj_checker_load(context->device, tuner->keeper, &binary, checker);
+    gemm_jit_status status = gj_checker_load(context->device, tuner->keeper, &binary, checker);
     gj_binary_free(&binary);
     return status;
 }

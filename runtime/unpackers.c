@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "codegen/compiler.h"
 #include "core/problem/unpacking.h"
 #include "runtime/tables.h"
 
@@ -20,38 +19,25 @@ void gj_unpackers_destroy(gemm_jit_context *context) {
     }
 }
 
-static gemm_jit_status find_binary(gemm_jit_context *context, const gj_rendered *rendered, gj_binary *binary) {
-    gj_hash id = gj_exported_id(rendered);
-    if (gj_tables_find_binary(context, &id, binary))
-        return GEMM_JIT_OK;
-    return gj_context_find_or_compile(context, rendered,
-                                      "an unpacker for this kind of weights: export a table that has a product by "
-                                      "them, or unpack once in another mode",
-                                      binary);
-}
-
-static gemm_jit_status load_rendered(gemm_jit_context *context, const gj_rendered *rendered, gj_kernel *kernel) {
-    gj_device *device = context->device;
-    gj_binary binary;
+static gemm_jit_status load_binary(gj_device *device, const gj_binary *binary, const char *recipe, gj_kernel *kernel) {
     void *module;
-    GJ_TRY(find_binary(context, rendered, &binary));
-    gemm_jit_status status = device->backend->load(binary.code, binary.size, &module);
-    gj_binary_free(&binary);
-    GJ_TRY(status);
-    status = gj_kernel_bind(device, module, rendered->recipe, kernel);
+    GJ_TRY(device->backend->load(binary->code, binary->size, &module));
+    gemm_jit_status status = gj_kernel_bind(device, module, recipe, kernel);
     if (status)
         device->backend->unload(module);
     return status;
 }
 
 static gemm_jit_status load(gemm_jit_context *context, const gj_problem *kind, gj_kernel *kernel) {
-    gj_generator *generator;
+    static const char LACKING[] = "an unpacker for this kind of weights: export a table that has a product by them, or "
+                                  "unpack once in another mode";
     gj_rendered rendered;
-    GJ_TRY(gj_generator_open(&context->templates, &context->device->machine, kind, &generator));
-    gemm_jit_status status = gj_generator_render_unpacker(generator, &rendered);
-    gj_generator_close(generator);
+    gj_binary binary;
+    GJ_TRY(gj_context_find_helper(context, (gj_helper){gj_generator_render_unpacker, kind}, &rendered, &binary));
+    gemm_jit_status status = binary.code ? GEMM_JIT_OK : gj_context_compile_helper(context, &rendered, LACKING, &binary);
     if (!status)
-        status = load_rendered(context, &rendered, kernel);
+        status = load_binary(context->device, &binary, rendered.recipe, kernel);
+    gj_binary_free(&binary);
     gj_rendered_free(&rendered);
     return status;
 }

@@ -120,7 +120,7 @@ static gemm_jit_status describe(gpu_device *device) {
     if (major < 8)
         return GJ_FAIL(GEMM_JIT_UNSUPPORTED, "%s is sm_%d%d, and gemm-jit needs sm_80 or later", machine->name, major,
                        minor);
-    snprintf(machine->target, sizeof machine->target, "sm_%d%d%s", major, minor, major == 9 ? "a" : "");
+    gj_set_cuda_target(machine, major, minor);
     machine->sms = attribute(device, GJ_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     int64_t transfers = INT64_C(2000) * attribute(device, GJ_CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
     machine->memory_bytes_per_second =

@@ -18,9 +18,11 @@ static gemm_jit_status queue(job *j, gj_winner_row winner_row) {
 }
 
 static gemm_jit_status refresh(job *j, const gj_workload *workload, const gj_catalogue *held) {
+    const char *target = j->device.machine.target;
     for (size_t i = 0; i < held->count; i++) {
         const gj_winner_row *winner_row = &held->items[i];
-        if (!gj_workload_has_range(workload, &winner_row->problem))
+        if (!gj_target_serves(winner_row->machine.target, target) ||
+ !gj_workload_has_range(workload, &winner_row->problem))
             continue;
         bool is_fresh = winner_row->winner.recipe && !gj_stale_build(&j->builder->staleness, winner_row);
         ++*(is_fresh ? &j->counts->ready : &j->counts->built);

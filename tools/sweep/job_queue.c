@@ -18,10 +18,11 @@ static bool find_winner(const gj_job_queue *job_queue, const gj_machine *machine
     return winner.exact;
 }
 
-static bool is_tuned(const gj_job_queue *job_queue, const gj_winner_row *row) {
+// One of another target was chosen without the main loops that the device's own has.
+static bool is_tuned(const gj_job_queue *job_queue, const gj_machine *machine, const gj_winner_row *row) {
     const gj_timing *timing = &row->winner.timing;
-    return row->winner.pinned ||
-           (!timing->unsearched && timing->budget >= job_queue->budget && !gj_stale_timing(job_queue->staleness, row));
+    return row->winner.pinned || (gj_same_machine(&row->machine, machine) && !timing->unsearched &&
+                                  timing->budget >= job_queue->budget && !gj_stale_timing(job_queue->staleness, row));
 }
 
 // False if there is nothing to do.
@@ -29,10 +30,10 @@ static bool plan_job(const gj_job_queue *job_queue, const gj_machine *machine, c
                      gj_sweep_job *job) {
     gj_winner_row row;
     *job = (gj_sweep_job){.problem = problem};
-    if (!find_winner(job_queue, machine, problem, &row) || !is_tuned(job_queue, &row))
+    if (!find_winner(job_queue, machine, problem, &row) || !is_tuned(job_queue, machine, &row))
         return true;
     memcpy(job->variant.text, row.winner.variant, sizeof job->variant.text);
-    return job_queue->has_rival && !gj_store_gain(job_queue->store, machine, problem, row.winner.created) &&
+    return job_queue->has_rival && !gj_store_gain(job_queue->store, &row.machine, problem, row.winner.created) &&
            job_queue->has_rival(machine->target, problem);
 }
 
