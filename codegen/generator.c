@@ -99,7 +99,23 @@ static gemm_jit_status call_for_ranking(gj_generator *generator, const char *fun
 }
 
 gemm_jit_status gj_generator_rank(gj_generator *generator, bool refinements, gj_ranking *ranking) {
-    return call_for_ranking(generator, "rank", json_pack("[b]", refinements), ranking);
+    return gj_generator_rank_for(generator, GJ_FOR_READER, refinements, ranking);
+}
+
+gemm_jit_status gj_generator_rank_for(gj_generator *generator, gj_audience audience, bool refinements,
+                                      gj_ranking *ranking) {
+    static const char *const names[] = {
+        [GJ_FOR_READER] = "reader", [GJ_FOR_APPLICATION] = "application", [GJ_FOR_SWEEP] = "sweep"};
+    return call_for_ranking(generator, "rank", json_pack("[bs]", refinements, names[audience]), ranking);
+}
+
+gemm_jit_status gj_generator_unproven_loop(gj_generator *generator, gj_loop_name *loop) {
+    json_t *name;
+    *loop = (gj_loop_name){""};
+    GJ_TRY(gj_lua_call(generator->state, "unproven_loop", json_array(), &name));
+    bool is_read = json_is_string(name) && copy_text(loop->text, sizeof loop->text, json_string_value(name));
+    json_decref(name);
+    return is_read ? GEMM_JIT_OK : malformed("unproven_loop");
 }
 
 gemm_jit_status gj_generator_rank_general(gj_generator *generator, gj_ranking *ranking) {

@@ -52,7 +52,24 @@ void gj_generator_close(gj_generator *generator);
 // the order in which to try them. Never empty.
 gemm_jit_status gj_generator_rank(gj_generator *generator, bool refinements, gj_ranking *ranking);
 
-// Those of them that are fit to stand in for problems of any size, likeliest first. Never empty.
+// A main loop that has not run on its hardware is unproven.
+typedef enum gj_audience {
+    GJ_FOR_READER,      // all variants, as above
+    GJ_FOR_APPLICATION, // none of an unproven loop
+    GJ_FOR_SWEEP        // all, with proven and unproven loops in turns
+} gj_audience;
+
+gemm_jit_status gj_generator_rank_for(gj_generator *generator, gj_audience audience, bool refinements,
+                                      gj_ranking *ranking);
+
+typedef struct gj_loop_name {
+    char text[64];
+} gj_loop_name;
+
+// One that has a variant for the problem. Its name is empty if there is none.
+gemm_jit_status gj_generator_unproven_loop(gj_generator *generator, gj_loop_name *loop);
+
+// An application's variants that are fit to stand in for problems of any size, likeliest first. Never empty.
 gemm_jit_status gj_generator_rank_general(gj_generator *generator, gj_ranking *ranking);
 
 // What the cost model takes the machine to sustain on inputs of the problem's types.

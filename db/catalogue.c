@@ -241,7 +241,8 @@ gemm_jit_status gj_store_clear_misses(gj_store *store, gj_rival_test has_rival) 
     }
     gj_run(store, gj_statement(store,
                                "DELETE FROM misses WHERE (range_key(problem), device, sms) IN"
-                               " (SELECT problem || ' ' || m_high, device, sms FROM winners WHERE provisional <> ?"
+                               " (SELECT problem || ' ' || m_high, device, sms FROM winners"
+                               "  WHERE provisional <> ? AND (budget > 0 OR pinned)"
                                "  AND (EXISTS (" OUTCOME_OF_WINNER ") OR NOT has_rival(problem, m, target)))",
                                "i", (int64_t)GJ_UNSEARCHED));
     return unlock(store);

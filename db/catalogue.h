@@ -55,7 +55,8 @@ gemm_jit_status gj_store_prune(gj_store *store, int64_t binary_bytes);
 // Whether the target's rival has a call for the problem.
 typedef bool (*gj_rival_test)(const char *target, const gj_problem *problem);
 
-// Forgets the misses that now have a searched winner, and either its outcome against the rival or no rival.
+// Forgets the misses that now have a searched winner that no sweep need redo, and either its outcome against the rival
+// or no rival.
 gemm_jit_status gj_store_clear_misses(gj_store *store, gj_rival_test has_rival);
 
 // The one nearest in m within the winner's range. False if there is none.

@@ -12,15 +12,15 @@ static bool read_winner(gj_store *store, const gj_machine *machine, const gj_pro
 #define IS_OWN "(device = ?3 AND sms = ?4)"
     gj_targets serving = gj_serving_targets(machine->target);
     gj_lock(&store->lock);
-    sqlite3_stmt *row = gj_statement(
-        store,
-        "SELECT " GJ_WINNER_COLUMNS ", m_high = ?2 AND " IS_OWN ", sms, memory_rate, device = ?3, target"
-        " FROM winners WHERE problem = ?1 AND target IN (?6, ?7, ?8, ?9)"
-        " ORDER BY max(m_high * 1.0 / ?2, ?2 * 1.0 / m_high), " IS_OWN " DESC,"
-        "  CASE WHEN " IS_OWN " THEN NOT pinned ELSE microseconds = 0 END, abs(sms - ?4), m_high DESC,"
-        "  CASE target WHEN ?6 THEN 0 WHEN ?7 THEN 1 WHEN ?8 THEN 2 ELSE 3 END, device LIMIT 1 OFFSET ?5",
-        "titiitttt", gj_problem_format_family(problem).text, gj_range_of(problem->m).high, machine->name,
-        (int64_t)machine->sms, place, GJ_EACH_TARGET(serving));
+    sqlite3_stmt *row =
+        gj_statement(store,
+                     "SELECT " GJ_WINNER_COLUMNS ", m_high = ?2 AND " IS_OWN ", sms, memory_rate, device = ?3, target"
+                     " FROM winners WHERE problem = ?1 AND target IN (?6, ?7, ?8, ?9)"
+                     " ORDER BY max(m_high * 1.0 / ?2, ?2 * 1.0 / m_high), " IS_OWN " DESC,"
+                     "  CASE WHEN " IS_OWN " THEN NOT pinned ELSE microseconds = 0 END, abs(sms - ?4), m_high DESC,"
+                     "  CASE target WHEN ?6 THEN 0 WHEN ?7 THEN 1 WHEN ?8 THEN 2 ELSE 3 END, device LIMIT 1 OFFSET ?5",
+                     "titiitttt", gj_problem_format_family(problem).text, gj_range_of(problem->m).high, machine->name,
+                     (int64_t)machine->sms, place, GJ_EACH_TARGET(serving));
     bool found = gj_next_row(row);
     if (found) {
         *sound = gj_read_winner(row, winner);

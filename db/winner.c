@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/recipe/recipe.h"
+
 // A binary is only as sound as the recipe that launches it.
 gj_hash gj_kernel_hash(const gj_hash *binary, const char *recipe) {
     gj_hash sum = *binary;
@@ -15,6 +17,10 @@ gj_hash gj_winner_checksum(const gj_winner *winner) {
 
 bool gj_winner_is_verified(const gj_winner *winner) {
     return strcmp(gj_winner_checksum(winner).text, winner->timing.kernel.text) == 0;
+}
+
+bool gj_winner_is_unproven(const gj_winner *winner) {
+    return winner->recipe && gj_recipe_is_unproven(winner->recipe);
 }
 
 gj_winner_row gj_visited_row(const gj_machine *machine, const gj_problem *problem, const gj_winner *winner) {

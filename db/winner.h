@@ -40,7 +40,7 @@ typedef struct gj_winner {
     bool exact; // it is this device's, for this range of m
     bool is_of_this_device;
     char target[32]; // which may be another that serves the machine
-    int sms; // of its own device
+    int sms;         // of its own device
     int64_t memory_bytes_per_second;
     int64_t created; // when it first had this kernel, in seconds since 1970; 0 in a table
 
@@ -65,3 +65,6 @@ gj_hash gj_winner_checksum(const gj_winner *winner);
 
 // Whether what is built is the very kernel that was verified.
 bool gj_winner_is_verified(const gj_winner *winner);
+
+// Whether it is built, and from an unproven main loop.
+bool gj_winner_is_unproven(const gj_winner *winner);

@@ -77,8 +77,9 @@ static gemm_jit_status make_kernel(gemm_jit_context *context, gj_dispatch_entry 
         return afresh ? GEMM_JIT_OUT_OF_MEMORY : use_loaded_binary(context, entry, in_capture, made);
     if (may_search(context, request))
         return tune(context, entry, request, made);
-    return gj_make_own(context, entry, (gj_search_request){.unverified = in_capture, .variant = context->variant},
-                       made);
+    gj_search_request first_right = {
+        .unverified = in_capture, .variant = context->variant, .risks_unproven = context->variant != NULL};
+    return gj_make_own(context, entry, first_right, made);
 }
 
 static gemm_jit_status find_nearest(gemm_jit_context *context, gj_dispatch_entry *entry, gj_wanted wanted,

@@ -71,6 +71,7 @@ static gemm_jit_status load_choice(gemm_jit_context *context, const gj_problem *
     (*made)->microseconds = choice->timing.microseconds;
     (*made)->provisional = choice->timing.provisional;
     (*made)->gain = choice->gain;
+    (*made)->awaits_sweep = choice->awaits_sweep;
     return GEMM_JIT_OK;
 }
 
@@ -115,7 +116,7 @@ gemm_jit_status gj_make_own(gemm_jit_context *context, gj_dispatch_entry *entry,
                             gj_selection **made) {
     gj_problem problem = gj_entry_problem(entry);
     GJ_TRY(gj_make_selection(context, &problem, entry, request, made));
-    if ((*made)->origin == GEMM_JIT_ORIGIN_PREDICTED && !entry->demand.is_typical)
+    if (((*made)->origin == GEMM_JIT_ORIGIN_PREDICTED || (*made)->awaits_sweep) && !entry->demand.is_typical)
         gj_record_miss(context, entry);
     if (request.races && (*made)->microseconds && !(*made)->gain)
         atomic_store(&entry->has_no_rival, true);
@@ -128,7 +129,8 @@ gemm_jit_status gj_race(gemm_jit_context *context, gj_dispatch_entry *entry, con
         return gj_make_own(context, entry, (gj_search_request){.races = true}, raced);
     gj_choice choice;
     gj_problem problem = gj_entry_problem(entry);
-    GJ_TRY(choose(context, &problem, (gj_search_request){.variant = own->variant.text, .races = true}, &choice));
+    gj_search_request request = {.variant = own->variant.text, .races = true, .proven = &own->kernel_hash};
+    GJ_TRY(choose(context, &problem, request, &choice));
     free_choice(&choice);
     *raced = gj_selections_copy(&context->selections, own);
     if (!*raced)
@@ -156,7 +158,7 @@ gj_selection *gj_rebuild_winner(gemm_jit_context *context, const gj_dispatch_ent
     gj_store_visit_winners(context->store, machine, &problem, copy_unbuilt, &winner);
     if (!winner.exact)
         return NULL;
-    gj_search_request request = {.unverified = in_capture, .variant = winner.variant};
+    gj_search_request request = {.unverified = in_capture, .variant = winner.variant, .proven = &winner.timing.kernel};
     gj_winner_row row = gj_visited_row(machine, &problem, &winner); // staleness is judged at the winner's own m
     if (choose(context, &row.problem, request, &choice)) {
         GJ_WARN(&gj_context_tuner(context)->log, "a stored winner cannot be built: %s", gemm_jit_last_error());

@@ -8,7 +8,7 @@
 gemm_jit_status gj_make_selection(gemm_jit_context *context, const gj_problem *problem, const gj_dispatch_entry *owner,
                                   gj_search_request request, gj_selection **made);
 
-// The same for an entry's own problem. One that is not tuned is recorded as a miss.
+// The same for an entry's own problem. One that is not tuned, or awaits a sweep, is recorded as a miss.
 gemm_jit_status gj_make_own(gemm_jit_context *context, gj_dispatch_entry *entry, gj_search_request request,
                             gj_selection **made);
 

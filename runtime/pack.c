@@ -22,7 +22,8 @@ static gemm_jit_status find_or_compile(gemm_jit_context *context, gj_binary *bin
     static const char LACKING[] = "a packer: export a table that has packed weights, or pack once in another mode";
     gj_rendered rendered;
     GJ_TRY(gj_context_find_helper(context, (gj_helper){gj_generator_render_packer, NULL}, &rendered, binary));
-    gemm_jit_status status = binary->code ? GEMM_JIT_OK : gj_context_compile_helper(context, &rendered, LACKING, binary);
+    gemm_jit_status status =
+        binary->code ? GEMM_JIT_OK : gj_context_compile_helper(context, &rendered, LACKING, binary);
     gj_rendered_free(&rendered);
     return status;
 }

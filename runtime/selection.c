@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "db/winner.h"
 #include "tuner/relay.h"
 
 const gj_selection gj_no_kernel;
@@ -72,6 +73,7 @@ gemm_jit_status gj_selections_load(gj_selections *selections, gj_device *device,
     if (!selection)
         return GJ_FAIL_MEMORY();
     selection->problem = *source.problem;
+    selection->kernel_hash = gj_kernel_hash(&source.binary->id, source.recipe);
     snprintf(selection->variant.text, sizeof selection->variant.text, "%s", source.variant);
     gemm_jit_status status = gj_on_device(device, NULL, load, &(loading){selections, device, source, selection});
     if (status)

@@ -19,6 +19,7 @@ typedef struct gj_selection {
     gj_problem problem; // that it was made for
     gj_variant variant;
     gj_kernel kernel;
+    gj_hash kernel_hash;
     bool needs_memory;
 
     // These are set before any call is given it.
@@ -27,6 +28,7 @@ typedef struct gj_selection {
     double microseconds;
     double gain; // the vendor's time over its own; 0 if they have not been compared
     bool provisional, unsearched;
+    bool awaits_sweep;      // the tuner chose it, and left an unproven main loop out
     bool capture_only;      // not verified, so a call outside a capture looks for better
     _Atomic gj_trust trust; // set last
 } gj_selection;
@@ -57,10 +59,12 @@ typedef struct gj_kernel_source {
 gemm_jit_status gj_selections_load(gj_selections *selections, gj_device *device, gj_kernel_source source,
                                    gj_selection **loaded);
 
+// An unproven main loop may hang on sizes other than those that it was verified on, so it stands in for nothing.
 static inline void gj_selection_finish(gj_selection *selection, bool is_verified) {
-    atomic_store(&selection->trust, is_verified               ? GJ_TRUSTED
-                                    : selection->capture_only ? GJ_TRUSTED_IN_CAPTURES
-                                                              : GJ_UNTRUSTED);
+    atomic_store(&selection->trust, selection->kernel.recipe.is_unproven ? GJ_UNTRUSTED
+                                    : is_verified                        ? GJ_TRUSTED
+                                    : selection->capture_only            ? GJ_TRUSTED_IN_CAPTURES
+                                                                         : GJ_UNTRUSTED);
 }
 
 // For the caller to change. NULL if memory is out.

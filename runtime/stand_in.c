@@ -91,8 +91,7 @@ static gj_selection *load_exported(gemm_jit_context *context, const char *target
     gj_rendered rendered;
     gj_binary binary;
     gj_selection *selection = NULL;
-    if (!gj_tables_visit(context, is_any, NULL) ||
-        gj_render_stand_in(&context->templates, target, general, &rendered))
+    if (!gj_tables_visit(context, is_any, NULL) || gj_render_stand_in(&context->templates, target, general, &rendered))
         return NULL;
     gj_hash id = gj_exported_stand_in_id(&rendered);
     if (gj_tables_find_binary(context, &id, &binary)) {

@@ -15,6 +15,7 @@ typedef struct lookup {
     gj_problem visited; // that, or the same with no limit on workspace
     gj_wanted wanted;
     bool any_range;
+    bool is_for_others; // the kernel will serve problems other than the one whose winner it is
     gj_store *store;
     gj_selection *selection;
     bool is_verified;
@@ -85,6 +86,14 @@ static bool is_wanted(const lookup *l, const gj_winner *winner) {
            (!l->wanted.only_verified || (gj_winner_is_verified(winner) && winner->is_of_this_device));
 }
 
+// An unproven main loop runs only as a sweep has run it: the same build, problem, range of m and model of device.
+static bool is_safe(const lookup *l, const gj_winner *winner) {
+    if (!gj_winner_is_unproven(winner))
+        return true;
+    return winner->exact && gj_winner_is_verified(winner) && !l->is_for_others &&
+           !gj_store_knows_fault(l->context->store, &l->context->device->machine, &l->visited, &winner->timing.kernel);
+}
+
 // A table's winner may have been timed against the rival where it was made, or here.
 static double stored_gain(const lookup *l, const gj_winner *winner) {
     gj_machine machine = gj_machine_with_target(&l->context->device->machine, winner->target);
@@ -116,7 +125,7 @@ static bool try_winner(void *user, const gj_winner *winner) {
     if (!winner->exact && !l->any_range)
         return true;
     gj_binary binary;
-    if (!is_wanted(l, winner) || !is_current(l, winner) || !fits_workspace(l, winner->recipe) ||
+    if (!is_wanted(l, winner) || !is_current(l, winner) || !is_safe(l, winner) || !fits_workspace(l, winner->recipe) ||
         !gj_store_find_binary(l->store, &winner->binary, &binary))
         return false;
     gemm_jit_status status = load(l, winner, &binary);
@@ -161,7 +170,10 @@ static bool look_everywhere(lookup *l, int flips) {
 
 gj_selection *gj_find_stored(gemm_jit_context *context, const gj_dispatch_entry *entry, gj_wanted wanted) {
     gj_problem problem = gj_entry_problem(entry);
-    lookup l = {.context = context, .problem = &problem, .wanted = wanted};
+    lookup l = {.context = context,
+                .problem = &problem,
+                .wanted = wanted,
+                .is_for_others = wanted.any_valid || entry->demand.is_typical};
     if (!wanted.any_valid)
         atomic_fetch_add(&context->database_hits, look_everywhere(&l, 0));
     // The right range of m matters more than the right flags.

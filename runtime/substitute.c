@@ -54,7 +54,8 @@ gemm_jit_status gj_find_substitute(gemm_jit_context *context, const gj_problem *
     survey s = {.problem = problem};
     pthread_mutex_lock(&context->selections.lock);
     for (const gj_selection *each = atomic_load(&context->selections.newest); each; each = each->next)
-        note_selection(&s, each);
+        if (!each->kernel.recipe.is_unproven)
+            note_selection(&s, each);
     pthread_mutex_unlock(&context->selections.lock);
     option best = {NULL, INFINITY};
     for (size_t i = 0; i < s.count; i++)

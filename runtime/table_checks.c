@@ -33,6 +33,10 @@ gemm_jit_status gj_check_table_winner(gj_staleness *staleness, const gj_winner_r
     const char *fault = fault_of_first_release(&row->machine, &row->problem);
     if (fault && gj_recipe_parse(row->winner.recipe, &recipe) == GEMM_JIT_OK && recipe.version == 1)
         return GJ_FAIL(GEMM_JIT_NOT_TUNED, "it is from gemm-jit 0.1.0, and %s; " GJ_HOW_TO_REBUILD_A_TABLE, fault);
+    if (gj_winner_is_unproven(&row->winner) && !gj_winner_is_verified(&row->winner))
+        return GJ_FAIL(GEMM_JIT_NOT_TUNED,
+                       "its main loop is unproven, and it is not the build that a sweep has verified; "
+                       "sweep and export again");
     // A table outlives its release's templates, so other code alone is no reason to refuse it.
     if (staleness->templates->overlaid && gj_stale_build(staleness, row) == GJ_OTHER_CODE &&
         gj_overlay_changes_variant(staleness, row))
@@ -45,8 +49,8 @@ gemm_jit_status gj_check_table_winner(gj_staleness *staleness, const gj_winner_r
 static gj_hash packer_id(const gj_template_set *templates, const gj_machine *machine) {
     gj_generator *generator = NULL;
     gj_rendered rendered = {0};
-    bool is_rendered = !gj_generator_open_for_any(templates, machine, &generator) &&
-                       !gj_generator_render_packer(generator, &rendered);
+    bool is_rendered =
+        !gj_generator_open_for_any(templates, machine, &generator) && !gj_generator_render_packer(generator, &rendered);
     gj_hash id = is_rendered ? gj_exported_id(&rendered) : (gj_hash){""};
     gj_rendered_free(&rendered);
     gj_generator_close(generator);

@@ -34,7 +34,8 @@ static gemm_jit_status load(gemm_jit_context *context, const gj_problem *kind, g
     gj_rendered rendered;
     gj_binary binary;
     GJ_TRY(gj_context_find_helper(context, (gj_helper){gj_generator_render_unpacker, kind}, &rendered, &binary));
-    gemm_jit_status status = binary.code ? GEMM_JIT_OK : gj_context_compile_helper(context, &rendered, LACKING, &binary);
+    gemm_jit_status status =
+        binary.code ? GEMM_JIT_OK : gj_context_compile_helper(context, &rendered, LACKING, &binary);
     if (!status)
         status = load_binary(context->device, &binary, rendered.recipe, kernel);
     gj_binary_free(&binary);

@@ -17,7 +17,8 @@ source scripts/anonymise.sh
 
 SKIPPED=77
 # Rough seconds on 16 cores, for the estimate.
-TEST_SECONDS=45 SANITIZER_SECONDS=300 PROBLEM_SECONDS=6
+TEST_SECONDS=45 SANITIZER_SECONDS=300 PROBLEM_SECONDS=6 UNPROVEN_SECONDS=300
+RUN_LIMIT=60 # seconds for one variant of an unproven main loop, with its compiling
 
 report=$origin/gpu-report.txt only=. time_limit=1800 budget=3 suite=$PWD/tools/benchmarks/suite.csv tests=''
 
@@ -93,12 +94,37 @@ add_sanitizers() {
     done
 }
 
+# sweep_suite GEMM_JIT LOOP SWEEP_ARGUMENT...: fails if any candidate crashes, hangs or is wrong.
+sweep_suite() {
+    local output status=0 wins rejections
+    output=$("$1" sweep "${@:3}" 2>&1) || status=$?
+    wins=$(grep -Ec "^(final|provisional) .*: $2," <<<"$output")
+    rejections=$(grep -E 'rejected .*: it (crashed|faulted|hung|gives a wrong)' <<<"$output")
+    echo "$2: won $wins problems; $(grep -c "rejected $2," <<<"$rejections") candidates crashed, hung or were wrong"
+    grep -Ev '^[0-9]+ of [0-9]+ done|result before$' <<<"$output"
+    [[ $status == 0 && -z $rejections ]]
+}
+export -f sweep_suite
+
+# Applications run an unproven main loop only as a sweep's winner, so the sweep fills the suite's database.
+add_unproven() {
+    local loop
+    loop=$(info_line "$folder" "$backend:0_advice" | sed -n 's/.* the \([^ ]*\) main loop .*/\1/p')
+    [[ -n $loop ]] || return 0
+    add_step "$loop/variants" $UNPROVEN_SECONDS bash -c '"$@" <tests/gpu/unproven_problems.txt' - \
+        scripts/try-loop.sh "$folder/gemm-jit" "$loop" $RUN_LIMIT
+    add_step "$loop/sweep" $((($(wc -l <"$suite") - 1) * (PROBLEM_SECONDS + 10#${budget%.*}))) \
+        bash -c 'sweep_suite "$@"' - "$folder/gemm-jit" "$loop" "$suite" --constant b --device 0 \
+        --db "$scratch/suite.db" --budget "$budget" --deadline $(((time_limit * 9 + 9) / 10))
+}
+
 add_steps() {
     local test name
     for test in "$tests"/gpu_*_test; do
         name=${test##*/gpu_}
         add_step "gpu/${name%_test}" $TEST_SECONDS "$test"
     done
+    add_unproven
     add_benchmarks suite "$suite"
     [[ $target != sm_90a ]] ||
         add_benchmarks as-sm_80 tools/benchmarks/mma-sync-h100.csv "GEMM_JIT_TEMPLATES=$PWD/tools/benchmarks/as-sm_80"

@@ -32,9 +32,16 @@ function M.open(problem, machine)
 end
 
 ---@param refinements boolean
+---@param audience Audience
 ---@return Ranked[]
-function M.rank(refinements)
-    return space.rank(job, refinements)
+function M.rank(refinements, audience)
+    return space.rank(job, refinements, audience)
+end
+
+---@return string name "" if there is none
+function M.unproven_loop()
+    local loop = space.unproven_loop(job)
+    return loop and loop.name or ""
 end
 
 ---@return Ranked[]
@@ -70,7 +77,7 @@ end
 ---@param text? string default: the model's first choice
 ---@return table
 function M.render(text)
-    local variant = space.resolve(job, text or space.rank(job, false)[1].text)
+    local variant = space.resolve(job, text or space.rank(job, false, "reader")[1].text)
     local seen = variants.job_of(variant.loop, job)
     local plan = variant.loop.plan(variant, seen)
     local recipe = variant.loop.recipe(plan)
@@ -78,6 +85,7 @@ function M.render(text)
     local result = to_compile(source, variant)
     result.variant = variants.format(variant)
     result.recipe = recipe:export()
+    result.recipe.unproven = variant.loop.unproven or nil
     return result
 end
 

@@ -43,9 +43,12 @@ foreach(target multi_device_group_test multi_device_links_test) # see support/fa
     target_link_options(${target} PRIVATE LINKER:--wrap=gj_backend_choose)
 endforeach()
 set_target_properties(background_declining_test background_threads_test PROPERTIES ENABLE_EXPORTS ON) # their BLAS
-add_dependencies(runtime_process_test gemm_jit gemm-jit)
-target_compile_definitions(runtime_process_test PRIVATE LIBRARY="$<TARGET_FILE:gemm_jit>"
-                                                        COMMAND="$<TARGET_FILE:gemm-jit>")
+foreach(target runtime_process_test sweep_unproven_test device_blackwell_test)
+    add_dependencies(${target} gemm-jit)
+    target_compile_definitions(${target} PRIVATE COMMAND="$<TARGET_FILE:gemm-jit>")
+endforeach()
+add_dependencies(runtime_process_test gemm_jit)
+target_compile_definitions(runtime_process_test PRIVATE LIBRARY="$<TARGET_FILE:gemm_jit>")
 target_sources(runtime_alloc_failure_test PRIVATE runtime/alloc_failure.c)
 foreach(function malloc calloc realloc aligned_alloc strdup strndup fopen pthread_create luaL_newstate)
     target_link_options(runtime_alloc_failure_test PRIVATE LINKER:--wrap=${function})

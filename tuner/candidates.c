@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "codegen/compiler.h"
 #include "core/problem/problem_text.h"
 #include "core/util/array.h"
 #include "tuner/relay.h"
@@ -61,18 +62,36 @@ static gj_candidate *add_candidate(gj_candidates *candidates) {
     return candidate;
 }
 
+static gemm_jit_status check_proof(const gj_candidates *candidates, const gj_rendered *rendered) {
+    gj_hash binary;
+    GJ_TRY(gj_binary_id(rendered, &binary));
+    gj_hash kernel = gj_kernel_hash(&binary, rendered->recipe);
+    if (gj_hash_equal(&kernel, &candidates->proven))
+        return GEMM_JIT_OK;
+    return GJ_FAIL(GEMM_JIT_NOT_TUNED,
+                   "%s is of an unproven main loop, and no sweep has verified this build of it here",
+                   rendered->variant.text);
+}
+
 gemm_jit_status gj_candidates_add(gj_candidates *candidates, const char *variant, bool may_compile) {
     gj_rendered rendered;
-    gj_build *build;
+    gj_build *build = NULL;
     GJ_TRY(gj_generator_render(candidates->generator, variant, &rendered));
-    gemm_jit_status status = gj_builds_request(&candidates->builds, &rendered, may_compile, &build);
+    bool is_unproven = rendered.recipe && gj_recipe_is_unproven(rendered.recipe);
+    gemm_jit_status status =
+        is_unproven && !candidates->risks_unproven ? check_proof(candidates, &rendered) : GEMM_JIT_OK;
+    if (!status)
+        status = gj_builds_request(&candidates->builds, &rendered, may_compile, &build);
     gj_candidate *candidate = !status && rendered.recipe ? add_candidate(candidates) : NULL;
     if (!candidate) {
         gj_rendered_free(&rendered);
         return status ? status : GJ_FAIL_MEMORY();
     }
-    *candidate =
-        (gj_candidate){.owner = candidates, .variant = rendered.variant, .recipe = rendered.recipe, .build = build};
+    *candidate = (gj_candidate){.owner = candidates,
+                                .variant = rendered.variant,
+                                .recipe = rendered.recipe,
+                                .build = build,
+                                .is_unproven = is_unproven};
     memcpy(candidate->compiler, rendered.compiler, sizeof candidate->compiler);
     if (build)
         candidate->kernel_hash = gj_kernel_hash(&build->binary.id, candidate->recipe);

@@ -23,6 +23,7 @@ typedef struct gj_candidate {
     char fault[200];
     double microseconds; // 0 until it is timed
     double score;        // the same, scaled to the clock speed of the latest round
+    bool is_unproven;    // its main loop
     bool explored;       // its neighbours have been queued
 } gj_candidate;
 
@@ -37,6 +38,8 @@ typedef struct gj_candidates {
     bool verifies, timed;
     bool must_verify; // a want of memory fails the search, where it would otherwise end the verifying
     bool checks_are_ready;
+    bool risks_unproven;
+    gj_hash proven;       // without that, the only kernel of an unproven main loop that may be added
     gj_candidate **items; // in the order added
     size_t count;
     size_t prepared, timed_count; // how many of them have been
@@ -54,6 +57,7 @@ void gj_candidates_close(gj_candidates *candidates);
 gj_candidate *gj_candidates_find(const gj_candidates *candidates, const char *variant);
 
 // Renders it and queues its binary. Without `may_compile`, it is dropped unless its binary is at hand.
+// Every kernel that the tuner runs comes through here, so this is what refuses those of unproven main loops.
 gemm_jit_status gj_candidates_add(gj_candidates *candidates, const char *variant, bool may_compile);
 
 // Compiles, loads and verifies those added since the last time. If memory is too short to verify at all, the

@@ -31,7 +31,7 @@ static gemm_jit_status compile_ahead(gj_candidates *candidates, size_t most) {
     const gj_tuner *tuner = candidates->tuner;
     gj_ranking ranking;
     guess g = {.candidates = candidates};
-    GJ_TRY(gj_generator_rank(candidates->generator, false, &ranking));
+    GJ_TRY(gj_generator_rank_for(candidates->generator, GJ_FOR_SWEEP, false, &ranking));
     gj_store_visit_winners(tuner->store, &tuner->device->machine, &candidates->problem, add_guess, &g);
     gemm_jit_status status = add_some(candidates, ranking, most > MOST_RANKED ? most : MOST_RANKED, most);
     gemm_jit_status of_neighbours = add_some(candidates, g.neighbours, MOST_NEIGHBOURS, most);
@@ -44,6 +44,7 @@ static gemm_jit_status compile_ahead(gj_candidates *candidates, size_t most) {
 gemm_jit_status gj_tuner_precompile(gj_tuner *tuner, const gj_problem *problem, size_t most) {
     gj_candidates candidates;
     gemm_jit_status status = gj_candidates_open(tuner, problem, true, false, &candidates);
+    candidates.risks_unproven = true; // as nothing runs
     if (!status)
         status = compile_ahead(&candidates, most);
     gj_candidates_close(&candidates);

@@ -42,8 +42,13 @@ typedef struct search {
     double start;
     double seconds_each; // to verify and time one candidate
     size_t guesses;
-    bool was_stopped;
+    bool was_stopped, awaits_sweep;
 } search;
+
+static gemm_jit_status rank(search *s, bool refinements) {
+    gj_audience audience = s->request.risks_unproven ? GJ_FOR_SWEEP : GJ_FOR_APPLICATION;
+    return gj_generator_rank_for(s->candidates.generator, audience, refinements, &s->ranked.ranking);
+}
 
 // A stale winner, or that of another device or a nearby m, is a good first guess.
 static bool add_guess(void *user, const gj_winner *winner) {
@@ -70,7 +75,7 @@ static gemm_jit_status next_neighbour(search *s, bool round_begins, const gj_ran
     size_t count = gj_candidates_best(&s->candidates, leaders, LEADERS);
     *item = round_begins ? NULL : next_untried(s, &s->neighbours);
     for (size_t i = 0; i < count && !*item; i++) {
-        if (leaders[i]->explored)
+        if (leaders[i]->explored || (leaders[i]->is_unproven && !s->request.risks_unproven))
             continue;
         free(s->neighbours.ranking.items);
         s->neighbours.next = 0;
@@ -191,7 +196,7 @@ static gemm_jit_status run_every_variant(search *s) {
     queue *q = &s->ranked;
     free(q->ranking.items);
     q->next = 0;
-    GJ_TRY(gj_generator_rank(candidates->generator, true, &q->ranking));
+    GJ_TRY(rank(s, true));
     double best_on_record = gj_store_time_of(tuner->store, &tuner->device->machine, &candidates->problem, NULL);
     while (q->next < q->ranking.count && !is_stopped(s)) {
         save(candidates, (gj_findings){0}, true);
@@ -211,11 +216,14 @@ static gemm_jit_status take_first_right(search *s, gj_final *final) {
     gj_candidates *candidates = &s->candidates;
     if (s->request.variant) {
         GJ_TRY(gj_candidates_add(candidates, s->request.variant, true));
+        if (candidates->items[0]->is_unproven && s->request.risks_unproven && !candidates->tuner->watch)
+            GJ_WARN(&candidates->tuner->log, "%s is of an unproven main loop, and may hang or crash this process",
+                    candidates->items[0]->variant.text);
         GJ_TRY(gj_candidates_prepare(candidates));
     } else if (s->request.general) {
         GJ_TRY(gj_generator_rank_general(candidates->generator, &s->ranked.ranking));
     } else {
-        GJ_TRY(gj_generator_rank(candidates->generator, false, &s->ranked.ranking));
+        GJ_TRY(rank(s, false));
     }
     GJ_TRY(find_any(s, &final->winner));
     if (!candidates->timed)
@@ -226,7 +234,7 @@ static gemm_jit_status take_first_right(search *s, gj_final *final) {
 
 static gemm_jit_status run_search(search *s, gj_final *final) {
     gj_candidates *candidates = &s->candidates;
-    GJ_TRY(gj_generator_rank(candidates->generator, false, &s->ranked.ranking));
+    GJ_TRY(rank(s, false));
     candidates->first_choice = s->ranked.ranking.items[0].variant;
     gemm_jit_status status = run_rounds(s);
     if (!status && candidates->timed && s->request.exhaustive)
@@ -263,7 +271,7 @@ static gj_timing timing_of(const search *s, const gj_candidate *best, gj_conditi
     bool is_full = timing.budget >= (gj_in_background() ? FULL_SWEEP_BUDGET : FULL_BUDGET);
     bool counts = s->request.in_sweep ? conditions != GJ_BUSY : conditions == GJ_STEADY && is_full;
     timing.unsearched = s->request.budget == 0 && !s->request.variant;
-    timing.budget = counts ? timing.budget : 0;
+    timing.budget = counts && !s->awaits_sweep ? timing.budget : 0;
     timing.provisional = timing.budget < FULL_SWEEP_BUDGET;
     return timing;
 }
@@ -278,7 +286,8 @@ static void conclude(search *s, const gj_final *final, gj_choice *choice) {
                           .timing = timing_of(s, best, final->conditions),
                           .gain = final->gain,
                           .is_verified = candidates->verifies,
-                          .device_was_busy = final->conditions == GJ_BUSY};
+                          .device_was_busy = final->conditions == GJ_BUSY,
+                          .awaits_sweep = s->awaits_sweep};
     gj_winner winner = {.m = candidates->problem.m, .timing = choice->timing};
     memcpy(winner.variant, best->variant.text, sizeof winner.variant);
     bool storable = winner.timing.microseconds && !s->request.variant &&
@@ -297,6 +306,27 @@ static void conclude(search *s, const gj_final *final, gj_choice *choice) {
     best->build->binary.code = NULL;
 }
 
+static bool copy_timed_kernel(void *user, const gj_winner *winner) {
+    if (winner->exact)
+        *(gj_hash *)user = winner->timing.kernel;
+    return true;
+}
+
+// Only a sweep times a kernel of an unproven main loop for the first time, so the winner's has been through one.
+static gemm_jit_status withhold_unproven(search *s) {
+    gj_candidates *candidates = &s->candidates;
+    const gj_tuner *tuner = candidates->tuner;
+    gj_loop_name loop;
+    GJ_TRY(gj_generator_unproven_loop(candidates->generator, &loop));
+    s->awaits_sweep = *loop.text && !s->request.variant;
+    if (s->request.proven)
+        candidates->proven = *s->request.proven;
+    else if (*loop.text)
+        gj_store_visit_winners(tuner->store, &tuner->device->machine, &candidates->problem, copy_timed_kernel,
+                               &candidates->proven);
+    return GEMM_JIT_OK;
+}
+
 gemm_jit_status gj_tuner_choose(gj_tuner *tuner, const gj_problem *problem, gj_search_request request,
                                 gj_choice *choice) {
     search *s = calloc(1, sizeof *s);
@@ -309,6 +339,9 @@ gemm_jit_status gj_tuner_choose(gj_tuner *tuner, const gj_problem *problem, gj_s
     gemm_jit_status status =
         gj_candidates_open(tuner, problem, !request.unverified, request.budget > 0 || s->request.races, &s->candidates);
     s->candidates.must_verify = request.must_verify;
+    s->candidates.risks_unproven = request.risks_unproven;
+    if (!status && !request.risks_unproven)
+        status = withhold_unproven(s);
     if (!status)
         status = request.budget > 0 && !request.variant ? run_search(s, &final) : take_first_right(s, &final);
     char message[GJ_MESSAGE_SIZE];

@@ -16,6 +16,11 @@ typedef struct gj_search_request {
     // Time the vendor's library too, and store the outcome. With no budget and no variant, the kernel is then stored as
     // an unsearched winner.
     bool races;
+
+    // A kernel of an unproven main loop runs only if it is the one that a sweep has verified, or with the first of
+    // these.
+    bool risks_unproven;   // the process may be lost: it is a sweep's worker, or the user has named the variant
+    const gj_hash *proven; // NULL: the kernel that the store's winner was timed with
 } gj_search_request;
 
 // The caller frees `recipe` and the binary.
@@ -26,13 +31,14 @@ typedef struct gj_choice {
     gj_timing timing;
     double gain; // the vendor's time over the kernel's; 0 if it was not timed
     bool is_verified, device_was_busy;
+    bool awaits_sweep; // an unproven main loop was left out
 } gj_choice;
 
 // A failure leaves the store as it was, but for kernels found to be wrong.
 gemm_jit_status gj_tuner_choose(gj_tuner *tuner, const gj_problem *problem, gj_search_request request,
                                 gj_choice *choice);
 
-// Compiles and stores what a search would try early, up to `most` new binaries. It needs only the device's machine, and
+// Compiles and stores what a sweep would try early, up to `most` new binaries. It needs only the device's machine, and
 // may run beside a search.
 gemm_jit_status gj_tuner_precompile(gj_tuner *tuner, const gj_problem *problem, size_t most);
 

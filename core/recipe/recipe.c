@@ -107,6 +107,10 @@ static gemm_jit_status read_list(reader *r, json_t *root, const char *name, size
     return GEMM_JIT_OK;
 }
 
+static bool says_unproven(const json_t *root) {
+    return json_is_true(json_object_get(root, "unproven"));
+}
+
 static gemm_jit_status read_recipe(reader *r, json_t *root) {
     int version;
     const char *scratch_bytes, *counter_count;
@@ -114,6 +118,7 @@ static gemm_jit_status read_recipe(reader *r, json_t *root) {
     if (version < 1 || version > GJ_RECIPE_VERSION)
         return MALFORMED("its version is %d, and this library reads those up to %d", version, GJ_RECIPE_VERSION);
     r->recipe->version = version;
+    r->recipe->is_unproven = says_unproven(root);
     GJ_TRY(UNPACK(r, root, "{s:s, s:s *}", "scratch_bytes", &scratch_bytes, "counter_count", &counter_count));
     for (int i = 0; i < GJ_INPUT_COUNT; i++)
         gj_program_add_input(&r->writer, input_names[i]);
@@ -138,4 +143,13 @@ gemm_jit_status gj_recipe_parse(const char *json, gj_recipe *recipe) {
     if (lacked_memory)
         return GJ_FAIL_MEMORY();
     return status ? GJ_FAIL(status, "bad launch recipe: %s", gemm_jit_last_error()) : GEMM_JIT_OK;
+}
+
+bool gj_recipe_is_unproven(const char *json) {
+    if (!strstr(json, "unproven"))
+        return false;
+    json_t *root = json_loads(json, 0, NULL);
+    bool is_unproven = !root || says_unproven(root);
+    json_decref(root);
+    return is_unproven;
 }

@@ -63,6 +63,7 @@ typedef struct gj_recipe_kernel {
 // Every kernel takes one struct: the tensor maps, then the arguments, each at its natural alignment.
 typedef struct gj_recipe {
     int version;
+    bool is_unproven; // its main loop is, so the kernel may hang or fault wherever no sweep has verified it
     gj_program program;
     gj_recipe_kernel kernels[GJ_MAX_KERNELS];
     gj_recipe_map maps[GJ_MAX_MAPS];
@@ -73,3 +74,6 @@ typedef struct gj_recipe {
 } gj_recipe;
 
 gemm_jit_status gj_recipe_parse(const char *json, gj_recipe *recipe);
+
+// Quick where it is false.
+bool gj_recipe_is_unproven(const char *json);

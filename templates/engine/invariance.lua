@@ -4,6 +4,7 @@ local variants = require("engine.variant")
 
 local M = {}
 
+--- Never an unproven one, which would serve only the ranges of m that have been swept.
 ---@param job Job
 ---@param scheduler Scheduler
 ---@return Loop?
@@ -11,7 +12,7 @@ local function invariant_loop(job, scheduler)
     local best
     for _, loop in ipairs(parts("loops")) do
         local is_higher = (loop.invariant_rank or 0) > (best and best.invariant_rank or 0)
-        if is_higher and not loop.refuse(variants.job_of(loop, job), scheduler) then
+        if is_higher and not loop.unproven and not loop.refuse(variants.job_of(loop, job), scheduler) then
             best = loop
         end
     end

@@ -5,12 +5,14 @@ local guesses = require("engine.guesses")
 local invariance = require("engine.invariance")
 local parts = require("engine.parts")
 local refuse = require("lib.refuse")
+local unproven = require("engine.unproven")
 local util = require("lib.util")
 local variants = require("engine.variant")
 
 ---@class Ranked
 ---@field text string
 ---@field microseconds number
+---@field unproven boolean its main loop is
 
 ---@class Walk
 ---@field job Job its two functions get this as the variant's main loop sees it
@@ -120,6 +122,7 @@ local function entry_for(job, variant, order)
     return {
         text = variants.format(variant),
         microseconds = microseconds,
+        unproven = variant.loop.unproven or false,
         priority = microseconds,
         order = order,
         least_compiler = compiler.least_version(seen, variant),
@@ -190,14 +193,16 @@ end
 --- Puts a shipped winner first, or the nearest thing to it that the job's epilogue and flags allow.
 ---@param ranking table[]
 ---@param job Job
+---@param loops Loop[] that may be ranked
 ---@return Ranked[]
-local function led_by_guess(ranking, job)
+local function led_by_guess(ranking, job, loops)
     local text = guesses.winner_for(job)
     if not text then
         return ranking
     end
     local loop, schedulers, near = variants.parse(text)
-    local guess = first_like(job, loop, schedulers, near, { swap = near.swap, tile = near.tile }, false)
+    local given = { swap = near.swap, tile = near.tile }
+    local guess = util.index_of(loops, loop) and first_like(job, loop, schedulers, near, given, false)
     if not guess then
         return ranking
     end
@@ -208,16 +213,35 @@ local function led_by_guess(ranking, job)
     return util.concat({ first }, others)
 end
 
+--- An unproven main loop that has a variant for the job, which only a sweep would try.
+---@param job Job
+---@return Loop?
+function M.unproven_loop(job)
+    for _, loop in ipairs(parts("loops")) do
+        local variant = loop.unproven and first_like(job, loop, parts("schedulers"), {}, {}, false)
+        if variant and #compilable({ entry_for(job, variant, 0) }, job) > 0 then
+            return loop
+        end
+    end
+    return nil
+end
+
 --- For a problem so odd that no variant is worth trying.
 ---@param job Job
+---@param loops Loop[]
 ---@param reason? string why the likeliest was refused
 ---@return Variant
-local function any_legal(job, reason)
-    for _, loop in ipairs(parts("loops")) do
+local function any_legal(job, loops, reason)
+    for _, loop in ipairs(loops) do
         local variant = first_like(job, loop, parts("schedulers"), {}, {}, true)
         if variant then
             return variant
         end
+    end
+    local withheld = M.unproven_loop(job)
+    if withheld then
+        local message = "only the %s main loop serves this problem on %s, and only once `gemm-jit sweep` has tuned it"
+        return refuse.unsupported(message, withheld.name, job.target.name)
     end
     return refuse.unsupported("no variant serves this problem on %s: %s", job.target.name, reason)
 end
@@ -238,17 +262,20 @@ end
 --- With `refinements`, all variants by predicted time. Without, one of each family, in the order to try them.
 ---@param job Job
 ---@param refinements boolean
+---@param audience Audience
 ---@return Ranked[]
-function M.rank(job, refinements)
+function M.rank(job, refinements, audience)
     local walk, ranking = ranking_walk(job, refinements and choices_of or main_choices_of)
-    for _, loop in ipairs(parts("loops")) do
+    local loops = unproven.loops_for(audience)
+    for _, loop in ipairs(loops) do
         explore(walk, loop, parts("schedulers"))
     end
-    ranking[1] = ranking[1] or entry_for(job, any_legal(job, walk.reason), 0)
-    ranking = refinements and sorted(ranking) or led_by_guess(varied(sorted(ranking)), job)
+    ranking[1] = ranking[1] or entry_for(job, any_legal(job, loops, walk.reason), 0)
+    ranking = refinements and sorted(ranking) or led_by_guess(varied(sorted(ranking)), job, loops)
     -- If the compiler is too old for them all, compiling the first will name the version that it needs.
     local usable = compilable(ranking, job)
-    return #usable > 0 and usable or ranking
+    ranking = #usable > 0 and usable or ranking
+    return audience == "sweep" and unproven.interleaved(ranking) or ranking
 end
 
 --- For a kernel that will stand in for every size: one CTA to a tile, in a main loop that needs no scratch for that.
@@ -259,12 +286,12 @@ function M.rank_general(job)
     local schedulers = util.filter(parts("schedulers"), function(scheduler)
         return scheduler.one_tile_each and scheduler.whole_tiles
     end)
-    for _, loop in ipairs(parts("loops")) do
+    for _, loop in ipairs(unproven.loops_for("application")) do
         if loop.reads_any_alignment then
             explore(walk, loop, schedulers)
         end
     end
-    return #ranking > 0 and sorted(ranking) or M.rank(job, false)
+    return #ranking > 0 and sorted(ranking) or M.rank(job, false, "application")
 end
 
 ---@param variant Variant

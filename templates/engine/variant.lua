@@ -27,6 +27,7 @@ local util = require("lib.util")
 ---@field plan fun(variant: Variant, job: Job): table the names that its templates see, beside the job's
 ---@field recipe fun(plan: table): Recipe
 ---@field predict fun(variant: Variant, job: Job): number microseconds
+---@field unproven? boolean it may hang or fault: only a sweep tries it, and applications run only what one has verified
 ---@field job_of? fun(job: Job): Job the job as it sees it, which its other functions, parts and templates then get
 ---@field least_compiler? fun(job: Job): integer? the first version that can compile it, such as 1208 for 12.8
 ---@field invariant_rank? integer if its sums have one order: batch invariance takes the highest that serves the job

@@ -37,10 +37,13 @@ int cuDeviceGetName(char *name, int size) {
 }
 
 int cuDeviceGetAttribute(int *value, int which) {
-    static const int values[] = {[GJ_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
-                                 [GJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
-                                 [GJ_CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS] = 1};
-    return GIVE(value, values[which]);
+    static const int values[] = {
+        [GJ_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132, [GJ_CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS] = 1};
+    const char *given = getenv("GEMM_JIT_TEST_CAPABILITY");
+    int capability = given ? (int)strtol(given, NULL, 10) : 90;
+    return GIVE(value, which == GJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? capability / 10
+                       : which == GJ_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? capability % 10
+                                                                                  : values[which]);
 }
 
 int cuCtxPushCurrent_v2(stand_in_context *context) {

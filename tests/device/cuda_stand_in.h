@@ -1,4 +1,5 @@
 // Stands in for the CUDA driver: an H100 that runs nothing, and notes what it is asked.
+// GEMM_JIT_TEST_CAPABILITY=103 gives it another compute capability.
 #pragma once
 
 #include <stdbool.h>

@@ -88,6 +88,10 @@ static gemm_jit_status impose(cli_db_session *session, const char *variant) {
         winner_row->winner = (gj_winner){.m = winner_row->problem.m, .recipe = winner_row->winner.recipe};
         memcpy(winner_row->winner.variant, variant, strlen(variant) + 1);
         GJ_TRY(gj_builder_add(&session->builder, winner_row));
+        if (gj_winner_is_unproven(&winner_row->winner))
+            return GJ_INVALID("%s is of an unproven main loop, which applications run only as a sweep's winner: sweep "
+                              "the problem, and pin it without --variant",
+                              winner_row->winner.variant);
     }
     return GEMM_JIT_OK;
 }

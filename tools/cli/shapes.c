@@ -74,7 +74,8 @@ static gemm_jit_status compare(const cli_request *request, comparison *c) {
     GJ_TRY(gj_table_read(request->files[0], NULL, &c->table));
     GJ_TRY(cli_read_workload(request, 1, &c->wanted));
     for (size_t i = 0; i < c->table.count; i++)
-        if ((!target || gj_target_serves(c->table.items[i].machine.target, target)) && !is_refused(c, &c->table.items[i]))
+        if ((!target || gj_target_serves(c->table.items[i].machine.target, target)) &&
+            !is_refused(c, &c->table.items[i]))
             GJ_TRY(gj_workload_add_range(&c->covered, &c->table.items[i].problem));
     for (size_t i = 0; i < c->wanted.count; i++)
         if (!gj_workload_has_range(&c->covered, &c->wanted.entries[i]->problem))

@@ -84,7 +84,13 @@ static gemm_jit_status render(const gj_builder *builder, const gj_winner_row *wi
                               gj_rendered *rendered) {
     const char *variant = winner_row->winner.variant;
     GJ_TRY(gj_generator_reopen(builder->tuner.templates, &winner_row->machine, &winner_row->problem, generator));
-    return gj_generator_render(*generator, *variant ? variant : NULL, rendered);
+    if (*variant)
+        return gj_generator_render(*generator, variant, rendered);
+    gj_ranking ranking;
+    GJ_TRY(gj_generator_rank_for(*generator, GJ_FOR_APPLICATION, false, &ranking));
+    gemm_jit_status status = gj_generator_render(*generator, ranking.items[0].variant.text, rendered);
+    free(ranking.items);
+    return status;
 }
 
 // Takes the source and the recipe.

@@ -20,7 +20,8 @@ void gj_builder_open(gj_builder *builder, const gj_template_set *templates, gj_s
 void gj_builder_close(gj_builder *builder);
 
 // Checks the variant against the templates, spells it in full, and queues its binary. An empty one stands for the cost
-// model's first choice. Whatever build the row had is dropped, and on GEMM_JIT_NO_COMPILER it is left with none.
+// model's first choice for an application. Whatever build the row had is dropped, and on GEMM_JIT_NO_COMPILER it is
+// left with none.
 gemm_jit_status gj_builder_add(gj_builder *builder, gj_winner_row *winner_row);
 
 // The same for each of the rows that has no recipe, on all threads. It goes on past those that have no compiler if

@@ -55,7 +55,8 @@ static void queue_helpers(gj_builder *builder, const gj_catalogue *catalogue) {
     }
 }
 
-// One for each target and kind of problem. Where it would serve only the same n and k, the winners do that already.
+// One for each target and kind of problem. Where it would serve only the same n and k, the winners do that already,
+// unless they are unproven.
 static void queue_stand_ins(gj_builder *builder, const gj_catalogue *catalogue) {
     gj_workload queued = {0};
     for (size_t i = 0; i < catalogue->count; i++) {
@@ -63,7 +64,8 @@ static void queue_stand_ins(gj_builder *builder, const gj_catalogue *catalogue) 
         if (i > 0 && strcmp(row[-1].machine.target, row->machine.target) != 0)
             gj_workload_free(&queued);
         gj_problem general = gj_stand_in_problem(builder->tuner.templates, row->machine.target, &row->problem);
-        if ((general.n == row->problem.n && general.k == row->problem.k) || gj_workload_has_range(&queued, &general))
+        bool is_tied = general.n == row->problem.n && general.k == row->problem.k;
+        if ((is_tied && !gj_winner_is_unproven(&row->winner)) || gj_workload_has_range(&queued, &general))
             continue;
         if (gj_workload_add_range(&queued, &general) || gj_builder_add_stand_in(builder, &row->machine, &general))
             GJ_INFORM(&builder->tuner.log, "the table has no stand-in for problems like %s: %s",

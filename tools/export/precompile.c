@@ -22,12 +22,14 @@ static gemm_jit_status refresh(job *j, const gj_workload *workload, const gj_cat
     for (size_t i = 0; i < held->count; i++) {
         const gj_winner_row *winner_row = &held->items[i];
         if (!gj_target_serves(winner_row->machine.target, target) ||
- !gj_workload_has_range(workload, &winner_row->problem))
+            !gj_workload_has_range(workload, &winner_row->problem))
             continue;
         bool is_fresh = winner_row->winner.recipe && !gj_stale_build(&j->builder->staleness, winner_row);
         ++*(is_fresh ? &j->counts->ready : &j->counts->built);
         GJ_TRY(is_fresh ? GEMM_JIT_OK : queue(j, *winner_row));
-        GJ_TRY(gj_workload_add_range(&j->covered, &winner_row->problem));
+        const gj_winner *built = is_fresh ? &winner_row->winner : &j->changed.items[j->changed.count - 1].winner;
+        if (!gj_winner_is_unproven(built)) // which serves no other model of device
+            GJ_TRY(gj_workload_add_range(&j->covered, &winner_row->problem));
     }
     return GEMM_JIT_OK;
 }

@@ -6,6 +6,7 @@
 
 #include "tools/report/html.h"
 #include "tools/report/results.h"
+#include "tuner/unproven.h"
 
 static gj_limits limits_of(const gj_template_set *templates, const gj_winner_row *winner_row,
                            gj_generator **generator) {
@@ -55,6 +56,20 @@ static void write_summary(gj_results results, FILE *to) {
     write_figure(results, gj_result_gain, "the untuned choice", to);
     write_figure(results, gj_result_vendor_lead, vendor, to);
     fputs("</div>\n", to);
+}
+
+static void write_advice(gj_results results, FILE *to) {
+    const char *loop = "";
+    size_t count = 0;
+    for (size_t i = 0; i < results.count; i++) {
+        count += *results.items[i].untried.text != '\0';
+        loop = *loop ? loop : results.items[i].untried.text;
+    }
+    if (count == 0)
+        return;
+    fprintf(to, "<p>A sweep would help %zu of these. Applications use the <code>", count);
+    gj_html_text(to, loop);
+    fputs("</code> main loop only where <code>gemm-jit sweep</code> has verified it.</p>\n", to);
 }
 
 static void write_text_cell(const char *text, FILE *to) {
@@ -107,6 +122,7 @@ static void write_device(gj_results results, FILE *to) {
     for (size_t i = 0; i < results.count; i++)
         any_timed |= gj_result_tflops(&results.items[i]) > 0;
     write_summary(results, to);
+    write_advice(results, to);
     if (any_timed) {
         fputs("<h3>Roofline</h3>\n", to);
         gj_draw_roofline(results, to);
@@ -139,6 +155,8 @@ static gj_result *results_of(const gj_catalogue *catalogue, gj_store *store, gj_
         bool is_alike = i > 0 && gj_same_machine(&winner_row[-1].machine, &winner_row->machine) &&
                         strcmp(all[i - 1].family, all[i].family) == 0;
         all[i].limits = is_alike ? all[i - 1].limits : limits_of(staleness->templates, winner_row, &generator);
+        if (!gj_winner_has_met_unproven(winner_row) || strcmp(all[i].state, "stale") == 0)
+            all[i].untried = gj_unproven_loop(staleness, &winner_row->machine, &winner_row->problem);
         gj_store_find_comparison(store, winner_row, &all[i].comparison);
     }
     gj_generator_close(generator);

@@ -11,6 +11,7 @@ typedef struct gj_result {
     const gj_winner_row *winner_row;
     char *family; // its problem's text, with M for m
     const char *state;
+    gj_loop_name untried;     // an unproven main loop that a sweep would try for it; empty if there is none
     gj_limits limits;         // zero if today's templates do not know its target or types
     gj_comparison comparison; // zero if the vendor's library was not timed
 } gj_result;

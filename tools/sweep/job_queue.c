@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+enum {
+    MOST_FAULTS = 8,
+    MOST_ILL_FATED = 2
+};
+
 static bool copy_winner(void *user, const gj_winner *winner) {
     gj_winner *copy = user;
     *copy = *winner;
@@ -87,4 +92,13 @@ void gj_device_queue_put_back(gj_device_queue *device_queue, gj_sweep_job *job) 
     job->state = GJ_WAITING;
     if (job < &device_queue->jobs[device_queue->first_waiting])
         device_queue->first_waiting = (size_t)(job - device_queue->jobs);
+}
+
+void gj_device_queue_settle(gj_device_queue *device_queue, gj_sweep_job *job) {
+    job->state = GJ_SETTLED;
+    device_queue->ill_fated = gj_is_out_of_patience(device_queue, job) ? device_queue->ill_fated + 1 : 0;
+}
+
+bool gj_is_out_of_patience(const gj_device_queue *device_queue, const gj_sweep_job *job) {
+    return job->faults >= (device_queue->ill_fated >= MOST_ILL_FATED ? 1 : MOST_FAULTS);
 }

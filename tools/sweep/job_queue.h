@@ -16,11 +16,13 @@ typedef struct gj_sweep_job {
     gj_variant variant; // if it is set, this winner is only to be timed against the rival
     gj_job_state state;
     int losses; // of workers, through no candidate's fault
+    int faults; // candidates that have crashed or hung
 } gj_sweep_job;
 
 typedef struct gj_device_queue {
     struct gj_device_queue *next;
     gj_machine machine;
+    int ill_fated; // jobs in a row that have used up their patience with unproven main loops
     size_t count;
     size_t first_waiting; // none is before it
     gj_sweep_job jobs[];
@@ -49,3 +51,8 @@ bool gj_job_queue_has_final_winner(const gj_job_queue *job_queue, const gj_machi
 // The heaviest that is waiting, now running; or NULL.
 gj_sweep_job *gj_device_queue_take(gj_device_queue *device_queue);
 void gj_device_queue_put_back(gj_device_queue *device_queue, gj_sweep_job *job);
+void gj_device_queue_settle(gj_device_queue *device_queue, gj_sweep_job *job);
+
+// A wrong barrier may hang every variant of a main loop, each for the whole time limit. So a job tries only so many
+// that crash or hang, and only one once other jobs have found nothing else.
+bool gj_is_out_of_patience(const gj_device_queue *device_queue, const gj_sweep_job *job);

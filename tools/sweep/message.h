@@ -32,7 +32,8 @@ typedef struct gj_message {
     gj_variant variant;
     gj_hash kernel;
     gj_timing timing;
-    double gain; // the rival's time over the winner's; 0 if it was not timed
+    double gain;      // the rival's time over the winner's; 0 if it was not timed
+    bool only_proven; // of a job: unproven main loops have cost it too many workers
     bool only_compared, device_was_busy;
     char text[GJ_MESSAGE_SIZE];
 } gj_message;

@@ -68,8 +68,11 @@ static gemm_jit_status hand_out(sweep *s, int index) {
     gj_image image;
     GJ_TRY(
         gj_store_export_job(s->job_queue->store, &w->device_queue->machine, job->problem, &w->binaries_seen, &image));
-    gemm_jit_status status = gj_workers_send(
-        s->workers, index, &(gj_message){.kind = GJ_JOB, .problem = *job->problem, .variant = job->variant}, image);
+    gj_message order = {.kind = GJ_JOB,
+                        .problem = *job->problem,
+                        .variant = job->variant,
+                        .only_proven = gj_is_out_of_patience(w->device_queue, job)};
+    gemm_jit_status status = gj_workers_send(s->workers, index, &order, image);
     free(image.bytes);
     return status;
 }
@@ -109,7 +112,7 @@ static void settle(sweep *s, int index, const gj_message *done) {
         gj_device_queue_put_back(w->device_queue, job);
         return;
     }
-    job->state = GJ_SETTLED;
+    gj_device_queue_settle(w->device_queue, job);
     if (done->status)
         ++*(done->status == GEMM_JIT_UNSUPPORTED ? &counts->unsupported : &counts->failed);
     else
@@ -154,6 +157,7 @@ static gemm_jit_status blame(sweep *s, int index, const gj_message *lost) {
     GJ_WARN(&s->options->log, "rejected %s for %s: %s", lost->variant.text, gj_problem_format(problem).text,
             lost->text);
     s->counts->faults++;
+    w->held[0]->faults++;
     gj_measurement fault = {lost->variant.text, lost->kernel, 0, lost->text};
     gj_store_save(s->job_queue->store, &w->device_queue->machine, problem,
                   &(gj_findings){.measurements = &fault, .measurement_count = 1});

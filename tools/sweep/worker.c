@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/problem/problem_text.h"
 #include "db/image.h"
 #include "device/rival/rival.h"
 #include "runtime/context.h"
@@ -24,6 +25,7 @@ enum {
 typedef struct task {
     gj_problem problem; // an empty one ends the work
     gj_variant variant;
+    bool only_proven;
 } task;
 
 typedef struct worker {
@@ -74,7 +76,7 @@ static void *take_jobs(void *user) {
     setpriority(PRIO_PROCESS, (id_t)gettid(), AHEAD_NICENESS);
     for (size_t taken = 0;; taken++) {
         gj_message *job = gj_message_read(GJ_WORKER_SOCKET);
-        w->jobs[taken % GJ_COUNT(w->jobs)] = job ? (task){job->problem, job->variant} : (task){0};
+        w->jobs[taken % GJ_COUNT(w->jobs)] = job ? (task){job->problem, job->variant, job->only_proven} : (task){0};
         if (job && gj_store_merge(tuner->store, gj_message_image(job), false))
             _exit(EXIT_FAILURE);
         if (job && !*job->variant.text && !atomic_load(&tuner->watch->stop))
@@ -93,10 +95,16 @@ static gemm_jit_status search(worker *w, const task *job, gj_message *done) {
     done->only_compared = *job->variant.text;
     if (done->only_compared)
         request = (gj_search_request){.variant = job->variant.text, .races = true};
+    request.risks_unproven = !job->only_proven;
     gj_choice choice;
     if (atomic_load(&w->shared->watch.stop))
         return GEMM_JIT_OK;
     GJ_TRY(gj_tuner_choose(&w->context->tuner, &job->problem, request, &choice));
+    if (choice.awaits_sweep)
+        GJ_WARN(&w->context->log,
+                "too many candidates have crashed or hung, so %s is tuned without unproven main loops; "
+                "another sweep tries more of them",
+                gj_problem_format(&job->problem).text);
     done->variant = choice.variant;
     done->timing = choice.timing;
     done->device_was_busy = choice.device_was_busy;
