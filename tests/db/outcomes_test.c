@@ -22,7 +22,7 @@ static int close_store(void **state) {
 #define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, open_store, close_store)
 
 static gj_winner searched(const char *name) {
-    gj_winner winner = {.m = problem.m, .timing = {.microseconds = 1, .templates = {"today"}}};
+    gj_winner winner = {.m = problem.m, .timing = {.microseconds = 1, .budget = 1, .templates = {"today"}}};
     snprintf(winner.variant, sizeof winner.variant, "%s", name);
     gj_hash_add_text(&winner.timing.kernel, name);
     return winner;
@@ -155,6 +155,10 @@ TEST(a_miss_stays_until_there_is_nothing_left_to_find) {
     assert_int_equal(misses_left(false), 1);
     save(unsearched("predicted"), 2);
     assert_int_equal(misses_left(true), 1);
+    gj_winner to_redo = searched("hurried");
+    to_redo.timing.budget = 0;
+    save(to_redo, 2);
+    assert_int_equal(misses_left(false), 1);
     save(searched("first"), 0);
     assert_int_equal(misses_left(true), 1);
     assert_int_equal(misses_left(false), 0);

@@ -41,6 +41,7 @@ target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT
 set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stand-in)
 target_link_libraries(device_cuda_test PRIVATE cuda_stand_in)
 target_link_libraries(device_blackwell_test PRIVATE cuda_stand_in gemm_jit_commands)
+target_compile_definitions(device_blackwell_test PRIVATE DRIVER_FOLDER="$<TARGET_FILE_DIR:cuda_stand_in>")
 register_script(device/library_choice $<TARGET_FILE_DIR:cuda_stand_in>)
 
 # Likewise for cuBLASLt, in a folder of its own so that tests of the driver do not find it.

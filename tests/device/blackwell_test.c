@@ -1,5 +1,6 @@
 // A Blackwell's target, and what it takes from tables of the targets that came before. The driver is a stand-in, which
 // runs no kernel, so calls are captured.
+#include "codegen/compiler.h"
 #include "core/problem/machine.h"
 #include "device/device.h"
 #include "runtime/tables.h"
@@ -102,6 +103,30 @@ TEST(the_plain_targets_database_and_table_serve_it_in_every_mode) {
     assert_contains(succeeds("echo " PROBLEM " | gemm-jit precompile - --target sm_100 --json"), "\"ready\": 1");
 }
 
+TEST(the_plain_targets_packer_serves_it) {
+    static _Alignas(16) char values[64 * 64], scales[64 * 2], packed[1 << 16];
+    gj_store *table;
+    gj_binary packer = {.id = gj_exported_packer_id("sm_120", 1), .code = values, .size = sizeof values};
+    assert_ok(gj_store_open(sandbox_path("packer.db").text, &(gj_log){0}, &table));
+    gj_store_save(table, &(gj_machine){.target = "sm_120"}, NULL,
+                  &(gj_findings){.binaries = (const gj_binary *[]){&packer}, .binary_count = 1});
+    gj_store_close(table);
+
+    gemm_jit_weights weights = {.struct_size = sizeof weights,
+                                .n = 64,
+                                .k = 64,
+                                .dtype = GEMM_JIT_I8,
+                                .a_dtype = GEMM_JIT_F16,
+                                .scale_dtype = GEMM_JIT_F16,
+                                .values = values,
+                                .scales = scales,
+                                .groups = 1};
+    gemm_jit_matrix b;
+    gemm_jit_context *context = open_on("120", GEMM_JIT_MODE_FROZEN, "packer.db");
+    assert_ok(gemm_jit_pack(context, &weights, packed, sizeof packed, NULL, &b));
+    gemm_jit_context_destroy(context);
+}
+
 static void copy_winner_to(const char *target, const char *changes) {
     char sql[256];
     host_sql("CREATE TABLE copy AS SELECT * FROM winners");
@@ -123,6 +148,23 @@ TEST(its_own_targets_winner_goes_first_unless_the_other_is_pinned) {
     host_sql("UPDATE winners SET pinned = 1 WHERE target = 'sm_100'");
     gemm_jit_kernel_info pinned = launch(open_on("100", GEMM_JIT_MODE_FROZEN, NULL), 64);
     assert_true(pinned.microseconds == 5 && pinned.gain == 0);
+}
+
+TEST(a_blackwell_is_told_to_sweep_and_predicts_without_its_new_loop) {
+    static const char *const pairs[][2] = {{"100", "tcgen05"}, {"120", "tma-sync"}};
+    require_nvrtc();
+    for (size_t i = 0; i < GJ_COUNT(pairs); i++) {
+        gemm_jit_kernel_info info = GEMM_JIT_KERNEL_INFO_INIT;
+        gemm_jit_context *context = open_on(pairs[i][0], GEMM_JIT_MODE_PREDICT, NULL);
+        assert_contains(succeeds("LD_LIBRARY_PATH='" DRIVER_FOLDER "' gemm-jit info | grep 'sweep would help'"),
+                        pairs[i][1]);
+        test_product product = product_create(spec_plain(1024, 1024, 1024, GEMM_JIT_F16));
+        assert_ok(gemm_jit(context, &product.args));
+        assert_ok(gemm_jit_query(context, &product.args, &info));
+        assert_contains(info.variant, "tiled,");
+        product_destroy(&product);
+        gemm_jit_context_destroy(context);
+    }
 }
 
 static size_t jobs_of_a_sweep(void) {
@@ -157,6 +199,8 @@ int main(void) {
         cmocka_unit_test(a_device_gets_its_own_target_or_its_familys),
         cmocka_unit_test(a_kernel_serves_later_chips_of_its_family_unless_it_is_for_one_chip),
         cmocka_unit_test(the_plain_targets_database_and_table_serve_it_in_every_mode),
+        cmocka_unit_test(the_plain_targets_packer_serves_it),
+        cmocka_unit_test(a_blackwell_is_told_to_sweep_and_predicts_without_its_new_loop),
         cmocka_unit_test(its_own_targets_winner_goes_first_unless_the_other_is_pinned),
         cmocka_unit_test(a_sweep_tunes_again_for_its_own_target),
     };
