@@ -13,12 +13,17 @@ add_library(simulator OBJECT amd.cpp banks.cpp compile.cpp copies.cpp factors.cp
 target_compile_features(simulator PUBLIC cxx_std_17)
 target_link_libraries(simulator PUBLIC gemm_jit_internals ${BOOST_CONTEXT})
 
-add_library(simulated_device OBJECT dependent_launch.cpp simulator.cpp)
+add_library(simulated_device OBJECT dependent_launch.cpp products.c references.cpp simulator.cpp)
 target_link_libraries(simulated_device PUBLIC simulator)
-foreach(name kernels early_access amd_arithmetic bank_conflicts new_parts programs routing stand_ins unpack)
-    add_executable(sim_${name}_test ${name}.c)
+foreach(source kernels.c early_access.c amd_arithmetic.c bank_conflicts.c new_parts.c programs.c routing.c stand_ins.c unpack.c
+               blackwell.c blackwell_faults.c blackwell_descriptors.cpp blackwell_layouts.cpp tcgen05_rules.cpp)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(sim_${name}_test ${source})
     target_link_libraries(sim_${name}_test PRIVATE simulated_device simulator test_support)
     set_target_properties(sim_${name}_test PROPERTIES ENABLE_EXPORTS ON) # the kernels that it loads call back into it
+endforeach()
+foreach(name blackwell blackwell_faults blackwell_descriptors blackwell_layouts tcgen05_rules)
+    register_test(sim/${name} sim_${name}_test)
 endforeach()
 register_test(sim/early_access sim_early_access_test)
 register_test(sim/amd_arithmetic sim_amd_arithmetic_test)

@@ -3,11 +3,9 @@
 // each kind of LoRA, groups and gating; GEMM_JIT_TEST_EVERY=1 runs all.
 #include <sys/mman.h>
 
-#include "core/util/integers.h"
 #include "core/util/text.h"
 #include "tests/gpu/cases.h"
-#include "tests/sim/simulator.h"
-#include "tests/support/elements.h"
+#include "tests/sim/products.h"
 #include "tests/support/f32_cases.h"
 #include "tests/support/fp8_cases.h"
 #include "tests/support/fusion_kinds.h"
@@ -16,29 +14,8 @@
 enum {
     SMS = 6,
     LAYOUTS = 4,
-    MOST_MULTIPLY_ADDS = 20 << 20,
-    LEAST_K = 200,
     MOST_DRAWS = 200
 };
-
-static gemm_jit_status simulate(test_spec spec, const sim_run *run) {
-    test_product product = product_create(spec);
-    gemm_jit_status status = sim_multiply(&product.args, run);
-    if (!status)
-        status = product_check(&product);
-    product_destroy(&product);
-    return status;
-}
-
-// Keeps k's remainder by 128, and so the alignment that was drawn and a whole number of groups.
-static void shorten(test_spec *spec) {
-    int64_t words =
-        gj_max(element_size(spec->matrix[TEST_A].dtype) / 2, 1) * (spec->math == GEMM_JIT_MATH_3XTF32 ? 3 : 1);
-    int64_t most =
-        gj_max(MOST_MULTIPLY_ADDS / words / (gj_max(spec->m, 32) * gj_max(spec->n, 32) * spec->batch), LEAST_K);
-    if (spec->k > most)
-        spec->k -= (spec->k - most) / 128 * 128;
-}
 
 static bool has_variant(const char *target, const char *variant) {
     return strcmp(target, "sm_90a") == 0 || (!strstr(variant, "hopper") && !strstr(variant, "reduce=cluster"));
@@ -65,10 +42,10 @@ static gemm_jit_status simulate_legal(gpu_case *drawn, const sim_run *run) {
     bool is_multistage = !strstr(drawn->variant, "hopper");
     if (is_multistage && random_one_in(&random, 2))
         draw_geometry(&random, drawn);
-    gemm_jit_status status = simulate(drawn->spec, run);
+    gemm_jit_status status = sim_check_product(drawn->spec, run);
     for (int draws = 0; is_multistage && status == GEMM_JIT_INVALID_ARGUMENT && draws < MOST_DRAWS; draws++) {
         draw_geometry(&random, drawn);
-        status = simulate(drawn->spec, run);
+        status = sim_check_product(drawn->spec, run);
     }
     return status;
 }
@@ -154,7 +131,7 @@ static void simulate_cases(const char *target, int turn, family wanted, int fewe
         gpu_case drawn;
         if (!is_chosen(number, turn, wanted) || !draw_for(target, number, &drawn))
             continue;
-        shorten(&drawn.spec);
+        sim_shorten(&drawn.spec);
         bool fence_keeps_alignment = wanted != ONE_ADAPTER || drawn.spec.k % 8 == 0;
         drawn.spec.fenced = number % 3 == 0 && fence_keeps_alignment;
         sim_run run = {target, drawn.variant, SMS, 1 + number % 3, (uint64_t)number, NULL, NULL};
@@ -213,7 +190,7 @@ TEST(gates_meet_their_ups_in_every_layout_of_sums) {
     spec.activation = "silu";
     spec.matrix[TEST_BIAS].dtype = GEMM_JIT_F32;
     for (size_t i = 0; i < GJ_COUNT(runs); i++)
-        if (simulate(spec, &(sim_run){runs[i][0], runs[i][1], SMS, 1, 1, NULL, NULL}))
+        if (sim_check_product(spec, &(sim_run){runs[i][0], runs[i][1], SMS, 1, 1, NULL, NULL}))
             fail_msg("%s for %s: %s", runs[i][1], runs[i][0], gemm_jit_last_error());
 }
 
@@ -222,7 +199,7 @@ TEST(gated_subtiles_are_held_and_stored_by_tma) {
     spec.gated = true;
     const char *variant =
         "hopper,swap=0,tile=128x128x64,schedule=cooperative,cluster=1x1,scheduler=persistent,store=staged,hold=1";
-    assert_ok(simulate(spec, &(sim_run){"sm_90a", variant, SMS, 2, 1, NULL, NULL}));
+    assert_ok(sim_check_product(spec, &(sim_run){"sm_90a", variant, SMS, 2, 1, NULL, NULL}));
 }
 
 TEST(every_precision_is_right) {
@@ -286,7 +263,7 @@ TEST(a_row_of_zeros_survives_dynamic_scaling) {
 
 static gemm_jit_status simulate_changed(const char *variant, const char *find, const char *replace) {
     sim_run run = {"sm_90a", variant, SMS, 2, 1, find, replace};
-    return simulate(spec_plain(64, 128, 512, GEMM_JIT_BF16), &run);
+    return sim_check_product(spec_plain(64, 128, 512, GEMM_JIT_BF16), &run);
 }
 
 static const char TILED[] = "tiled,tile=64x64x32,stages=3,scheduler=split-k,split=2,reduce=last";
@@ -315,10 +292,10 @@ TEST(a_wrong_swizzle_gives_a_wrong_result) {
 TEST(a_wait_that_counts_too_many_loads_to_lds_gives_a_wrong_result) {
     test_spec spec = spec_plain(64, 128, 512, GEMM_JIT_BF16);
     sim_run run = {"gfx950", "tiled,tile=64x64x64,stages=4,scheduler=data-parallel", SMS, 2, 1, NULL, NULL};
-    assert_ok(simulate(spec, &run));
+    assert_ok(sim_check_product(spec, &run));
     run.find = "PENDING * COPIES";
     run.replace = "PENDING * COPIES + 1";
-    assert_fails(simulate(spec, &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
+    assert_fails(sim_check_product(spec, &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
 }
 
 TEST(an_overrun_of_shared_memory_is_a_fault) {
@@ -370,13 +347,13 @@ static test_spec grouped_spec(void) {
 TEST(a_group_of_a_transposed_a_may_start_at_any_element) {
     test_spec spec = grouped_spec();
     spec.matrix[TEST_A].transposed = true;
-    assert_ok(simulate(spec, &(sim_run){"sm_90a", TILED, SMS, 2, 1, NULL, NULL}));
-    assert_fails(simulate(spec, &(sim_run){"sm_90a", HOPPER, SMS, 2, 1, NULL, NULL}), GEMM_JIT_INVALID_ARGUMENT,
-                 "transposed A");
+    assert_ok(sim_check_product(spec, &(sim_run){"sm_90a", TILED, SMS, 2, 1, NULL, NULL}));
+    assert_fails(sim_check_product(spec, &(sim_run){"sm_90a", HOPPER, SMS, 2, 1, NULL, NULL}),
+                 GEMM_JIT_INVALID_ARGUMENT, "transposed A");
 
     // The run that holds A's last rows then starts off a multiple of 8.
     spec.groups.excess_percent = 0;
-    assert_ok(simulate(spec, &(sim_run){"sm_90a", TILED, SMS, 2, 1, NULL, NULL}));
+    assert_ok(sim_check_product(spec, &(sim_run){"sm_90a", TILED, SMS, 2, 1, NULL, NULL}));
 }
 
 TEST(a_held_subtile_that_runs_past_its_group_gives_a_wrong_result) {
@@ -388,10 +365,10 @@ TEST(a_held_subtile_that_runs_past_its_group_gives_a_wrong_result) {
         1,
         NULL,
         NULL};
-    assert_ok(simulate(grouped_spec(), &run));
+    assert_ok(sim_check_product(grouped_spec(), &run));
     run.find = "at.row + SUBTILE_ROWS > tile.end_row";
     run.replace = "false";
-    assert_fails(simulate(grouped_spec(), &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
+    assert_fails(sim_check_product(grouped_spec(), &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
 }
 
 // With "plain", "quantised", "fused" or "wide" and some targets it runs those cases, with "gating" its tests, and with

@@ -81,7 +81,7 @@ void add_lane(Cta &cta, u32 thread) {
     lane.context = new_fiber(lane.stack, lane_main);
 }
 
-void start(Cluster &cluster, u32 index) {
+void start(Cluster &cluster, u32 index, std::mt19937_64 &random) {
     const Launch &launch = *current;
     cluster.meeting.members = int(launch.cluster * launch.threads);
     for (u32 rank = 0; rank < launch.cluster; rank++) {
@@ -91,6 +91,8 @@ void start(Cluster &cluster, u32 index) {
         cta.index = index * launch.cluster + rank;
         cta.meeting.members = int(launch.threads);
         cta.warps.assign(launch.threads / warp_size, Warp{{0, int(warp_size), 0}, {}});
+        for (Warp &warp : cta.warps)
+            warp.is_starved = launch.starves && random() % 4 == 0;
         cta.shared.assign(launch.shared_bytes, char(0xFF));
         for (u32 thread = 0; thread < launch.threads; thread++)
             add_lane(cta, thread);
@@ -108,13 +110,14 @@ bool resume(Lane &lane) {
 }
 
 // Each warp runs as far as it can before the next has a turn, which is what exposes a missing barrier.
-bool run_warps(Cluster &cluster, std::mt19937_64 &random) {
+bool run_warps(Cluster &cluster, bool starved, std::mt19937_64 &random) {
     std::vector<size_t> warps(cluster.lanes.size() / warp_size);
     std::iota(warps.begin(), warps.end(), 0);
     std::shuffle(warps.begin(), warps.end(), random);
     bool any_ran = false;
     for (size_t warp : warps) {
-        for (bool ran = true; ran; any_ran |= ran) {
+        const Lane &first = cluster.lanes[warp_size * warp];
+        for (bool ran = first.cta->warps[first.thread / warp_size].is_starved == starved; ran; any_ran |= ran) {
             ran = false;
             for (size_t lane = 0; lane < warp_size; lane++)
                 ran |= resume(cluster.lanes[warp_size * warp + lane]);
@@ -139,7 +142,7 @@ void land_oldest(Cluster &cluster, std::deque<Action> &queue) {
 
 // False once the cluster has ended.
 bool advance(Cluster &cluster, std::mt19937_64 &random) {
-    if (run_warps(cluster, random))
+    if (run_warps(cluster, false, random))
         return true;
     if (!cluster.commits.empty() && (cluster.in_flight.empty() || random() % 2)) {
         land_oldest(cluster, cluster.commits);
@@ -149,6 +152,8 @@ bool advance(Cluster &cluster, std::mt19937_64 &random) {
         land_oldest(cluster, cluster.in_flight);
         return true;
     }
+    if (current->starves && run_warps(cluster, true, random))
+        return true;
     auto stuck = std::find_if(cluster.lanes.begin(), cluster.lanes.end(), [](const Lane &l) { return !l.exited; });
     if (stuck != cluster.lanes.end() && failure.empty() && !current->overlap)
         failure = "deadlock: thread " + std::to_string(stuck->thread) + " of CTA " + std::to_string(stuck->cta->index) +
@@ -210,7 +215,7 @@ std::string run(const Launch &launch) {
     std::list<Cluster> resident;
     while (failure.empty() && !(waiting.empty() && resident.empty())) {
         for (; !waiting.empty() && resident.size() < launch.resident_clusters; waiting.pop_back())
-            start(resident.emplace_back(), waiting.back());
+            start(resident.emplace_back(), waiting.back(), random);
         auto cluster = std::next(resident.begin(), long(random() % resident.size()));
         if (!advance(*cluster, random)) {
             retire(*cluster);

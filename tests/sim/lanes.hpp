@@ -30,6 +30,7 @@ struct Barrier {
 struct Warp {
     Meeting meeting;
     WarpWords words[2];
+    bool is_starved = false;
 };
 
 struct Cluster;
@@ -98,6 +99,7 @@ struct Launch {
     u32 warp_size, grid, threads, shared_bytes, cluster;
     u32 resident_clusters;
     u64 seed;                   // of the order in which clusters start and warps run
+    bool starves = false;
     Overlap *overlap = nullptr; // with one, the previous kernel never ends, and lanes go only as far as they then can
 };
 

@@ -57,7 +57,8 @@ sim::Launch launch_of(void *function, const gj_launch_shape &shape, int64_t grid
             sim::u32(shape.shared_bytes),
             sim::u32(shape.cluster),
             sim::u32(current->resident_clusters),
-            current->seed};
+            current->seed,
+            current->starves};
 }
 
 gemm_jit_status launch(gj_device *, void *function, const gj_launch_shape *shape, int64_t grid, void *parameters,

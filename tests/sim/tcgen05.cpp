@@ -1,5 +1,7 @@
 // tcgen05's MMA, copy and commit. An operation may run at any time from its issue to its commit's arrival. So it
 // takes effect at once, and it is a fault if a later time could have given another result.
+#include "tests/sim/tcgen05.hpp"
+
 #include <cstring>
 
 #include "tests/sim/factors.hpp"
@@ -7,6 +9,8 @@
 #include "tests/sim/tcgen05_layouts.hpp"
 
 namespace sim {
+
+Tcgen05Log *tcgen05_log;
 
 namespace {
 
@@ -109,6 +113,8 @@ struct Product {
 } // namespace
 
 void tcgen05_mma(const Tcgen05Mma &mma) {
+    if (tcgen05_log)
+        tcgen05_log->mmas.push_back(mma);
     const Product product = {mma, decode_instruction(mma), issue(mma.cta_group)};
     const std::vector<Cta *> ctas = ctas_in_group(mma.cta_group);
     Bytes rhs;
@@ -121,6 +127,8 @@ void tcgen05_mma(const Tcgen05Mma &mma) {
 }
 
 void tcgen05_copy_scales(int cta_group, u32 to, u64 from) {
+    if (tcgen05_log)
+        tcgen05_log->copies.push_back(from);
     const Event event = issue(cta_group);
     if (to >> 16 != 0 || to % 4 != 0)
         fault("a copy to %#x does not start in lane 0 and on a multiple of four columns", to);

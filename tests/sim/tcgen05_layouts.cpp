@@ -32,8 +32,9 @@ Element input_type(MmaKind kind, u32 code) {
 void check_shape(const Tcgen05Mma &mma, const InstructionDescriptor &decoded) {
     const u32 m = decoded.m, n = decoded.n;
     const bool is_pair = mma.cta_group == 2;
+    // The manual also lists N = 24 for i8, which CuTe refuses.
     const bool by_16 =
-        (mma.kind == MmaKind::i8 && (is_pair || n > 32)) || (decoded.rhs.mn_major && bits_of(decoded.rhs.type) == 8);
+        (mma.kind == MmaKind::i8 && (is_pair || n > 8)) || (decoded.rhs.mn_major && bits_of(decoded.rhs.type) == 8);
     const bool has_m = is_pair ? m == 256 : m == 128 || (m == 64 && !mma.scale_block);
     if (!has_m || n == 0 || n > 256 || n % ((by_16 ? 16 : 8) * mma.cta_group) != 0)
         fault("an MMA of %u x %u is illegal in this kind with cta_group::%d, or not simulated", m, n, mma.cta_group);

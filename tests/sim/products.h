@@ -1,0 +1,11 @@
+// The tests' products, in the simulator.
+#pragma once
+
+#include "tests/sim/simulator.h"
+#include "tests/support/product.h"
+
+// Multiplies, and holds the result against the reference.
+gemm_jit_status sim_check_product(test_spec spec, const sim_run *run);
+
+// Cuts k down to what can be simulated in about a second.
+void sim_shorten(test_spec *spec);
