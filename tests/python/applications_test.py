@@ -57,6 +57,14 @@ def test_settled_workloads(applications, device, name):
     assert all(float(difference) < tolerance for _, difference in found)
 
 
+@pytest.mark.parametrize("name", ["qwen3_moe", "mixtral", "gpt_oss"])
+def test_mixtures_of_experts(applications, name):
+    output = applications(name, "--forms=eager", "--always")
+    assert float(re.search(r"([\d.]+)% of GEMM time is ours", output)[1]) > 0
+    assert "grouped_mm" not in output
+    assert re.search(rf"{name} \d+, eager: speed", output)
+
+
 def test_qlora_is_timed_beside_16_bit_lora(applications):
     output = applications("qlora", "--forms=eager")
     found = re.findall(r"qlora nf4 32 tokens, eager, adapters (\w+): [\d.]+ times .* loss is (.+) for (.+)", output)

@@ -6,6 +6,7 @@ Cold, each with an empty database and the default settings:
   gains     eager nanoGPT's speed as it trains, and then at the start of a second process
 Settled, after warm_up, in each of --forms:
   decode, prefill, nanogpt, lora
+  qwen3_moe (decode), mixtral and gpt_oss (prefill), which are mixtures of experts
   qlora     a step of LoRA over each of --formats, as a multiple of PyTorch's over 16-bit weights
 """
 
@@ -21,7 +22,7 @@ from typing import Any
 from processes import Processes
 from sizes import FULL, TINY
 
-SETTLED = ("decode", "prefill", "nanogpt", "lora", "qlora")
+SETTLED = ("decode", "prefill", "nanogpt", "lora", "qwen3_moe", "mixtral", "gpt_oss", "qlora")
 WORKLOADS = ("requests", "ragged", "gains", *SETTLED)
 FORMS = ("eager", "graph", "compiled", "reduce-overhead")
 FORMATS = ("nf4", "int4", "mxfp4", "nvfp4", "fp8", "int8")
@@ -81,15 +82,16 @@ def _options() -> Namespace:
     add("workloads", nargs="*", metavar="WORKLOAD", help="default: all")
     add("--tiny", action="store_true", help="sizes that only show that it runs")
     add("--device", choices=("cuda", "cpu"), help="default: cuda, and cpu with --tiny")
-    add("--layers", type=int, help=f"of the Llama; default: {FULL.layers}")
+    add("--layers", type=int, help=f"of a language model; default: {FULL.layers}")
     add("--turns", type=int, default=31, help="of which a time is the median; default: %(default)s")
     add("--control", action="store_true", help="requests, ragged: also compare two unpatched processes")
     add("--seconds", type=float, default=120, help="gains: stop after so long; default: %(default)s")
     add("--goal", type=float, default=1.5, help="gains: or at this speed; default: %(default)s")
     add("--forms", nargs="+", choices=FORMS, help="settled: default: eager, compiled and, on a GPU, graph")
+    add("--always", action="store_true", help="settled: never decline, and print our share of GEMM time")
     add("--budget", type=float, default=3, help="settled: seconds of tuning for a problem; default: %(default)s")
     add("--database", help="settled: a database to keep between runs; default: an empty one")
-    add("--batch", type=int, default=1, help="decode: default: %(default)s")
+    add("--batch", type=int, default=1, help="decode, qwen3_moe: default: %(default)s")
     add("--formats", nargs="+", choices=FORMATS, default=FORMATS[:1], help="qlora: default: nf4")
     options = parser.parse_args()
     options.workloads = list(dict.fromkeys(options.workloads or WORKLOADS))

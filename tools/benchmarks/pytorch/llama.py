@@ -1,4 +1,4 @@
-"""transformers' Llama with random weights, and ways to run it that a CUDA graph can capture."""
+"""transformers' Llama and its like with random weights, and ways to run them that a CUDA graph can capture."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import torch
 from sizes import FULL
 from timing import twin
 from torch import Tensor
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 RANK = 16
 
@@ -32,12 +32,16 @@ class FixedCache:
 
 
 def llama(
-    layers: int, shapes: Mapping[str, Any] = FULL.llama, device: str = "cuda", dtype: torch.dtype | None = None
+    layers: int,
+    shapes: Mapping[str, Any] = FULL.llama,
+    device: str = "cuda",
+    dtype: torch.dtype | None = None,
+    model_type: str = "llama",
 ) -> Any:
-    config = LlamaConfig(num_hidden_layers=layers, **shapes)
+    config = AutoConfig.for_model(model_type, num_hidden_layers=layers, **shapes)
     dtype = dtype or (torch.float32 if device == "cpu" else torch.bfloat16)
     with torch.device(device):
-        return LlamaForCausalLM._from_config(config, dtype=dtype).eval()
+        return AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
 
 
 def adapted(model: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import workloads
+from share import describe_share
 from timing import captured, describe_machine, replay_microseconds, take_turns, twin, wall_milliseconds
 from torch import Tensor
 from workloads import Workload
@@ -61,9 +62,11 @@ def _compare(workload: Workload, patched: Any, form: str, turns: int) -> None:
 
 def compare(options: Namespace, name: str) -> None:
     workload = getattr(workloads, name)(options)
-    patched = patch(twin(workload.model))
+    patched = patch(twin(workload.model), always=options.always)
     milliseconds = wall_milliseconds(partial(warm, workload, patched), workload.device)
     machine = f"{describe_machine(workload.device)}, gemm-jit {gemm_jit.__version__}"
     print(f"{workload.label}: warm_up took {milliseconds / 1000:.1f} s ({machine})")
+    if options.always:
+        print(f"{workload.label}: {describe_share(prepared_step(workload, patched, 'eager'), workload.device)}")
     for form in options.forms:
         _compare(workload, patched, form, options.turns)

@@ -24,6 +24,7 @@ class Sizes(NamedTuple):
     ragged_steps: int
     shortest_ragged: int
     gpt: GptShapes
+    mixtures: Mapping[str, Mapping[str, int]]  # by transformers' model type
 
 
 def _llama(hidden: int, intermediate: int, heads: int, key_value_heads: int, vocabulary: int) -> dict[str, int]:
@@ -33,6 +34,16 @@ def _llama(hidden: int, intermediate: int, heads: int, key_value_heads: int, voc
         "num_attention_heads": heads,
         "num_key_value_heads": key_value_heads,
         "vocab_size": vocabulary,
+    }
+
+
+def _mixture(llama: Mapping[str, int], experts: int, top_k: int, head_width: int) -> dict[str, int]:
+    return {
+        **llama,
+        "moe_intermediate_size": llama["intermediate_size"],
+        "num_local_experts": experts,
+        "num_experts_per_tok": top_k,
+        "head_dim": head_width,
     }
 
 
@@ -47,6 +58,11 @@ FULL = Sizes(
     ragged_steps=60,
     shortest_ragged=100,
     gpt=GptShapes(layers=4, width=768, heads=12, vocabulary=50257, batch=8, length=1024),
+    mixtures={
+        "qwen3_moe": _mixture(_llama(2048, 768, 32, 4, 151936), 128, 8, 128),  # Qwen3-30B-A3B's
+        "mixtral": _mixture(_llama(4096, 14336, 32, 8, 32000), 8, 2, 128),  # Mixtral-8x7B's
+        "gpt_oss": _mixture(_llama(2880, 2880, 64, 8, 201088), 32, 4, 64),  # gpt-oss-20b's
+    },
 )
 TINY = Sizes(
     llama=_llama(32, 32, 2, 2, 32),
@@ -59,4 +75,5 @@ TINY = Sizes(
     ragged_steps=3,
     shortest_ragged=9,
     gpt=GptShapes(layers=1, width=16, heads=2, vocabulary=49, batch=2, length=8),
+    mixtures=dict.fromkeys(FULL.mixtures, _mixture(_llama(32, 32, 2, 2, 32), 4, 2, 16)),
 )

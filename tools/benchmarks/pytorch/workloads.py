@@ -55,16 +55,41 @@ def _loss(logits: Tensor, targets: Tensor) -> Tensor:
     return F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten())
 
 
-def decode(options: Namespace) -> Workload:
-    model, batch = llama_of(options), options.batch
+def _mixture_of(options: Namespace, model_type: str) -> Any:
+    shapes = options.sizes.mixtures[model_type]
+    return llama(options.layers or options.sizes.layers, shapes, options.device, model_type=model_type)
+
+
+def _decode(options: Namespace, name: str, model: Any) -> Workload:
+    batch = options.batch
     tokens, cache = random_tokens(model, batch, 1), FixedCache(model, batch, options.sizes.context)
-    return Workload(f"decode {batch}", model, lambda own: decoding(own, tokens, cache)(), batch, options.device)
+    return Workload(f"{name} {batch}", model, lambda own: decoding(own, tokens, cache)(), batch, options.device)
+
+
+def _prefill(options: Namespace, name: str, model: Any) -> Workload:
+    length = options.sizes.context
+    tokens, positions = random_tokens(model, 1, length), torch.arange(length, device=options.device)[None]
+    return Workload(f"{name} {length}", model, lambda own: logits_of(own, tokens, positions), length, options.device)
+
+
+def decode(options: Namespace) -> Workload:
+    return _decode(options, "decode", llama_of(options))
 
 
 def prefill(options: Namespace) -> Workload:
-    model, length = llama_of(options), options.sizes.context
-    tokens, positions = random_tokens(model, 1, length), torch.arange(length, device=options.device)[None]
-    return Workload(f"prefill {length}", model, lambda own: logits_of(own, tokens, positions), length, options.device)
+    return _prefill(options, "prefill", llama_of(options))
+
+
+def qwen3_moe(options: Namespace) -> Workload:
+    return _decode(options, "qwen3_moe", _mixture_of(options, "qwen3_moe"))
+
+
+def mixtral(options: Namespace) -> Workload:
+    return _prefill(options, "mixtral", _mixture_of(options, "mixtral"))
+
+
+def gpt_oss(options: Namespace) -> Workload:
+    return _prefill(options, "gpt_oss", _mixture_of(options, "gpt_oss"))
 
 
 def lora(options: Namespace, dtype: torch.dtype | None = None) -> Workload:
