@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Compiles the best-ranked variants for each target with the real compiler. None may spill, and the machine code must
 # have the target's matrix instruction, wide loads and, with dependent launch, the wait for the previous kernel.
-# Usage: machine_code_test.sh GEMM_JIT nvidia|amd|gfx950 CLANG_HIPRTC
+# Usage: machine_code_test.sh GEMM_JIT nvidia|blackwell|amd|gfx950 CLANG_HIPRTC
 set -euo pipefail
 gemm_jit=$1
 folder=$(mktemp -d)
@@ -16,7 +16,9 @@ FUSED=("16x4096x4096 --a f16 --b u4 --scaling group128 --rank 16 --adapters 8" "
     "512x4096x4096 --groups 8")
 GATED="2048x8192x4096 --gating pairs --activation silu"
 WIDE=2048x2048x2048
-declare -A PDL_WAIT=([sm_90a]=ACQBULK [sm_100]=ACQBULK [sm_120]=ACQBULK)
+MXFP8="$WIDE --a e4m3 --microscaling mx"
+FP4=("$WIDE --a e2m1 --microscaling mx" "16x4096x4096 --b e2m1 --microscaling nvfp4")
+declare -A PDL_WAIT=([sm_90a]=ACQBULK [sm_100]=ACQBULK [sm_100a]=ACQBULK [sm_120]=ACQBULK [sm_120a]=ACQBULK)
 declare -A BEST=([sm_80]=2 [sm_89]=2 [sm_90a]=2 [gfx942]=2) # how many variants of a problem; elsewhere one
 failures=0
 
@@ -32,17 +34,18 @@ has_compiler() {
     [[ $("$gemm_jit" info --db :memory: | grep "^$1 ") != *unavailable* ]]
 }
 
-# The first variant of each family, less the parameters that only the launch sees.
+# The first variant of each family, less the parameters that only the launch sees. They must match `only`, if it is set.
 best_variants() {
-    "$gemm_jit" variants "$@" | sed -n "1,${BEST[$target]:-1}p"
+    "$gemm_jit" variants "$@" | grep -E "${only:-}" | sed -n "1,${BEST[$target]:-1}p"
 }
 
 # check TARGET MATRIX_INSTRUCTION WIDE_LOAD PROBLEM...
 check() {
-    local target=$1 problem variant report words wanted
+    local target=$1 problem variants variant report words wanted
     for problem in "${@:4}"; do
         read -ra words <<<"$problem --target $1"
-        for variant in $(best_variants "${words[@]}"); do
+        variants=$(best_variants "${words[@]}")
+        for variant in $variants; do
             report=$("$gemm_jit" compile "${words[@]}" --variant "$variant" -o "$folder/binary")
             { echo "$report" && "${disassemble[@]}" "$folder/binary"; } >"$folder/text"
             for wanted in "$2" "$3" "${PDL_WAIT[$1]:-.}" '^spill_bytes +0$' '^serialized +no$'; do
@@ -56,10 +59,14 @@ check() {
     done
 }
 
-if [[ $2 == nvidia ]]; then
+use_nvidias_tools() {
     disassemble=("${GEMM_JIT_TEST_NVDISASM:-nvdisasm}" --print-code --no-dataflow)
     need NVRTC has_compiler nvrtc
     need nvdisasm "${disassemble[0]}" --version
+}
+
+if [[ $2 == nvidia ]]; then
+    use_nvidias_tools
     load='UTMALDG|LDG(STS)?\.E\S*\.128'
     for target in sm_80 sm_86 sm_89 sm_100 sm_120; do
         check $target 'HMMA\.16816' "$load" "${PROBLEMS[@]}" "${WEIGHTS[@]}"
@@ -81,6 +88,28 @@ if [[ $2 == nvidia ]]; then
     check sm_90a DMMA "$load" "$WIDE --a f64"
     check sm_80 'HMMA\.1688\S*TF32' "$load" "$WIDE --a tf32"
     check sm_80 DMMA "$load" "$WIDE --a f64"
+elif [[ $2 == blackwell ]]; then
+    use_nvidias_tools
+    only=^tcgen05,
+    check sm_100a UTCHMMA LDTM "${PROBLEMS[@]}" "${FUSED[@]:1}" "$GATED" "$WIDE --a tf32"
+    check sm_100a UTCIMMA LDTM "${INT8[1]}"
+    check sm_100a UTCQMMA LDTM "${FP8[@]/%/ --a e4m3}"
+    check sm_100a UTCQMMA UTCCP "$MXFP8"
+    check sm_100a UTCOMMA UTCCP "${FP4[@]}"
+    check sm_100f UTCOMMA UTCCP "${FP4[0]}"
+    check sm_103a UTCHMMA LDTM "${PROBLEMS[0]}"
+    only='^tcgen05,.*cluster=2x1'
+    check sm_100a 'UTCHMMA\.2CTA' 'UTMALDG\.3D\.2CTA' "$WIDE"
+    only=^tma-sync,
+    check sm_120a 'HMMA\.16816' UTMALDG "${PROBLEMS[@]}"
+    check sm_120a 'IMMA\.16832' UTMALDG "${INT8[1]}"
+    check sm_120a 'QMMA\.SF\.16832' UTMALDG "${FP8[@]/%/ --a e4m3}" "$MXFP8"
+    check sm_120a 'OMMA\.SF\.16864' UTMALDG "${FP4[@]}"
+    check sm_120f 'OMMA\.SF\.16864' UTMALDG "${FP4[0]}"
+    only='^tma-sync,.*tile=128x256' # whose registers are redistributed only if no load is a call
+    check sm_121a USETMAXREG UTMALDG "4096x4096x64"
+    only=^tiled,
+    check sm_120a 'QMMA\.SF\.16832' LDGSTS "$WIDE --a e4m3"
 elif [[ $2 == amd ]]; then
     disassemble=("${GEMM_JIT_TEST_OBJDUMP:-llvm-objdump-19}" --disassemble)
     need hiprtc has_compiler hiprtc

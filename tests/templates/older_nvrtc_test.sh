@@ -31,6 +31,10 @@ has out 'reduce=cluster'
 has out '^skinny,'
 expect 0 "$gemm_jit" compile 16x4096x4096 --a e4m3 --target sm_89
 expect 0 "$gemm_jit" compile 16x4096x4096 --target sm_120
+expect 0 "$gemm_jit" compile 512x512x512 --a e4m3 --target sm_100a --variant tcgen05,cluster=2x1
+expect 0 "$gemm_jit" compile 512x512x512 --a e2m1 --microscaling nvfp4 --target sm_120a --variant tma-sync
+expect 0 "$gemm_jit" variants 512x512x512 --a e2m1 --microscaling nvfp4 --target sm_100a
+lacks out '^tcgen05,'
 expect 1 "$gemm_jit" compile 16x4096x4096 --target sm_121
 has err 'sm_121 needs a compiler of version 12\.9 or later, and this is NVRTC 12\.8'
 

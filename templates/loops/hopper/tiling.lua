@@ -72,7 +72,7 @@ local function refuse_rhs(rhs, _, job)
     return stage.refuse_extent(rhs, job)
 end
 
---- Batch invariance allows no other main loop, and microscales no narrow tile, so these must also have the tiles that
+--- Batch invariance allows no other main loop, and `tma-sync` few narrow tiles, so these must also have the tiles that
 --- are wider than the problem.
 ---@param all integer[]
 ---@param refuse fun(extent: integer, variant: Variant, job: Job): string?
@@ -80,8 +80,9 @@ end
 ---@param job Job
 ---@return integer[]
 local function candidate_extents(all, refuse, variant, job)
+    local must_serve = job.problem.batch_invariant or not job.target.warpgroup_instruction
     return util.filter(all, function(extent)
-        return not ((job.problem.batch_invariant or job.view.microscales) and refuse(extent, variant, job))
+        return not (must_serve and refuse(extent, variant, job))
     end)
 end
 

@@ -30,6 +30,33 @@ DEVICE void write_tiles(const Params &p, uint32 warp, Scheduler scheduler, Work 
     output.drain(p);
 }
 
+DEVICE void consume(const Params &p, uint32 warp) {
+    Scheduler scheduler(p);
+    Work work;
+    const bool has_work = scheduler.next(p, work);
+@ if warms then
+    if (p.warm && has_work)
+        prefetch_b_to_l2<TILE_WARPS * WARP_SIZE>(p, work);
+@ end
+    wait_for_previous_kernel();
+    if (has_work)
+        write_tiles(p, warp, scheduler, work);
+}
+
+DEVICE void feed(const Params &p, int role) {
+    Scheduler scheduler(p);
+    Work work;
+    const bool has_work = scheduler.next(p, work);
+    if (role == 0 && elect_one())
+        wait_for_team(produce(p, scheduler, work, has_work));
+    if (role == 1 && has_work && team_member() == 0 && elect_one())
+        issue(p, scheduler, work);
+@ if problem.block_scaled then
+    if (role == 2)
+        produce_scales(p, scheduler, work, has_work);
+@ end
+}
+
 extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {
     const int warp = warp_index();
     if (warp == 0 && elect_one()) {
@@ -38,33 +65,18 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
     }
     if (warp == 1 && elect_one())
         prefetch_maps(p);
-    Scheduler scheduler(p);
-    Work work;
-    const bool has_work = scheduler.next(p, work);
-@ if warms then
-    if (p.warm && has_work && warp < TILE_WARPS)
-        prefetch_b_to_l2<TILE_WARPS * WARP_SIZE>(p, work);
-@ end
     wait_for_ring();
 
+    // Each side has a scheduler of its own, since one that is made before registers are redistributed spills.
     if (warp >= TILE_WARPS) {
 @ if registers then
         warpgroup_reg_dealloc<${registers.producer}>();
 @ end
-        if (warp == TILE_WARPS && elect_one())
-            wait_for_team(produce(p, scheduler, work, has_work));
-        if (warp == TILE_WARPS + 1 && has_work && team_member() == 0 && elect_one())
-            issue(p, scheduler, work);
-@ if problem.block_scaled then
-        if (warp == TILE_WARPS + 2)
-            produce_scales(p, scheduler, work, has_work);
-@ end
+        feed(p, warp - TILE_WARPS);
     } else {
 @ if registers then
         warpgroup_reg_alloc<${registers.consumer}>();
 @ end
-        wait_for_previous_kernel();
-        if (has_work)
-            write_tiles(p, warp, scheduler, work);
+        consume(p, warp);
     }
 }
