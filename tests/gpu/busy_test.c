@@ -33,7 +33,8 @@ static void keep_the_gpu_busy(int number) {
 static gj_choice search(gpu_rig *rig) {
     gj_problem problem;
     gj_choice choice;
-    assert_ok(problem_parse("16x1024x1024", &problem));
+    // Batch invariance rules out unproven main loops, for want of which any winner would be provisional.
+    assert_ok(problem_parse("16x1024x1024 --batch-invariant yes", &problem));
     assert_ok(
         gj_tuner_choose(&rig->context->tuner, &problem, (gj_search_request){.budget = 1, .in_sweep = true}, &choice));
     gj_binary_free(&choice.binary);

@@ -62,3 +62,22 @@ for line in '^version +[0-9]' '^hip:0 +Simulated GPU, gfx942' '^hip_driver +HIP'
 done
 lacks report "^first|$root|$sandbox"
 is "$(find . -name '*.db*')" ''
+
+# The CPU plays a GPU that has an unproven main loop. Its one problem stands for those of the step `variants`.
+cp -r "$root/tests/fixtures/unproven" unproven
+sed -i 's/"hang", //' unproven/loops/novel.lua
+printf 'class,m,n,k,a\nonly,16,32,64,f32\n' >suite.csv
+add_program built/gemm-jit "export GEMM_JIT_BACKEND=cpu
+case \$1 in
+info) '$1' \"\$@\" | sed -e '/^hip/d' -e 's/^cpu/hip/' -e 's/^default.*/default hip,/' ;;
+variants) [[ \$2 != 128x256x64 ]] || exec '$1' variants 16x32x64 --a f32 ;;
+compile) exec '$1' compile 16x32x64 --a f32 ;;
+run) exec '$1' run 16x32x64 --a f32 \"\${@: -2}\" ;;
+*) exec '$1' \"\$@\" ;;
+esac"
+GEMM_JIT_TEST_TEMPLATES=$PWD/unproven expect 1 "$script" --only '^(novel|suite)/' --suite suite.csv --budget 0.05 built/tests
+has err 'failed: novel/variants novel/sweep$'
+has gpu-report.txt '^novel: 1 right, 1 wrong, 0 hung, 1 failed'
+has gpu-report.txt '^novel: won 1 problems; 2 candidates crashed, hung or were wrong'
+has gpu-report.txt '^suite/only .* passed'
+has gpu-report.txt '^only .*novel,habit=behave'
