@@ -84,7 +84,7 @@ local plain_by_warps = by_warps("loops/hopper/by_warps/plain.cu", function(_, _,
 end)
 
 local promoting_by_warps = by_warps("loops/hopper/by_warps/promoting.cu", function(_, rhs, row_blocks)
-    return 26 * row_blocks + 24 + (rhs.span == 1 and rhs.extent // 4 or rhs.scales)
+    return 26 * row_blocks + 24 + rhs.extent // 4 + (rhs.span == 1 and rhs.extent // 4 or rhs.scales)
 end)
 
 local microscaled_by_warps = by_warps("loops/hopper/by_warps/microscaled.cu", function(_, rhs, row_blocks)
