@@ -14,7 +14,8 @@ set_property(GLOBAL PROPERTY slow_tests
     runtime/fusion sim/nvidia multi_device/tensor sim/amd sim/hip_backend sim/lora_in_main_loop export/large
     sweep/resume sweep/devices multi_device/links sweep/cluster sim/hopper_fusion runtime/alloc_failure export/outdated
     sim/stand_ins background/endings background/tiers background/declining background/threads
-    templates/first_choice_code templates/gfx950_code templates/unpack_code sim/portable_fusion templates/cover
+    templates/first_choice_code templates/blackwell_code templates/gfx950_code
+    templates/unpack_code sim/portable_fusion templates/cover
     sim/routing runtime/moe sim/programs sim/amd_arithmetic sim/precisions templates/older_nvrtc blas/dgemm export/shipping
     multi_device/commands scripts/gpu_report cublas/drop_in)
 
@@ -97,7 +98,7 @@ target_link_libraries(clang_hiprtc PRIVATE gemm_jit_internals)
 target_link_options(clang_hiprtc PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(clang_hiprtc PROPERTIES OUTPUT_NAME hiprtc VERSION 7.0 SOVERSION 7 LIBRARY_OUTPUT_DIRECTORY clang)
 register_script(templates/first_choice_code $<TARGET_FILE:clang_hiprtc>)
-foreach(vendor nvidia amd gfx950)
+foreach(vendor nvidia blackwell amd gfx950)
     register_test(templates/${vendor}_code ${CMAKE_CURRENT_SOURCE_DIR}/templates/machine_code_test.sh
                   $<TARGET_FILE:gemm-jit> ${vendor} $<TARGET_FILE:clang_hiprtc>)
 endforeach()

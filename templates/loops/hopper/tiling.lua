@@ -153,14 +153,15 @@ local consumers = {
         local sizes = geometry.of(variant, job)
         if math.max(lhs, 64) % (64 * sizes.cooperating // sizes.column_warps) ~= 0 then
             return "the consumers cannot share the tile's rows equally"
-        elseif multipliers.of(job).by_warps and sizes.rhs.extent % (16 * sizes.column_warps) ~= 0 then
+        elseif sizes.multiplier.by_warps and sizes.rhs.extent % (16 * sizes.column_warps) ~= 0 then
             return "the consumers cannot share the tile's columns equally"
         elseif sizes.extra_blocks > 0 and sizes.row_blocks > 1 then
             return "with fuse=1 a consumer can have only 64 rows"
         end
         -- One instruction's sums must also fit in what a thread has before registers are redistributed.
         local at_launch = kernel.register_limit(job, sizes.threads // 32)
-        local too_wide = not multipliers.of(job).by_warps and sizes.multiplied_columns // 2 + INSTRUCTION_REGISTERS > at_launch
+        local by_warpgroups = not sizes.multiplier.by_warps
+        local too_wide = by_warpgroups and sizes.multiplied_columns // 2 + INSTRUCTION_REGISTERS > at_launch
         if too_wide or sizes.least_registers > sizes.register_limit then
             return "the tile's sums do not fit in registers"
         elseif job.problem.epilogue.is_callers and not sizes.has_room_for_epilogue then
