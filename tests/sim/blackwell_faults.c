@@ -83,7 +83,7 @@ TEST(only_a_load_for_a_pair_may_signal_the_other_cta) {
 TEST(the_epilogue_waits_for_the_previous_kernel_and_allocates_before_the_next_starts) {
     assert_faults(ALONE, "allocate_accumulators(warp);", "let_next_kernel_start(); allocate_accumulators(warp);",
                   "before it has its tensor memory");
-    assert_faults(ALONE, "wait_for_previous_kernel();\n        if (has_work)", "*p.d = 0; if (has_work)",
+    assert_faults(ALONE, "wait_for_previous_kernel();\n    if (has_work)", "*p.d = 0; if (has_work)",
                   "touches d before");
 }
 
