@@ -111,7 +111,7 @@ FUNCTION double channel_scale_${name}(const struct Request *r, int64 batch, int6
         const double size = size_of(stored_${name}(r, batch, channel, k));
         largest = size > largest ? size : largest;
     }
-    return largest > 0 ? (float)(largest / ${input.converted_to.largest * (problem.microscales and problem.microscales.dtype.largest or 1)}) : 1;
+    return largest > 0 ? (float)(largest / ${input.converted_largest}) : 1;
 @         else
     int64 index = ${scale.per == "row" and "channel" or 0};
     while (index + 1 < ${scale.segments} && channel >= r->segment_ends[index])

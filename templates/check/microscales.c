@@ -33,7 +33,11 @@ KERNEL(fill_${name}_microscales) {
     FOR_EACH(i, view->planes * view->rows * view->columns) {
         const int64 line = i / view->columns, index = index_in(view, line / view->rows, line % view->rows, i % view->columns);
         const uint64 seed = ((uint64)${64 + number} << 56) + i;
-        ((uint8 *)view->data)[index] = ${is_mx and "126 + scramble(seed) % 3" or "encode_e4m3(random_scale(seed, REQUEST->small_integers, 1))"};
+@         if is_mx then
+        ((uint8 *)view->data)[index] = 126 + scramble(seed) % 3;
+@         else
+        ((uint8 *)view->data)[index] = encode_e4m3(random_scale(seed, REQUEST->small_integers, 1));
+@         end
     }
 }
 

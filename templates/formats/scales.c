@@ -34,7 +34,7 @@ DEVICE float ${name}_scale_of(const struct Params *p, int batch, int channel) {
 
 // From the largest size in a channel. One of zeros gets 1, so that it stays zeros.
 DEVICE float ${name}_dynamic_scale(float largest) {
-    const float scale = largest / ${problem[name].converted_to.largest * (problem.microscales and problem.microscales.dtype.largest or 1)}.0f;
+    const float scale = largest / ${problem[name].converted_largest}.0f;
     return scale == 0.0f ? 1.0f : scale;
 }
 @         end

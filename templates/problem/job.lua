@@ -77,9 +77,9 @@ function M.native(job)
         return job
     elseif not native_jobs[job] then
         local view = setmetatable(views.new(problem, target, true), closed)
-        local estimate = estimates.new(problem, view, target, 0)
+        local estimate = setmetatable(estimates.new(problem, view, target, 0), closed)
         estimate.memory_rate = job.estimate.memory_rate
-        native_jobs[job] = setmetatable(util.merge(job, { view = view, estimate = setmetatable(estimate, closed) }), closed)
+        native_jobs[job] = setmetatable(util.merge(job, { view = view, estimate = estimate }), closed)
     end
     return native_jobs[job]
 end

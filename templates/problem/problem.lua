@@ -20,11 +20,12 @@ local util = require("lib.util")
 ---@field constant boolean
 ---@field scale Scale|false but for the groups of packed weights
 ---@field converted_to DataType|false the narrower type that a 16-bit input is rounded to
+---@field converted_largest number|false the largest size that it can then hold; for NVFP4, under the largest microscale
 
 ---@class Scale
 ---@field per string
 ---@field dynamic boolean the library finds one for each row
----@field derived boolean converting works out one for each row: dynamic, or the given one unless the row is not finite
+---@field derived boolean the library works out one for each row: dynamic, for range, or NaN where it is not finite
 ---@field segments integer 0 unless it is per segment
 ---@field block_channels integer|false that share each block's scale
 ---@field transposed boolean
@@ -110,11 +111,13 @@ local function input(fields, name)
     local k_major = transposed == (name == "b")
     local converted = select(name == "a" and 1 or 2, rules.converted_types(fields))
     local converted_to = converted ~= fields[name] and not rules.is_packed(fields) and dtypes[converted]
+    local largest_microscale = fields.microscaling == "nvfp4" and dtypes.e4m3.largest or 1
     return {
         name = name,
         dtype = dtypes[fields[name]],
         scale = scale_of(fields, name, converted_to),
         converted_to = converted_to,
+        converted_largest = converted_to and converted_to.largest * largest_microscale,
         transposed = transposed,
         axis = axis,
         k_major = k_major,

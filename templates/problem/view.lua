@@ -37,8 +37,14 @@ local VECTOR_BYTES = 16
 
 --- E8M0 times an element can lie beyond the range of a float, so widening moves a power of two to the channel.
 ---@type Scale
-local RANGE_SCALE =
-    { per = "row", dynamic = false, derived = true, segments = 0, block_channels = false, transposed = false }
+local RANGE_SCALE = {
+    per = "row",
+    dynamic = false,
+    derived = true,
+    segments = 0,
+    block_channels = false,
+    transposed = false,
+}
 
 --- Which group a tile has is known only once the previous kernel has ended, so nothing can be loaded before that.
 ---@param input Input

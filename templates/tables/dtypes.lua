@@ -11,7 +11,7 @@
 ---@field exponent_bits? integer this and the rest are for floats
 ---@field fraction_bits? integer
 ---@field bias? integer
----@field specials? "ieee"|"top"|"sign"|"none" infinities and NaNs; one NaN, with all bits set; one NaN, in place of -0
+---@field specials? "ieee"|"top"|"sign"|"none" infinities and NaNs; one NaN, all ones; one NaN, for -0; neither
 
 local STORAGE = { [4] = "uint8", [8] = "uint8", [16] = "uint16", [32] = "float", [64] = "double" }
 

@@ -3,7 +3,7 @@ local M = {}
 
 local CHANNELS, BLOCKS, VECS = 128, 4, 32 -- of a tile
 
---- Names `scale_tiles_k`, and for A `a_scale_tiles`, `a_scale_tile_rows` and `a_scale_tile_step`. All are arguments too.
+--- Names `scale_tiles_k`, and for A `a_scale_tiles`, `a_scale_tile_rows` and `a_scale_tile_step`, also as arguments.
 ---@param recipe Recipe
 ---@param input InputView
 ---@param microscales Microscales

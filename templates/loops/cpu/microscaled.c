@@ -40,10 +40,11 @@ static void pack_${name}(const struct Params *p, int batch, int row, int column,
     const int first_channel = ${is_a and "row" or "column"}, first_k = ${is_a and "column" or "row"};
     for (int i = 0; i < ${is_a and "rows" or "columns"}; i++) {
         const float scale = ${input.scale and name .. "_scale_of(p, batch, first_channel + i)" or 1};
+        const float inverse = ${is_mx and "1 / scale" or 1};
         for (int k = 0; k < ${is_a and "columns" or "rows"}; k += BLOCK_STEPS) {
             const struct ScaledBlock block = ${name}_block(p, batch, first_channel + i, (first_k + k) / BLOCK_STEPS, scale);
             for (int step = 0; step < BLOCK_STEPS; step++)
-                to[${is_a and "i * to_ld + k + step" or "(k + step) * to_ld + i"}] = widen_${name}(&block, step, ${is_mx and "1 / scale" or 1});
+                to[${is_a and "i * to_ld + k + step" or "(k + step) * to_ld + i"}] = widen_${name}(&block, step, inverse);
         }
     }
 }
