@@ -147,6 +147,11 @@ def framework_of(array: Array, name: str) -> Framework:
     return NUMPY if array.__dlpack_device__()[0] == _DLPACK_CPU else UNKNOWN_ON_GPU
 
 
+def name_of_dtype(dtype: Any) -> str:
+    """Of `torch.float16`, `numpy.float16`, `numpy.dtype("float16")` or "float16"."""
+    return str(getattr(dtype, "__name__", dtype)).rpartition(".")[2]
+
+
 def broadcasts(shape: Shape, full: Shape) -> bool:
     pairs = zip(shape[::-1], full[::-1], strict=False)
     return len(shape) <= len(full) and all(size in (1, full_size) for size, full_size in pairs)

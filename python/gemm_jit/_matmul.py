@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, TypeAlias
 
+from gemm_jit import _microscales
 from gemm_jit._epilogue import Program, label, prepare
 from gemm_jit._errors import ForeignArrayError, InvalidArgumentError, choose
 from gemm_jit._frameworks import (
@@ -59,6 +60,8 @@ def matmul(
     a_scale: Array | Literal["dynamic"] | None = None,
     b_scale: Array | None = None,
     out_scale: Array | None = None,
+    a_microscales: Array | None = None,
+    b_microscales: Array | None = None,
     segment_ends: Sequence[int] | None = None,
     lora: Lora | None = None,
     group_ends: Array | None = None,
@@ -91,21 +94,30 @@ def matmul(
     }
     if lora:
         given.update(down=lora.down, up=lora.up, ids=lora.ids, ranks=lora.ranks, scales=lora.scales)
+    is_microscaled = a_microscales is not None or b_microscales is not None
+    if is_microscaled:
+        if packed:
+            raise InvalidArgumentError("b is packed, with its own scales, so there can be no microscales")
+        given.update(a_microscales=a_microscales, b_microscales=b_microscales)
     arrays = admit(given, loses_gradients=True)
     a = arrays.get("a")
     framework = framework_of(a, "a")
 
     try:
-        a_shape, a_dtype = framework.describe(a, "a")
+        types = _microscales.view_as_bytes(framework, arrays) if is_microscaled else None
+        a_shape, a_dtype = framework.describe(arrays.get("a"), "a")
         b_shape = packed.shape if packed else framework.describe(arrays.get("b"), "b")[0]
         shapes = {"a": a_shape, "b": b_shape}
-        for name in ("c", "bias", "a_scale", "b_scale"):
+        for name in ("c", "bias", "a_scale", "b_scale", "a_microscales", "b_microscales"):
             if name in arrays:
                 shapes[name] = framework.describe(arrays[name], name)[0]
     except ForeignArrayError:
         if only_if_faster and not batch_invariant:
             return None
         raise
+    if types:
+        _microscales.count_steps(shapes, types)
+        a_shape, b_shape = shapes["a"], shapes["b"]
     b_shape = _of_one_group(b_shape) if group_ends is not None else b_shape
     shape: Shape | None = _result_shape(a_shape, b_shape, bool(gated))
     program = None
@@ -143,6 +155,8 @@ def matmul(
         _make_matrices(framework, arrays, b_shape)
     if max(map(len, shapes.values())) > 2:
         _make_batches(framework, arrays, shapes, packed is not None)
+    if types:
+        arrays.update(_microscales.fields_for_binding(framework, arrays, shapes, types))
 
     # The binding passes over None and False at once, and looks up the name of anything else.
     arrays.update(
@@ -226,7 +240,7 @@ def _lora_scale(lora: Lora) -> float:
 def _natural_dtype(framework: Framework, a_dtype: str, is_scaled: bool) -> str:
     if a_dtype == "int8" and not is_scaled:
         return "int32"
-    if a_dtype == "int8" or a_dtype.startswith("float8"):
+    if a_dtype in ("int8", "uint8") or a_dtype.startswith("float8"):
         return "bfloat16" if framework.has_bfloat16 else "float32"
     return a_dtype
 
@@ -285,7 +299,7 @@ def _check_scales(shapes: dict[str, Shape]) -> None:
 def _make_matrices(framework: Framework, arrays: dict[str, Array], b_shape: Shape) -> None:
     """Gives a vector the dimension that it lacks."""
     vector, place = ("b", (..., None)) if len(b_shape) == 1 else ("a", (..., None, slice(None)))
-    for name in {vector, "out", "c"} & arrays.keys():
+    for name in {vector, f"{vector}_microscales", "out", "c"} & arrays.keys():
         arrays[name] = framework.handler_of(arrays[name]).adopt(arrays[name])[place]
 
 
@@ -313,7 +327,7 @@ def _make_batches(framework: Framework, arrays: dict[str, Array], shapes: dict[s
             raise InvalidArgumentError(f"a_scale has the shape {scale}: with group_ends it must have the rows of a")
         return
     many = {name for name, shape in shapes.items() if name != "c" and set(shape[:-2]) - {1}}
-    if not folds or many - {"a", "a_scale"}:
+    if not folds or many - {"a", "a_scale", "a_microscales"}:
         batch = _batch_shape(shapes["a"], shapes["b"])
         for name in sorted(many | {"b"}):
             if shapes[name][:-2] != batch:

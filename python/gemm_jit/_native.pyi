@@ -10,7 +10,7 @@ def multiply(
     b: _Array,
     out: _Array | None = None,  # unless the epilogue assigns no d
     bias: _Array | None = None,
-    b_by_channels: bool = False,  # b and b_scale are given as n x k
+    b_by_channels: bool = False,  # b and its scales are given as n x k
     constant: bool = False,
     allocate: Callable[[_Array, int], _Array] | None = None,  # so many bytes, on the device of `a`
     stream: int | None = None,  # unless `a` can tell its own through DLPack
@@ -20,6 +20,10 @@ def multiply(
     a_scale: _Array | None = None,
     b_scale: _Array | None = None,
     out_scale: _Array | None = None,
+    a_microscales: _Array | None = None,  # bytes; with them, an `a` of uint8 is E2M1
+    b_microscales: _Array | None = None,
+    a_microscales_dtype: int | None = None,  # a gemm_jit_dtype
+    b_microscales_dtype: int | None = None,
     dynamic: bool = False,
     segment_ends: Sequence[int] | None = None,
     down: _Array | None = None,

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gemm_jit import _native
 from gemm_jit._errors import InvalidArgumentError, NeedsCopy, choose
-from gemm_jit._frameworks import Array, Framework, Shape, framework_of, replace_by_copy
+from gemm_jit._frameworks import Array, Framework, Shape, framework_of, name_of_dtype, replace_by_copy
 from gemm_jit._group_sizes import Grouping, group_size_of, grouping_by_index, grouping_in_order, grouping_of_floats
 from gemm_jit._operands import admit
 from gemm_jit._tracers import outside_graphs
@@ -21,7 +21,7 @@ _LARGEST_U4 = 15
 _E4M3, _E8M0 = 5, 12
 _PLAIN_VALUES = {"uint8": _U4, "int8": 9, "float8_e4m3fn": _E4M3}
 _E2M1_PAIRS = {"uint8": _U4, "float4_e2m1fn_x2": _U4}
-_KNOWN_AS_BYTES = ("float4_e2m1fn_x2", "float8_e8m0fnu")  # to the binding, since no product takes them
+_KNOWN_AS_BYTES = ("float4_e2m1fn_x2", "float8_e8m0fnu")  # to the binding
 LABEL_LENGTHS = (6, 7)  # without and with a format's name
 _NAME_BYTES = 8
 _IS_SORTED = 2 << 56  # in the second word of gemm_jit_matrix.packing
@@ -106,7 +106,7 @@ def pack(
     arrays = admit(given, loses_gradients=False)
     framework = framework_of(values, "values")
     for name, array in arrays.items():
-        if floats and (dtype := _name_of(getattr(array, "dtype", None))) in _KNOWN_AS_BYTES:
+        if floats and (dtype := name_of_dtype(getattr(array, "dtype", None))) in _KNOWN_AS_BYTES:
             choose(f"the type of {name}", dtype, floats.value_types if name == "values" else floats.scale_types)
             arrays[name] = array.view(framework_of(array, name).module.uint8)
     described = {name: framework.describe(array, name) for name, array in arrays.items()}
@@ -133,7 +133,9 @@ def pack(
     scale_type = choose("the type of scales", scale_dtype, floats.scale_types if floats else _FLOATS)
     if a_dtype is None and scale_dtype not in _FLOATS:
         raise InvalidArgumentError(f"{format} needs a_dtype: float16 or bfloat16, as the `a` that it will multiply")
-    a_type = choose("a_dtype", scale_dtype if a_dtype is None else _name_of(a_dtype), {"float16": 3, "bfloat16": 4})
+    a_type = choose(
+        "a_dtype", scale_dtype if a_dtype is None else name_of_dtype(a_dtype), {"float16": 3, "bfloat16": 4}
+    )
     arrays = {name: framework.handler_of(array).adopt(array) for name, array in arrays.items()}
     if layout == "plain" and zero_points is not None and (largest := int(arrays["zero_points"].max())) > _LARGEST_U4:
         raise InvalidArgumentError(f"zero_points has {largest}: each must be from 0 to {_LARGEST_U4}")
@@ -208,11 +210,6 @@ def _pack_with_copies(
         except NeedsCopy as refused:
             name = refused.args[0]
         replace_by_copy(framework, parts, name, copied)
-
-
-def _name_of(dtype: Any) -> str:
-    """Of `torch.float16`, `numpy.float16`, `numpy.dtype("float16")` or "float16"."""
-    return str(getattr(dtype, "__name__", dtype)).rpartition(".")[2]
 
 
 def _sizes(layout: Layout, values: Shape, dtype: str, scales: Shape, k: int | None) -> tuple[int, int, int]:

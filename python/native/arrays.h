@@ -5,7 +5,7 @@
 
 enum {
     GJ_PY_MOST_DIMENSIONS = 64, // as in NumPy
-    GJ_PY_MOST_ARRAYS = 20 + GEMM_JIT_MAX_OPERANDS
+    GJ_PY_MOST_ARRAYS = 22 + GEMM_JIT_MAX_OPERANDS
 };
 
 // The type of a router's ids in PyTorch. No matrix has it.

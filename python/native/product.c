@@ -7,6 +7,8 @@
 
 enum {
     SCALE_BLOCK = 128,
+    MX_BLOCK = 32,
+    NVFP4_BLOCK = 16,
     PACKED_ALIGNMENT = 16
 };
 
@@ -29,8 +31,25 @@ static bool read_number(PyObject *given, double *number) {
 static bool borrow_numbers(gj_py_product *p, const char *name, PyObject *given, gj_py_array *array) {
     GJ_PY_TRY(gj_py_borrow(&p->loan, name, given, array));
     if (array->dtype == GEMM_JIT_U4)
-        return gj_py_invalid("%s is uint8, which only gemm_jit.pack() takes", name);
+        return gj_py_invalid("%s is uint8, which only gemm_jit.pack() takes, or an input with microscales", name);
     return array->dimensions > 0 || gj_py_invalid("%s is a scalar: it must have a dimension", name);
+}
+
+// With microscales, unsigned bytes are pairs of E2M1.
+static bool borrow_input(gj_py_product *p, const char *name, PyObject *given, bool has_microscales,
+                         gj_py_array *array) {
+    return has_microscales ? gj_py_borrow(&p->loan, name, given, array) : borrow_numbers(p, name, given, array);
+}
+
+static bool view_input(const gj_py_array *array, gj_py_reading reading, bool only_by_rows, gj_py_view *view) {
+    bool is_pairs = array->dtype == GEMM_JIT_U4;
+    GJ_PY_TRY(only_by_rows || is_pairs ? gj_py_view_by_rows(array, reading, view)
+                                       : gj_py_view_of(array, reading, view));
+    if (is_pairs) {
+        view->matrix.dtype = GEMM_JIT_E2M1;
+        view->columns *= 2, view->matrix.ld *= 2, view->matrix.batch_stride *= 2;
+    }
+    return true;
 }
 
 static bool read_list(gj_py_product *p, const char *name, PyObject *given, gemm_jit_dtype dtype, int64_t count,
@@ -89,7 +108,8 @@ static gj_py_reading reading_of_b(const gj_py_fields *fields) {
 }
 
 static bool read_plain(const gj_py_fields *fields, gj_py_product *p, gj_py_array *array, gj_py_view *view) {
-    GJ_PY_TRY(borrow_numbers(p, "b", fields->b, array) && gj_py_view_of(array, reading_of_b(fields), view));
+    GJ_PY_TRY(borrow_input(p, "b", fields->b, fields->b_microscales, array));
+    GJ_PY_TRY(view_input(array, reading_of_b(fields), false, view));
     view->matrix.transposed = !view->matrix.transposed;
     return true;
 }
@@ -98,12 +118,12 @@ static bool read_inputs(const gj_py_fields *fields, gj_py_product *p) {
     gemm_jit_args *args = &p->args;
     gj_py_array a_array, b_array;
     gj_py_view a, b = {0};
-    GJ_PY_TRY(borrow_numbers(p, "a", fields->a, &a_array));
+    GJ_PY_TRY(borrow_input(p, "a", fields->a, fields->a_microscales, &a_array));
     GJ_PY_TRY(fields->packed ? read_packed(fields, p, &b_array, &b) : read_plain(fields, p, &b_array, &b));
     bool is_grouped = fields->group_ends || fields->route;
     p->rows = (b.planes == 1 || is_grouped) && !fields->k_ends ? GJ_PY_FOLDED : GJ_PY_BATCH;
     bool only_by_rows = fields->route || (fields->down && a_array.dtype == GEMM_JIT_F32);
-    GJ_PY_TRY(only_by_rows ? gj_py_view_by_rows(&a_array, p->rows, &a) : gj_py_view_of(&a_array, p->rows, &a));
+    GJ_PY_TRY(view_input(&a_array, p->rows, only_by_rows, &a));
     if (a.columns != b.columns)
         return gj_py_invalid("the input has the shape %s, but the weights have k = %" PRId64,
                              gj_py_format_shape(&a_array).text, b.columns);
@@ -223,12 +243,34 @@ static bool read_scale(gj_py_product *p, const char *name, PyObject *given, scal
     return true;
 }
 
+static bool read_microscales(gj_py_product *p, const char *name, PyObject *given, PyObject *dtype, scaled input,
+                             gemm_jit_microscales *microscales) {
+    gj_py_array array;
+    gj_py_view view;
+    if (!given)
+        return true;
+    microscales->dtype = dtype ? (gemm_jit_dtype)PyLong_AsLong(dtype) : 0;
+    GJ_PY_TRY(!PyErr_Occurred() && gj_py_borrow(&p->loan, name, given, &array));
+    if (array.dtype != GEMM_JIT_U4 && array.dtype != microscales->dtype)
+        return gj_py_invalid("%s is %s: it must be bytes", name, gj_py_dtype_name(array.dtype));
+    GJ_PY_TRY(gj_py_view_by_rows(&array, input.reading, &view));
+    microscales->data = array.data;
+    microscales->ld = view.matrix.ld;
+    microscales->batch_stride = view.matrix.batch_stride;
+    int64_t blocks = input.k / (microscales->dtype == GEMM_JIT_E8M0 ? MX_BLOCK : NVFP4_BLOCK);
+    return gj_py_check_shape(&array, &view, input.planes, input.channels, blocks);
+}
+
 static bool read_scales(const gj_py_fields *fields, gj_py_product *p) {
     gemm_jit_args *args = &p->args;
     scaled a = {p->rows, args->batch, args->m, args->k, 0};
     scaled b = {reading_of_b(fields), planes_of_b(args), args->n, args->k, p->segments};
     GJ_PY_TRY(read_scale(p, "a_scale", fields->a_scale, a, &args->a_scale));
     GJ_PY_TRY(read_scale(p, "b_scale", fields->b_scale, b, &args->b_scale));
+    GJ_PY_TRY(read_microscales(p, "a_microscales", fields->a_microscales, fields->a_microscales_dtype, a,
+                               &args->a_microscales));
+    GJ_PY_TRY(read_microscales(p, "b_microscales", fields->b_microscales, fields->b_microscales_dtype, b,
+                               &args->b_microscales));
     if (fields->dynamic)
         args->a_scale.per = GEMM_JIT_DYNAMIC;
     if (!fields->out_scale)
