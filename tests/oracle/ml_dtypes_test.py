@@ -1,4 +1,4 @@
-"""Checks support/elements.c, against which the kernels' FP8 is tested, with the package that defines those types.
+"""Checks support/elements.c, against which FP8 and FP4 are tested, with the package that defines those types.
 
 Usage: ml_dtypes_test.py ELEMENTS_LIBRARY
 """
@@ -22,6 +22,7 @@ TYPES = {
     7: ml_dtypes.float8_e4m3fnuz,
     8: ml_dtypes.float8_e5m2fnuz,
 }
+E8M0, E2M1 = 12, 13
 EVERY_BYTE = np.arange(256, dtype=np.uint8)
 
 elements = ctypes.CDLL(sys.argv.pop(1))
@@ -56,6 +57,21 @@ class Elements(unittest.TestCase):
             largest = float(ml_dtypes.finfo(dtype).max)
             ours = written(number, [2 * largest, -np.inf, np.nan])
             np.testing.assert_array_equal(ours, [largest, -largest, np.nan], str(dtype))
+
+    def test_every_e8m0_decodes_alike(self):
+        ours = [elements.element_read(E8M0, EVERY_BYTE.ctypes.data, byte) for byte in range(256)]
+        np.testing.assert_array_equal(ours, EVERY_BYTE.view(ml_dtypes.float8_e8m0fnu).astype(np.float64))
+
+    def test_e2m1_decodes_and_rounds_alike(self):
+        codes = np.stack([EVERY_BYTE & 15, EVERY_BYTE >> 4], axis=1).flatten()
+        ours = [elements.element_read(E2M1, EVERY_BYTE.ctypes.data, index) for index in range(len(codes))]
+        np.testing.assert_array_equal(ours, codes.view(ml_dtypes.float4_e2m1fn).astype(np.float32))
+
+        points, pair = np.arange(-8, 8, 0.25, dtype=np.float32), np.zeros(1, np.uint8)
+        for index, x in enumerate(np.concatenate([points, np.nextafter(points, 9), np.nextafter(points, -9)])):
+            elements.element_write(E2M1, pair.ctypes.data, index % 2, float(x))
+            ours = elements.element_read(E2M1, pair.ctypes.data, index % 2)
+            self.assertEqual(ours, float(x.astype(ml_dtypes.float4_e2m1fn)), x)
 
 
 unittest.main()

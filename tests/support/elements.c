@@ -29,12 +29,19 @@ static const struct {
     int bytes, precision, lowest_exponent;
     double largest;
 } types[] = {
-    [GEMM_JIT_F32] = {4, 24, -126, INFINITY},  [GEMM_JIT_F16] = {2, 11, -14, INFINITY},
-    [GEMM_JIT_BF16] = {2, 8, -126, INFINITY},  [GEMM_JIT_E4M3] = {1, 4, -6, 448},
-    [GEMM_JIT_E5M2] = {1, 3, -14, 57344},      [GEMM_JIT_E4M3_FNUZ] = {1, 4, -7, 240},
-    [GEMM_JIT_E5M2_FNUZ] = {1, 3, -15, 57344}, [GEMM_JIT_I8] = {1, 8, 7, 127},
-    [GEMM_JIT_I32] = {4, 33, 32, INFINITY},    [GEMM_JIT_U4] = {1, 0, 0, 15},
+    [GEMM_JIT_F32] = {4, 24, -126, INFINITY},
+    [GEMM_JIT_F16] = {2, 11, -14, INFINITY},
+    [GEMM_JIT_BF16] = {2, 8, -126, INFINITY},
+    [GEMM_JIT_E4M3] = {1, 4, -6, 448},
+    [GEMM_JIT_E5M2] = {1, 3, -14, 57344},
+    [GEMM_JIT_E4M3_FNUZ] = {1, 4, -7, 240},
+    [GEMM_JIT_E5M2_FNUZ] = {1, 3, -15, 57344},
+    [GEMM_JIT_I8] = {1, 8, 7, 127},
+    [GEMM_JIT_I32] = {4, 33, 32, INFINITY},
+    [GEMM_JIT_U4] = {1, 0, 0, 15},
     [GEMM_JIT_F64] = {8, 53, -1022, INFINITY},
+    [GEMM_JIT_E8M0] = {1, 1, -127, 0x1p127},
+    [GEMM_JIT_E2M1] = {1, 2, 0, 6},
 };
 
 int64_t element_size(gemm_jit_dtype dtype) {
@@ -94,6 +101,12 @@ static uint8_t fp8_of(gemm_jit_dtype dtype, double value) {
 }
 
 double element_read(gemm_jit_dtype dtype, const void *data, int64_t index) {
+    if (dtype == GEMM_JIT_E2M1) {
+        int code = ((const uint8_t *)data)[index / 2] >> index % 2 * 4 & 15;
+        return read_fp8(dtype, code % 8 + code / 8 * 128);
+    }
+    if (dtype == GEMM_JIT_E8M0)
+        return ((const uint8_t *)data)[index] == 255 ? NAN : ldexp(1, ((const uint8_t *)data)[index] - 127);
     if (element_is_fp8(dtype))
         return read_fp8(dtype, ((const uint8_t *)data)[index]);
     if (dtype == GEMM_JIT_I8 || dtype == GEMM_JIT_I32)
@@ -114,6 +127,10 @@ double element_read(gemm_jit_dtype dtype, const void *data, int64_t index) {
 void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value) {
     if (element_is_fp8(dtype)) {
         ((uint8_t *)data)[index] = fp8_of(dtype, value);
+    } else if (dtype == GEMM_JIT_E2M1) {
+        int byte = fp8_of(dtype, value), shift = (int)(index % 2 * 4);
+        uint8_t *pair = (uint8_t *)data + index / 2;
+        *pair = (uint8_t)((*pair & 0xF0 >> shift) | (byte % 8 + byte / 128 * 8) << shift);
     } else if (dtype == GEMM_JIT_I8) {
         ((int8_t *)data)[index] = (int8_t)element_round(dtype, value);
     } else if (dtype == GEMM_JIT_I32) {

@@ -1,4 +1,4 @@
-// Element types on the host, sharing no code with the library. oracle/ml_dtypes_test.py checks the FP8 ones.
+// Element types on the host, sharing no code with the library. oracle/ml_dtypes_test.py checks the narrow floats.
 #pragma once
 
 #include <stdbool.h>
@@ -11,15 +11,16 @@
 int64_t element_size(gemm_jit_dtype dtype);
 bool element_is_fp8(gemm_jit_dtype dtype);
 
-// Of an 8-bit type.
+// Of an 8-bit type, or E2M1.
 double element_largest(gemm_jit_dtype dtype);
 
+// E2M1 has two indices to a byte. E8M0 can only be read.
 double element_read(gemm_jit_dtype dtype, const void *data, int64_t index);
 
-// f16 and bf16 round towards zero, and the value must be in their range. 8-bit types round as element_round() does.
+// f16 and bf16 round towards zero, and the value must be in their range. Narrower types round as element_round() does.
 void element_write(gemm_jit_dtype dtype, void *data, int64_t index, double value);
 
-// To nearest, ties to even. 8-bit types saturate.
+// To nearest, ties to even. 8-bit types and E2M1 saturate.
 double element_round(gemm_jit_dtype dtype, double value);
 
 // Keeps the first 11 bits of an f32.

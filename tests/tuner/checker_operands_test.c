@@ -10,6 +10,7 @@ static const char *const problems[] = {
     "16x256x256 --a bf16 --c f32 --bias f32 --activation gelu",
     "16x256x256 --epilogue 'd=a+b+c+e+f+g+h+i+j+k; p=a; q=b; r=c; s=row_sum(e); t=column_max(f); u=all_sum(g)'",
     "16x256x256 --a e4m3 --scaling block128 --d e4m3 --scale-d tensor",
+    "16x256x256 --a e2m1 --microscaling nvfp4",
     "16x256x256 --a f16 --rank 16",
     "16x256x256 --a f16 --b u4 --scaling group128 --zero-points yes --act-order yes --rank 16 --adapters 4",
     "16x256x256 --a f16 --groups 4 --gating pairs --activation silu",
