@@ -587,6 +587,10 @@ gemm_jit_status gemm_jit_describe(const gemm_jit_args *args, char *text, size_t 
 /* Describes the kernel that the context holds for these arguments. */
 gemm_jit_status gemm_jit_query(gemm_jit_context *context, const gemm_jit_args *args, gemm_jit_kernel_info *info);
 
+/* Sets `answer` to nonzero if `gemm-jit sweep` would try a main loop for these arguments that applications leave out
+ * until it has, as they do Blackwell's own. It reads the tables and the database, so keep it out of hot paths. */
+gemm_jit_status gemm_jit_sweep_would_help(gemm_jit_context *context, const gemm_jit_args *args, int32_t *answer);
+
 gemm_jit_status gemm_jit_get_stats(gemm_jit_context *context, gemm_jit_stats *stats);
 
 /* Visits the misses that the database holds for this device, most frequent first. `problem` is in the command

@@ -5,6 +5,7 @@
 #include "core/problem/arguments.h"
 #include "core/problem/problem_text.h"
 #include "core/util/integers.h"
+#include "runtime/advice.h"
 #include "runtime/declining.h"
 #include "runtime/resolve.h"
 #include "runtime/routing.h"
@@ -135,6 +136,17 @@ gemm_jit_status gemm_jit_query(gemm_jit_context *context, const gemm_jit_args *t
         .tier = gj_tier_of(entry, selection),
         .is_settled = was_settled};
     return gj_write_sized("info", info, GJ_SIZE_THROUGH(gemm_jit_kernel_info, workspace_size), &ours, sizeof ours);
+}
+
+gemm_jit_status gemm_jit_sweep_would_help(gemm_jit_context *context, const gemm_jit_args *theirs, int32_t *answer) {
+    if (!answer)
+        return GJ_INVALID("answer is NULL");
+    gemm_jit_args args;
+    gj_call call;
+    GJ_TRY(begin(&context, theirs, &args));
+    GJ_TRY(gj_call_describe(&args, &call));
+    *answer = !gj_call_is_empty(&call) && gj_sweep_would_help(context, &call.problem);
+    return GEMM_JIT_OK;
 }
 
 static void count_tier(void *user, const gj_dispatch_entry *entry) {

@@ -58,6 +58,7 @@ def multiply_or(
 # These three take the arguments of `multiply`. In them, and in a warm-up, a Layout may stand for any array.
 def offer(**fields: Any) -> float | None: ...  # the microseconds that would be saved, or None if it is declined
 def query(**fields: Any) -> tuple[int, float, str | None, bool, float] | None: ...  # the fields of Standing, if met
+def sweep_would_help(**fields: Any) -> bool: ...
 def problem(**fields: Any) -> tuple[str, int]: ...  # its text, and the last m that shares its winner
 
 # What `offer` gives for the product, the input's gradient and the weight's, and whether all that is settled. None if

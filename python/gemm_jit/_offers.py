@@ -46,3 +46,11 @@ def query(**fields: Any) -> Standing | None:
         return None
     tier, gain, declined, is_settled, microseconds = found
     return Standing(_TIERS[tier], gain or None, declined, is_settled, microseconds or None)
+
+
+def sweep_would_help(**fields: Any) -> bool:
+    """Whether `gemm-jit sweep` would try a main loop for it that applications leave out until it has."""
+    try:
+        return _native.sweep_would_help(**fields)
+    except NeedsCopy:
+        return False

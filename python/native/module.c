@@ -25,6 +25,7 @@ static PyMethodDef functions[] = {
     {"offer", (PyCFunction)(void (*)(void))gj_py_offer, METH_FASTCALL | METH_KEYWORDS, NULL},
     {"offer_linear", (PyCFunction)(void (*)(void))gj_py_offer_linear, METH_FASTCALL, NULL},
     {"query", (PyCFunction)(void (*)(void))gj_py_query, METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"sweep_would_help", (PyCFunction)(void (*)(void))gj_py_sweep_would_help, METH_FASTCALL | METH_KEYWORDS, NULL},
     {"problem", (PyCFunction)(void (*)(void))gj_py_problem, METH_FASTCALL | METH_KEYWORDS, NULL},
     {"describe", gj_py_describe, METH_VARARGS, NULL},
     {"epilogue", gj_py_epilogue, METH_VARARGS, NULL},

@@ -51,6 +51,20 @@ static PyObject *query(const gj_py_product *product) {
                          info.microseconds);
 }
 
+static PyObject *sweep_would_help(const gj_py_product *product) {
+    gj_py_hold hold;
+    int32_t answer = 0;
+    gemm_jit_status status = GEMM_JIT_OK;
+    if (gj_py_hold_context_if_any(&product->loan, &hold) && hold.context) {
+        PyThreadState *thread = PyEval_SaveThread();
+        status = gemm_jit_sweep_would_help(hold.context, &product->args, &answer);
+        PyEval_RestoreThread(thread);
+    }
+    if (status && status != GEMM_JIT_UNSUPPORTED)
+        gj_py_fail(status);
+    return gj_py_let_go(&hold) ? PyBool_FromLong(answer) : NULL;
+}
+
 static PyObject *problem(const gj_py_product *product) {
     char text[16384];
     int64_t last_m;
@@ -76,6 +90,11 @@ PyObject *gj_py_offer(PyObject *Py_UNUSED(module), PyObject *const *values, Py_s
 
 PyObject *gj_py_query(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t positional, PyObject *keywords) {
     return ask(query, values, positional, keywords);
+}
+
+PyObject *gj_py_sweep_would_help(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t positional,
+                                 PyObject *keywords) {
+    return ask(sweep_would_help, values, positional, keywords);
 }
 
 PyObject *gj_py_problem(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t positional,

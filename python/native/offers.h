@@ -12,4 +12,5 @@ bool gj_py_make_query(const gj_py_loan *loan, const gemm_jit_args *args, bool is
 
 PyObject *gj_py_offer(PyObject *module, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);
 PyObject *gj_py_query(PyObject *module, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);
+PyObject *gj_py_sweep_would_help(PyObject *module, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);
 PyObject *gj_py_problem(PyObject *module, PyObject *const *values, Py_ssize_t positional, PyObject *keywords);

@@ -1,5 +1,7 @@
 """report's rows and its table."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from torch import nn
@@ -38,7 +40,17 @@ def test_a_row_for_each_product_of_each_kind_of_call():
     assert {(row.layer, row.dtype, row.tier, row.is_ours) for row in used} == {("used", "bfloat16", "predicted", True)}
     assert (unused.layer, unused.product, unused.is_ours) == ("unused", None, False)
     assert "has not run" in unused.reason
+    assert "sweep" not in repr(report(model))
     assert gemm_jit.stats() == before
+
+
+@torch.no_grad()
+def test_it_says_where_a_sweep_would_help():
+    gemm_jit.configure(mode="predict", database=":memory:", templates=Path(__file__).parents[1] / "fixtures/unproven")
+    model = patch(nn.Linear(WIDTH, WIDTH, bias=False), always=True)
+    model(torch.ones(4, WIDTH))
+    assert [row.sweep_would_help for row in report(model)] == [True]
+    assert "A sweep would help 1 of them" in repr(report(model))
 
 
 @torch.no_grad()

@@ -57,6 +57,16 @@ static void assert_retunes_to(const char *variant) {
     gemm_jit_context_destroy(context);
 }
 
+static bool sweep_would_help(test_spec spec) {
+    int32_t answer;
+    gemm_jit_context *context = host_open(GEMM_JIT_MODE_FROZEN);
+    test_product product = product_create(spec);
+    assert_ok(gemm_jit_sweep_would_help(context, &product.args, &answer));
+    product_destroy(&product);
+    gemm_jit_context_destroy(context);
+    return answer;
+}
+
 TEST(no_mode_tries_it_before_a_sweep) {
     assert_runs(GEMM_JIT_MODE_PREDICT, spec_of(16), "steady");
     gemm_jit_context *context = host_open(GEMM_JIT_MODE_BACKGROUND);
@@ -82,6 +92,7 @@ TEST(a_hang_or_a_crash_costs_a_sweep_that_candidate_alone) {
     assert_runs_with(patient, spec_of(16), "steady");
     assert_contains(succeeds("gemm-jit info"), "a sweep would help: applications use the novel main loop");
     assert_contains(succeeds("gemm-jit report"), "A sweep would help 1 of these");
+    assert_true(sweep_would_help(spec_of(16)));
 
     const char *output = succeeds("gemm-jit sweep --misses --time-limit 1");
     assert_contains(output, "habit=hang,copy=1,scheduler=data-parallel for " PROBLEM ": it hung");
@@ -90,6 +101,8 @@ TEST(a_hang_or_a_crash_costs_a_sweep_that_candidate_alone) {
     assert_contains(output, PROBLEM ": " WINNER);
     assert_contains(succeeds(SWEEP " --json"), "\"already_tuned\": 1");
     assert_lacks(succeeds("gemm-jit info && gemm-jit report"), "sweep would help");
+    assert_false(sweep_would_help(spec_of(16)));
+    assert_true(sweep_would_help(spec_of(17)));
 
     for (gemm_jit_mode mode = GEMM_JIT_MODE_TUNE; mode <= GEMM_JIT_MODE_BACKGROUND; mode++)
         assert_runs(mode, spec_of(9), WINNER);
@@ -128,6 +141,7 @@ TEST(another_build_of_a_winner_is_not_run) {
     host_sql("UPDATE winners SET recipe = ''");
     assert_runs(GEMM_JIT_MODE_PREDICT, spec_of(16), WINNER);
     succeeds("sed -i 's/m > 16/m > 0/' templates/loops/habits.c");
+    assert_true(sweep_would_help(spec_of(16)));
     assert_runs(GEMM_JIT_MODE_TUNE, spec_of(16), "steady");
 }
 

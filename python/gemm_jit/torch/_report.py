@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from gemm_jit._offers import Standing, offer, query
+from gemm_jit._offers import Standing, offer, query, sweep_would_help
 from gemm_jit.torch._declining import repays
 from gemm_jit.torch._experts._layer import ExpertsLayer, has_interface
 from gemm_jit.torch._experts._offers import ExpertsOutline
@@ -38,7 +38,8 @@ _NOT_MET = "no call has been offered: it has not run, or only in a compiled grap
 
 def _row(problem: Problem, standing: Standing, reason: str | None) -> ReportRow:
     dtype = problem.fields["a"].dtype
-    return ReportRow("", problem.role, problem.sizes, dtype, standing.tier, standing.gain, standing.is_settled, reason)
+    row = ReportRow("", problem.role, problem.sizes, dtype, standing.tier, standing.gain, standing.is_settled, reason)
+    return row._replace(sweep_would_help=sweep_would_help(**problem.fields))
 
 
 def _without_product(reason: str) -> ReportRow:

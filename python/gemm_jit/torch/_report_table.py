@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 _HEADINGS = ("layer", "product", "m x n x k", "type", "runs on", "tier", "gain", "why not ours")
+_ADVICE = "A sweep would help {} of them: only `gemm-jit sweep` tries this device's newest main loop."
 
 
 class ReportRow(NamedTuple):
@@ -16,6 +17,7 @@ class ReportRow(NamedTuple):
     gain: float | None  # the vendor library's time over our kernel's, if they have been compared
     is_settled: bool  # further calls will change none of this
     reason: str | None  # why it is not ours
+    sweep_would_help: bool = False  # only a sweep may try the device's newest main loop for it
 
     @property
     def is_ours(self) -> bool:
@@ -55,4 +57,5 @@ class Report(list[ReportRow]):
         products = [row for row in self if row.product]
         ours, unsettled = sum(row.is_ours for row in products), sum(not row.is_settled for row in products)
         summary = f"Products on gemm-jit: {ours} of {len(products)}. Further calls may change {unsettled}."
-        return "\n".join([*table, summary])
+        unswept = sum(row.sweep_would_help for row in products)
+        return "\n".join([*table, summary, *([_ADVICE.format(unswept)] if unswept else [])])
