@@ -65,7 +65,8 @@ target_link_libraries(gpu_formats_test PRIVATE gemm_jit_commands)
 add_custom_target(gpu_tests DEPENDS gpu_variants_test gpu_answers_test gpu_launches_test gpu_hosting_test
                                     gpu_formats_test gpu_fusion_test gpu_busy_test gpu_precision_test
                                     gpu_invariance_test gpu_group_test gpu_ranks_test gpu_soak_test gpu_contexts_test
-                                    gpu_background_test gpu_no_memory_test gpu_unpack_test gpu_programs_test)
+                                    gpu_background_test gpu_no_memory_test gpu_unpack_test gpu_programs_test
+                                    gpu_microscaled_test)
 set_tests_properties(gpu/no_memory PROPERTIES RUN_SERIAL ON)
 add_custom_target(thread_tests DEPENDS runtime_threads_test background_threads_test core_pool_test multi_device_group_test)
 
