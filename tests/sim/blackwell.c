@@ -23,13 +23,14 @@ typedef enum feature {
     ADAPTERS,
     ONE_ADAPTER,
     GROUPS,
-    GATES
+    GATES,
+    MICROSCALES
 } feature;
 
 typedef struct subject {
     const char *loop; // the start of the variant
     feature feature;
-    const char *format;
+    const char *format; // with microscales, a part of its name
     precision precision;
 } subject;
 
@@ -65,7 +66,7 @@ static bool suits(const subject *wanted, const gpu_case *drawn, int number) {
     }
 }
 
-static test_spec draw_problem(const char *target, const subject *wanted, test_random *random) {
+static test_spec draw_spec(const char *target, const subject *wanted, test_random *random) {
     for (gpu_case drawn;;) {
         int number = random_between(random, 0, gpu_case_count() - 1);
         if (!gpu_case_draw(number, random_bits(random) >> 32, SMS, &drawn) || !gpu_case_suits(&drawn, target) ||
@@ -138,23 +139,62 @@ static gemm_jit_status check_program(test_spec spec, const sim_run *run) {
     return status;
 }
 
+static gemm_jit_status multiply(void *run, const gemm_jit_args *args) {
+    return sim_multiply(args, run);
+}
+
+// Groups are left out, since they are widened.
+static microscaled_spec draw_microscaled(const char *name, test_random *random) {
+    microscaled_spec spec;
+    do
+        spec = microscaled_specs[random_bits(random) % microscaled_spec_count];
+    while (spec.groups || !strstr(spec.name, name));
+    spec.m = random_between(random, 1, 400);
+    spec.n = random_between(random, 1, 400);
+    spec.k = (int64_t)random_between(random, 1, spec.batch ? 16 : 40) * (spec.microscales == GEMM_JIT_E8M0 ? 32 : 16);
+    return spec;
+}
+
+// A problem of either sort.
+typedef struct problem {
+    test_spec spec;
+    microscaled_spec microscaled;
+    test_description description;
+} problem;
+
+static problem draw_problem(const char *target, const subject *wanted, test_random *random) {
+    problem drawn = {0};
+    if (wanted->feature != MICROSCALES) {
+        drawn.spec = draw_spec(target, wanted, random);
+        drawn.description = spec_describe(&drawn.spec);
+        return drawn;
+    }
+    drawn.microscaled = draw_microscaled(wanted->format, random);
+    snprintf(drawn.description.text, sizeof drawn.description.text, "%dx%dx%d %s", (int)drawn.microscaled.m,
+             (int)drawn.microscaled.n, (int)drawn.microscaled.k, drawn.microscaled.name);
+    return drawn;
+}
+
 // Draws until the templates accept a variant.
 static bool is_right(const char *target, const subject *wanted, int turn) {
     test_random random = {(uint64_t)turn};
-    test_spec spec;
+    problem drawn;
     gj_variant variant;
     gemm_jit_status status = GEMM_JIT_INVALID_ARGUMENT;
     for (int draws = 0; status == GEMM_JIT_INVALID_ARGUMENT && draws < MOST_DRAWS; draws++) {
         if (draws % DRAWS_FOR_A_PROBLEM == 0)
-            spec = draw_problem(target, wanted, &random);
-        variant = draw_variant(wanted, &spec, turn, &random);
+            drawn = draw_problem(target, wanted, &random);
+        variant = draw_variant(wanted, &drawn.spec, turn, &random);
         int sms = 2 * random_between(&random, 1, SMS / 2), resident = random_between(&random, 1, 3);
         sim_run run = {target, variant.text, sms, resident, random_bits(&random)};
         run.starves = random_one_in(&random, 2);
-        status = wanted->feature == PROGRAM ? check_program(spec, &run) : sim_check_product(spec, &run);
+        if (wanted->feature == MICROSCALES)
+            status = microscaled_check_random(drawn.microscaled, sim_multiply_microscaled, &run);
+        else
+            status = wanted->feature == PROGRAM ? check_program(drawn.spec, &run) : sim_check_product(drawn.spec, &run);
     }
     if (status)
-        print_error("#%d %s for %s on %s: %s\n", turn, variant.text, target, spec_describe(&spec).text,
+        print_error("#%d %s for %s on %s: %s\n", turn, variant.text, target, drawn.description.text,
                     gemm_jit_last_error());
     return !status;
 }
@@ -201,8 +241,21 @@ TEST(tma_sync_and_the_block_scaled_mma_are_right) {
     assert_right("sm_120a", subjects, (int)GJ_COUNT(subjects));
 }
 
-static gemm_jit_status multiply(void *run, const gemm_jit_args *args) {
-    return sim_multiply(args, run);
+TEST(microscales_are_applied_by_the_tensor_cores) {
+    static const subject tcgen05[] = {{PAIR, MICROSCALES, "nvfp4"},  {ALONE, MICROSCALES, "mxfp8"},
+                                      {ALONE, MICROSCALES, "mxfp4"}, {SWAPPED_PAIR, MICROSCALES, "mxfp8"},
+                                      {ALONE, MICROSCALES, "to nv"}, {PAIR, MICROSCALES, "to mx"}};
+    static const subject tma_sync[] = {
+        {TMA_SYNC, MICROSCALES, "mxfp8"}, {TMA_SYNC, MICROSCALES, "mxfp4"}, {TMA_SYNC, MICROSCALES, "nvfp4"}};
+    assert_right("sm_100a", tcgen05, (int)GJ_COUNT(tcgen05));
+    assert_right("sm_120a", tma_sync, (int)GJ_COUNT(tma_sync));
+}
+
+TEST(every_code_decodes_under_every_microscale) {
+    sim_run runs[] = {{"sm_100a", "tcgen05,scheduler=data-parallel", SMS, 1, 1},
+                      {"sm_120a", "tma-sync,scheduler=data-parallel", SMS, 1, 1}};
+    for (size_t i = 0; i < GJ_COUNT(runs) * MICROSCALED_FORMATS; i++)
+        assert_ok(microscaled_check_codes(microscaled_formats[i / 2], sim_multiply_microscaled, &runs[i % 2]));
 }
 
 static sim_run experts_runs[] = {
@@ -232,6 +285,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tcgen05_is_right),
         cmocka_unit_test(tma_sync_and_the_block_scaled_mma_are_right),
+        cmocka_unit_test(microscales_are_applied_by_the_tensor_cores),
+        cmocka_unit_test(every_code_decodes_under_every_microscale),
         cmocka_unit_test(tokens_are_dispatched_and_combined),
         cmocka_unit_test(each_product_of_a_batch_sums_its_own_stretch_of_k),
     };

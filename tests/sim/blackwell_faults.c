@@ -87,6 +87,15 @@ TEST(the_epilogue_waits_for_the_previous_kernel_and_allocates_before_the_next_st
                   "touches d before");
 }
 
+TEST(a_wrong_microscale_gives_a_wrong_result) {
+    microscaled_spec spec = {"mxfp8", GEMM_JIT_E4M3, GEMM_JIT_E4M3, GEMM_JIT_E8M0, 40, 40, 128};
+    sim_run runs[] = {{"sm_100a", "tcgen05,scheduler=data-parallel", 2, 1, 1, " | byte << 4", ""},
+                      {"sm_120a", "tma-sync,scheduler=data-parallel", 2, 1, 1, " + lane % 2 * 8, deep", ", deep"}};
+    for (size_t i = 0; i < GJ_COUNT(runs); i++)
+        assert_fails(microscaled_check_random(spec, sim_multiply_microscaled, &runs[i]), GEMM_JIT_TEMPLATE_ERROR,
+                     ", not ");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernels_that_faults_are_planted_in_are_right),
@@ -98,6 +107,7 @@ int main(void) {
         cmocka_unit_test(tensor_memory_must_be_freed_and_not_too_soon),
         cmocka_unit_test(a_missing_wait_is_caught),
         cmocka_unit_test(a_barrier_that_counts_too_few_warps_is_caught),
+        cmocka_unit_test(a_wrong_microscale_gives_a_wrong_result),
         cmocka_unit_test(only_a_load_for_a_pair_may_signal_the_other_cta),
         cmocka_unit_test(the_epilogue_waits_for_the_previous_kernel_and_allocates_before_the_next_starts),
     };

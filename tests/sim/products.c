@@ -18,6 +18,11 @@ gemm_jit_status sim_check_product(test_spec spec, const sim_run *run) {
     return status;
 }
 
+gemm_jit_status sim_multiply_microscaled(void *run, microscaled_product *product) {
+    gemm_jit_args args = microscaled_args(product, product->memory);
+    return sim_multiply(&args, run);
+}
+
 // Keeps k's remainder by 128, and so the alignment that was drawn and a whole number of groups.
 void sim_shorten(test_spec *spec) {
     int64_t words =
