@@ -98,7 +98,7 @@ struct Launch {
     const void *parameters;
     u32 warp_size, grid, threads, shared_bytes, cluster;
     u32 resident_clusters;
-    u64 seed;                   // of the order in which clusters start and warps run
+    u64 seed; // of the order in which clusters start and warps run
     bool starves = false;
     Overlap *overlap = nullptr; // with one, the previous kernel never ends, and lanes go only as far as they then can
 };
