@@ -59,7 +59,8 @@ typedef enum gemm_jit_math {
     GEMM_JIT_MATH_DEFAULT = 0,  /* inputs as they are, sums in f32, f64 or i32, one rounding to D's type */
     GEMM_JIT_MATH_FAST_FP8 = 1, /* FP8 sums may stay in the tensor cores, which keep only about 14 bits */
     GEMM_JIT_MATH_TF32 = 2,     /* f32 inputs may be rounded to 11 bits */
-    GEMM_JIT_MATH_3XTF32 = 3    /* a product of f32 may be made of three of TF32, which is about as accurate */
+    GEMM_JIT_MATH_3XTF32 = 3,   /* a product of f32 may be made of three of TF32, which is about as accurate */
+    GEMM_JIT_MATH_3XF16 = 4     /* or of f16: as accurate for values within 2^17 of their channel's largest */
 } gemm_jit_math;
 
 /* How a gated product pairs its n columns. D has n / 2, each activation(gate) * up. */

@@ -57,7 +57,8 @@ end
 
 ---@return { multiply_adds_per_second: number, bytes_per_second: number }
 function M.limits()
-    local words = job.view.in_words and job.view.a.multiplied_as.bits / 16 * (job.problem.tf32_products or 1) or 1
+    local words = job.view.in_words and job.view.a.multiplied_as.bits / 16 or 1
+    words = words * (job.problem.split_into and 3 or 1)
     return {
         multiply_adds_per_second = job.estimate.multiply_rate / words * job.sms * 1e6,
         bytes_per_second = job.estimate.memory_rate * 1e6,

@@ -179,7 +179,7 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
     GJ_TRY(gj_check_size("n", args->n));
     GJ_TRY(gj_check_size("k", args->k));
     GJ_TRY(gj_check_size("batch", args->batch));
-    if ((unsigned)args->math > GEMM_JIT_MATH_3XTF32)
+    if ((unsigned)args->math > GEMM_JIT_MATH_3XF16)
         return GJ_INVALID("math is %d, which is no gemm_jit_math", (int)args->math);
     if (args->reserved)
         return GJ_INVALID("args.reserved is not zero");

@@ -21,8 +21,8 @@ from gemm_jit._operands import admit, number
 from gemm_jit._tracers import outside_graphs
 from gemm_jit._weights import PackedWeights
 
-Math: TypeAlias = Literal["default", "fast-fp8", "tf32", "3xtf32"]
-MATH_MODES = {"default": 0, "fast-fp8": 1, "tf32": 2, "3xtf32": 3}
+Math: TypeAlias = Literal["default", "fast-fp8", "tf32", "3xtf32", "3xf16"]
+MATH_MODES = {"default": 0, "fast-fp8": 1, "tf32": 2, "3xtf32": 3, "3xf16": 4}
 Gating: TypeAlias = Literal["pairs", "halves"]
 GATINGS = {"pairs": 1, "halves": 2}
 _MOST_SEGMENTS = 8

@@ -102,10 +102,10 @@ FUNCTION struct Ball expect_acc(const struct Request *r, int64 batch, int64 row,
 @     end
 @ elseif problem.sum.name == "f64" then
     slack *= 0x1p-28; // for 29 more bits, and for the sum here, which is no better
-@ elseif problem.tf32_products == 1 then
+@ elseif problem.rounds_to_tf32 then
     // Each factor is rounded to 11 bits. The terms' random signs cancel most of that.
     slack += 0x1p-9 * terms / sqrt(r->k > 64 ? r->k / 64.0 : 1);
-@ elseif problem.tf32_products == 3 then
+@ elseif problem.split_into then
     slack += 0x1p-20 * terms; // for the bits beyond the 22 of a factor's two parts, and the product that is left out
 @ elseif view.a.dtype.bits == 8 and target.fp8 then
     // An FP8 instruction cuts its terms off 14 bits below the largest, or below the sum, which promotion keeps small.

@@ -11,13 +11,20 @@ enum { SPAN = ${program.span} };
 
 DEVICE Result acc_of(const struct Params *p, int batch, int row, int column, Sum sum, Sum adapted) {
 @ if in_floats then
+@     if problem.split_into and view.a.scale then
+    // The product of the two powers may be out of range where the result is not, so it is applied in halves.
+    const uint32 exponents = bits_of(a_scale_of(p, batch, row)) + bits_of(b_scale_of(p, batch, column));
+    const uint32 half = exponents >> 24 << 23;
+    float acc = sum * float_of(half) * float_of(exponents - half) * p->alpha;
+@     else
     float factor = p->alpha;
-@     for _, input in ipairs({ view.a, view.b }) do
-@         if input.scale and not input.scale.block_channels then
+@         for _, input in ipairs({ view.a, view.b }) do
+@             if input.scale and not input.scale.block_channels then
     factor *= ${input.name}_scale_of(p, batch, ${input.name == "a" and "row" or "column"});
+@             end
 @         end
-@     end
     float acc = factor * sum;
+@     end
 @     if expanding then
     acc += p->alpha * adapted;
 @     end

@@ -1,5 +1,5 @@
 // Makes the copy of an input that the main loop reads, with its rows along k and padded with zeros: converted to 8
-// bits, or in the order of sorted weights, or split for TF32, or else just moved. A CTA makes one row.
+// bits, or in the order of sorted weights, or split in two, or else just moved. A CTA makes one row.
 constexpr int PREPARE_THREADS = ${prepare_threads};
 
 // Eight steps of a row, each in 16 bits.
@@ -36,9 +36,11 @@ DEVICE uint32 largest_in_cta(uint32 own) {
     }
     return own;
 }
-@ if problem.tf32_products == 3 then
+@ if problem.split_into then
 
-@     include("formats/tf32.cu")
+// Of the four products of two split numbers, the smallest is below f32's last place. The other three lie one after
+// another along k, the small ones first.
+@     include(("formats/split/%s.cu"):format(problem.split_into.name))
 @ elseif problem.microscales then
 
 @     include("formats/microscales/prepare.cu")
@@ -48,7 +50,7 @@ DEVICE uint32 largest_in_cta(uint32 own) {
 @     local from = given.dtype.name
 
 DEVICE void prepare_${name}(const Params &p, int line) {
-    constexpr bool IS_WIDE = ${given.k_major and given.alignment == 16 and given.dtype.bits == 16};
+    constexpr bool IS_WIDE = ${given.k_major and given.alignment == 16 and given.dtype.bits >= 16};
     const int batch = line / p.${input.axis}, channel = line % p.${input.axis};
     const int64 step = ${given.k_major and 1 or "p." .. name .. "_given_ld"};
     const auto *row = p.${name}_given + batch * p.${name}_given_stride;
@@ -58,22 +60,15 @@ DEVICE void prepare_${name}(const Params &p, int line) {
 
     for (int k = threadIdx.x; k < p.k; k += PREPARE_THREADS) // no step, -1 or a damaged one, leads outside A
         copy[k] = uint32(p.order[k]) < uint32(p.given_k) ? row[p.order[k] * step] : 0;
+@     elseif problem.split_into then
+    split_row<${name == "a"}, IS_WIDE>(p, row, step, copy, line);
 @     elseif given.dtype.bits > 16 then
 
     Sum *elements = reinterpret_cast<Sum *>(copy);
-    const int length = p.k / ${given.dtype.bits // 16 * (problem.tf32_products or 1)};
+    const int length = p.k / ${given.dtype.bits // 16};
 #pragma unroll 4
-    for (int k = threadIdx.x; k < length; k += PREPARE_THREADS) {
-        const Sum x = k < p.given_k ? row[k * step] : 0;
-@         if problem.tf32_products == 3 then
-        const Split parts = split(x);
-        elements[k] = parts.${name == "a" and "low" or "finite_high"};
-        elements[length + k] = parts.${name == "a" and "finite_high" or "low"};
-        elements[2 * length + k] = parts.high;
-@         else
-        elements[k] = x;
-@         end
-    }
+    for (int k = threadIdx.x; k < length; k += PREPARE_THREADS)
+        elements[k] = k < p.given_k ? row[k * step] : 0;
 @     else
 @         local scale = given.converted_to and given.scale
 @         local guards = scale and scale.derived and not scale.dynamic

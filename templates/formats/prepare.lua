@@ -71,8 +71,8 @@ function M.recipe(recipe, job)
         recipe:value("given_k", "k")
         recipe:argument("int", "given_k")
     end
-    if job.view.in_words then
-        recipe:value("k", "ceil_div(k, %d) * %d", 128 // job.view.a.dtype.bits, 8 * (job.problem.tf32_products or 1))
+    if job.view.in_words or job.problem.split_into then
+        recipe:value("k", "ceil_div(k, %d) * %d", 128 // job.view.a.dtype.bits, job.problem.split_into and 24 or 8)
     elseif job.view.a.prepared and job.problem.weights then
         recipe:value("k", "ceil_div(k + %d, 8) * 8", job.problem.weights.padding)
     end

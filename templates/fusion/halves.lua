@@ -24,7 +24,7 @@ local function can_interleave(fields, target)
     local b = dtypes[fields.b]
     local is_by_rows = fields.layout:sub(2) == "t" and fields["align-b"] == "16" and fields.k * b.bits % 128 == 0
     local is_plain = (fields["scale-b"] == "none" or fields["scale-b"] == "tensor") and b.bits >= 8
-        and fields.microscaling == "none"
+        and fields.microscaling == "none" and not (fields.b == "f32" and fields.math == "3xf16")
     local is_alone = fields.bias == "none" and fields.c == "none" and fields.rank == "0"
     return target.kind == "gpu" and not target.buffer_format and fields.k > 0 and is_by_rows and is_plain and is_alone
 end

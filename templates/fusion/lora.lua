@@ -68,7 +68,8 @@ local function resembles_b(job)
     if not lora or lora.slots > 0 or lora.segments > 1 or job.problem.batch_invariant then
         return false
     end
-    return job.view.b.k_major and not job.problem.weights and not job.view.in_words and lora.up_alignment == 16
+    local is_as_given = not (job.problem.weights or job.view.in_words or job.problem.split_into)
+    return job.view.b.k_major and is_as_given and lora.up_alignment == 16
 end
 
 --- Whether `down` can be multiplied as further rows of B, and `up` be read in pairs (fusion/lora/fused.cu).
@@ -118,10 +119,10 @@ end
 function M.plan(variant, job)
     local lora, steps = job.problem.lora, adapter_steps(variant, job)
     local shrinking = lora and variant.fuse ~= 1 and shrink.tiling(job)
-    local is_tf32 = job.problem.tf32_products -- which would round the adapters
+    local is_rounded = job.problem.rounds_to_tf32 or job.problem.split_into -- as the adapters must not be
     local instruction = job.view.by_warps and job.view.instruction or job.target.warp_instruction
     return {
-        adapter_instruction = lora and (is_tf32 and instructions.fma or instruction),
+        adapter_instruction = lora and (is_rounded and instructions.fma or instruction),
         shrinking = shrinking,
         beside_shrink = M.runs_beside(variant),
         expanding = shrinking and steps == 0,

@@ -14,8 +14,6 @@ local parameters = require("loops.tma.parameters")
 local realign = require("loops.tma.realign")
 local tiling = require("loops.tcgen05.tiling")
 local tma = require("loops.tma.pipeline")
-local util = require("lib.util")
-local views = require("problem.view")
 
 local store = output.parameter(function()
     return true
@@ -30,6 +28,7 @@ local M = {
     input_path = "tma",
     takes_adapter_steps = true,
     by_warpgroups = true,
+    job_of = jobs.native,
     shape = tiling,
     pipeline = {
         store,
@@ -43,14 +42,6 @@ local M = {
     },
     recipe = tma.recipe,
 }
-
---- These chips' mma.sync takes no FP8, and so the ordinary view widens it.
-function M.job_of(job)
-    if not (job.view.widens and job.target.tensor_memory_instruction) then
-        return jobs.native(job)
-    end
-    return util.merge(job, { view = views.new(job.problem, util.merge(job.target, { fp8 = { "e4m3", "e5m2" } })) })
-end
 
 function M.least_compiler(job)
     return job.view.microscales and 1209 or nil
@@ -89,10 +80,10 @@ function M.predict(variant, job)
     -- 64 rows take as long as 128.
     local math_time = 128 * shape.rhs.extent * depth / job.target.tensor_memory_rate
     local shared_time = 2 * shape.stage_bytes / costs.hopper_shared_rate -- written once, and read once
-    local promoted = shape.promotes and shape.lhs.extent * shape.rhs.extent * depth / 64 or 0
+    local promoted = job.view.promotes and shape.lhs.extent * shape.rhs.extent * depth / 64 or 0
     local step = math.max(math_time, shared_time, promoted / costs.hopper_promotion_rate)
     local writing = output.predict(variant, job, shape)
-    local hidden = shape.promotes and 0 or math.min(step * grids.of(variant, job).k_steps, writing)
+    local hidden = job.view.promotes and 0 or math.min(step * grids.of(variant, job).k_steps, writing)
     return model.predict(variant, job, {
         step = step,
         step_latency = costs.hopper_step_latency + costs.hopper_shallow_ring / (variant.stages - 1) ^ 2,

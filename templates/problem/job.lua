@@ -63,25 +63,21 @@ function M.new(fields, machine, is_as_asked)
     }, closed)
 end
 
----@type table<Job, Job>
-local native_jobs = setmetatable({}, { __mode = "k" })
-
---- The job for a main loop whose matrix instruction applies microscales itself, or the same job where none could.
+--- The job for a main loop with Blackwell's own instructions, which take FP8 as it is and apply microscales.
 --- A group may start at any row, and so anywhere in a tile of microscales.
 ---@param job Job
 ---@return Job
 function M.native(job)
     local problem, target = job.problem, job.target
     local has_instruction = target.tensor_memory_instruction or target.block_scaled_mma
-    if not (problem.microscales and has_instruction) or problem.k == 0 or problem.groups or job.view.microscales then
+    local tiles_microscales = problem.microscales and problem.k > 0 and not problem.groups
+    if not (has_instruction and (tiles_microscales or job.view.widens)) then
         return job
-    elseif not native_jobs[job] then
-        local view = setmetatable(views.new(problem, target, true), closed)
-        local estimate = setmetatable(estimates.new(problem, view, target, 0), closed)
-        estimate.memory_rate = job.estimate.memory_rate
-        native_jobs[job] = setmetatable(util.merge(job, { view = view, estimate = estimate }), closed)
     end
-    return native_jobs[job]
+    local view = setmetatable(views.new(problem, target, true), closed)
+    local estimate = setmetatable(estimates.new(problem, view, target, 0), closed)
+    estimate.memory_rate = job.estimate.memory_rate
+    return setmetatable(util.merge(job, { view = view, estimate = estimate }), closed)
 end
 
 --- The names that every template sees.

@@ -73,13 +73,14 @@ local util = require("lib.util")
 ---@field block_scaled boolean by floats, for each 128 steps of k
 ---@field microscales Microscales|false
 ---@field fast boolean FP8 sums may stay in the tensor cores
----@field tf32_products 1|3|false that stand for each product of f32
+---@field rounds_to_tf32 boolean
+---@field split_into DataType|false each f32 is two of these, and three of their products stand for one
 ---@field epilogue Program
 ---@field workspace integer|false the most scratch that a kernel may use
 
 local M = {}
 
-local TF32_PRODUCTS = { tf32 = 1, ["3xtf32"] = 3 }
+local SPLITS = { ["3xtf32"] = dtypes.tf32, ["3xf16"] = dtypes.f16 }
 local LONGEST_I8_SUM = ((1 << 31) - 1) // (128 * 128)
 
 ---@type table<string, Microscales>
@@ -167,6 +168,7 @@ end
 ---@return Problem
 function M.new(fields, target)
     local a, b = input(fields, "a"), input(fields, "b")
+    local f32_math = target.tf32_rounding and fields.a == "f32" and fields.math
     local present = operands.of(fields)
     local epilogue = programs.new(fields, present)
     return {
@@ -199,7 +201,8 @@ function M.new(fields, target)
         block_scaled = (a.scale and a.scale.block_channels or b.scale and b.scale.block_channels) ~= false,
         microscales = MICROSCALES[fields.microscaling] or false,
         fast = fields.math == "fast-fp8",
-        tf32_products = target.tf32_rounding and fields.a == "f32" and TF32_PRODUCTS[fields.math] or false,
+        rounds_to_tf32 = f32_math == "tf32" or (fields.k == 0 and SPLITS[f32_math] ~= nil), -- with nothing to split
+        split_into = fields.k > 0 and SPLITS[f32_math] or false,
         d = { dtype = dtypes[fields.d], alignment = tonumber(fields["align-d"]) },
         epilogue = epilogue,
         workspace = tonumber(fields.workspace) or false,

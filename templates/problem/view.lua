@@ -35,7 +35,8 @@ local M = {}
 
 local VECTOR_BYTES = 16
 
---- E8M0 times an element can lie beyond the range of a float, so widening moves a power of two to the channel.
+--- A power of two for each channel, which brings its values into range: E8M0 times an element into that of a float,
+--- and an f32 into that of f16.
 ---@type Scale
 local RANGE_SCALE = {
     per = "row",
@@ -53,7 +54,8 @@ local RANGE_SCALE = {
 local function in_place(input, problem)
     local view = util.merge(input)
     view.density, view.prepared = 1, false
-    view.scale = problem.microscales and problem.microscales.dtype == dtypes.e8m0 and RANGE_SCALE or input.scale
+    local has_e8m0 = problem.microscales and problem.microscales.dtype == dtypes.e8m0
+    view.scale = (has_e8m0 or problem.split_into == dtypes.f16) and RANGE_SCALE or input.scale
     view.constant = input.constant and not (problem.groups or problem.k_grouped)
     if input.name == "a" and problem.route == "dispatch" then
         view.rows = "a_rows" -- its tokens, or the rows that were gathered from them
@@ -75,7 +77,7 @@ local function needs_preparing(input, problem)
     local is_aligned = input.k_major and input.alignment == VECTOR_BYTES
     local in_whole_vectors = is_aligned and problem.k * input.dtype.bits // 8 % VECTOR_BYTES == 0
     local is_awkward = input.dtype.bits ~= 16 and not in_whole_vectors
-    return input.converted_to ~= false or (problem.k > 0 and (is_awkward or problem.tf32_products == 3))
+    return input.converted_to ~= false or problem.split_into ~= false or (problem.k > 0 and is_awkward)
 end
 
 --- For 8-bit inputs that no instruction takes. E5M2's infinities have no FNUZ form. Its subnormals are subnormal in f16
@@ -124,6 +126,8 @@ local function gpu_input(input, problem, target, is_native)
     view.dtype, view.storage = input.converted_to or input.dtype, storage.of(input, problem)
     if problem.weights and input.name == "b" then
         view.dtype, view.density = problem.a.dtype, input.dtype.bits / 16
+    elseif problem.split_into == dtypes.f16 then
+        view.dtype = dtypes.f16
     end
     view.prepared = needs_preparing(input, problem)
     if view.prepared or (view.dtype.bits ~= 16 and problem.k == 0) then
@@ -131,8 +135,10 @@ local function gpu_input(input, problem, target, is_native)
         view.alignment, view.constant = VECTOR_BYTES, false
     end
     local name = view.dtype.name
-    local native = view.dtype.bits >= 16 or problem.sum.name == "i32" or util.index_of(target.fp8 or {}, name)
-    view.multiplied_as = problem.tf32_products and dtypes.tf32 or native and view.dtype or nearest_type(problem, target)
+    local is_fp8_taken = is_native and view.dtype.specials or util.index_of(target.fp8 or {}, name)
+    local native = view.dtype.bits >= 16 or problem.sum.name == "i32" or is_fp8_taken
+    local for_f32 = problem.rounds_to_tf32 and dtypes.tf32 or problem.split_into
+    view.multiplied_as = for_f32 or native and view.dtype or nearest_type(problem, target)
     return view
 end
 
@@ -140,8 +146,8 @@ end
 ---@param problem Problem
 ---@return integer
 local function steps_of_k(a, problem)
-    if a.dtype.bits ~= 16 then
-        return util.round_up(problem.k * a.dtype.bits // 8, VECTOR_BYTES) // 2 * (problem.tf32_products or 1)
+    if a.dtype.bits ~= 16 or problem.split_into then
+        return util.round_up(problem.k * a.dtype.bits // 8, VECTOR_BYTES) // 2 * (problem.split_into and 3 or 1)
     end
     local is_sorted = a.prepared and problem.weights
     return is_sorted and util.round_up(problem.k + problem.weights.padding, VECTOR_BYTES // 2) or problem.k
@@ -153,8 +159,9 @@ end
 ---@return View
 local function on_gpu(problem, target, is_native)
     local a = gpu_input(problem.a, problem, target, is_native)
-    local by_warps = a.dtype.bits > 16 and not problem.tf32_products
+    local by_warps = a.dtype.bits > 16 and a.multiplied_as ~= dtypes.tf32
     local own_instruction = (target.instructions or {})[a.multiplied_as.name]
+    -- Blackwell's own instructions keep the sums of FP8 as well as any others.
     local truncates = a.multiplied_as.specials ~= nil and a.multiplied_as.bits == 8 and not is_native
     return {
         a = a,
@@ -166,8 +173,8 @@ local function on_gpu(problem, target, is_native)
         by_warps = by_warps,
         widens = a.dtype.bits == 8 and a.multiplied_as.bits == 16,
         converts_to_fnuz = a.dtype.bits == 8 and a.multiplied_as.bits == 8 and a.multiplied_as ~= a.dtype,
-        rounds_to_tf32 = problem.tf32_products == 1, -- the parts of 3xTF32 are rounded when they are split
-        promotes = problem.block_scaled or problem.tf32_products == 3 or (truncates and not problem.fast),
+        rounds_to_tf32 = problem.rounds_to_tf32,
+        promotes = problem.block_scaled or problem.split_into ~= false or (truncates and not problem.fast),
         microscales = is_native and problem.microscales or false,
     }
 end

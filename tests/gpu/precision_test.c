@@ -53,6 +53,18 @@ static gemm_jit_status check_extremes(gpu_rig *rig) {
     return f32_extremes_check(&product->host);
 }
 
+static gemm_jit_status check_3xf16(gpu_rig *rig) {
+    gpu_product *product;
+    GJ_TRY(multiply(rig, f32_extremes_create(GEMM_JIT_MATH_3XF16), &product));
+    GJ_TRY(f32_extremes_check(&product->host));
+    GJ_TRY(multiply(rig, f32_ranges_create(), &product));
+    return f32_ranges_check(&product->host);
+}
+
+TEST(three_products_of_f16_serve_values_of_any_size_and_range) {
+    gpu_check_variants(LOOPS, gpu_is_nvidia() ? GJ_COUNT(LOOPS) : 1, check_3xf16);
+}
+
 TEST(split_inputs_keep_infinities_nans_and_the_largest_values) {
     gpu_check_variants(LOOPS, gpu_is_nvidia() ? GJ_COUNT(LOOPS) : 1, check_extremes);
 }
@@ -61,6 +73,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(f32_keeps_all_24_bits_unless_tf32_is_asked_for),
         cmocka_unit_test(tf32_rounds_both_inputs_to_nearest),
+        cmocka_unit_test(three_products_of_f16_serve_values_of_any_size_and_range),
         cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values),
     };
     return GPU_RUN_TESTS(tests);

@@ -99,7 +99,7 @@ static bool is_chosen_fused(int number, int turn) {
 static bool is_chosen_wide(int number, int turn) {
     int loops = gpu_wide_loop_count(), rows = gpu_wide_row_count(), loop = number % loops, row = number / loops % rows;
     int own = PRECISION_F32 + number / loops / rows;
-    bool on_hopper = own == PRECISION_F64 || (row % 2 && own == PRECISION_F32 + row % (PRECISIONS - 1));
+    bool on_hopper = own == PRECISION_F64 || (row % 2 && own == PRECISION_F32 + row / 2 % (PRECISIONS - 1));
     bool elsewhere = (own == PRECISION_F32 || own == PRECISION_F64) && row == 3 + (turn + own) % (rows - 4);
     return (strcmp(targets[turn], "sm_90a") == 0 ? on_hopper : elsewhere) &&
            is_first_to_exist(targets[turn], gpu_first_wide_case() + number - loop, loops, row, loop);
@@ -221,10 +221,31 @@ TEST(tf32_rounds_both_inputs_to_nearest) {
 }
 
 TEST(split_inputs_keep_infinities_nans_and_the_largest_values) {
-    test_product product = f32_extremes_create(GEMM_JIT_MATH_3XTF32);
-    assert_ok(sim_multiply(&product.args, &(sim_run){"sm_80", "tiled,scheduler=data-parallel", SMS, 1, 1, NULL, NULL}));
-    assert_ok(f32_extremes_check(&product));
+    const sim_run run = {"sm_80", "tiled,scheduler=data-parallel", SMS, 1, 1, NULL, NULL};
+    for (gemm_jit_math math = GEMM_JIT_MATH_3XTF32; math <= GEMM_JIT_MATH_3XF16; math++) {
+        test_product product = f32_extremes_create(math);
+        assert_ok(sim_multiply(&product.args, &run));
+        assert_ok(f32_extremes_check(&product));
+        product_destroy(&product);
+    }
+}
+
+TEST(three_products_of_f16_serve_channels_of_any_size_and_range) {
+    test_product product = f32_ranges_create();
+    assert_ok(
+        sim_multiply(&product.args, &(sim_run){"sm_90a", "hopper,scheduler=data-parallel", SMS, 1, 1, NULL, NULL}));
+    assert_ok(f32_ranges_check(&product));
     product_destroy(&product);
+}
+
+TEST(three_products_of_f16_pass_the_checker_with_gates_and_experts) {
+    static const char *const problems[] = {
+        "24x64x72 --a f32 --math 3xf16 --gating halves --activation silu",
+        "12x32x41 --a f32 --math 3xf16 --route dispatch --top-k 2 --groups 3 --layout nn",
+    };
+    for (size_t i = 0; i < GJ_COUNT(problems); i++)
+        assert_ok(
+            sim_verify(problems[i], &(sim_run){"sm_90a", "hopper,scheduler=data-parallel", SMS, 1, 1, NULL, NULL}));
 }
 
 static gemm_jit_status multiply_in_simulator(void *run, test_product *product) {
@@ -382,7 +403,9 @@ int main(int count, char **words) {
                                         cmocka_unit_test(gated_subtiles_are_held_and_stored_by_tma)};
     const struct CMUnitTest wide[] = {cmocka_unit_test(every_precision_is_right),
                                       cmocka_unit_test(tf32_rounds_both_inputs_to_nearest),
-                                      cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values)};
+                                      cmocka_unit_test(split_inputs_keep_infinities_nans_and_the_largest_values),
+                                      cmocka_unit_test(three_products_of_f16_serve_channels_of_any_size_and_range),
+                                      cmocka_unit_test(three_products_of_f16_pass_the_checker_with_gates_and_experts)};
     targets = words + 2;
     target_count = count - 2;
     const struct CMUnitTest one_adapter[] = {

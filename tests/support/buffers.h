@@ -74,7 +74,7 @@ typedef struct test_spec {
     bool column_major;
     bool c_is_d;
     bool coarse_fp8_sums;   // the device's FP8 instructions keep only 14 bits, as NVIDIA's do
-    bool has_tf32;          // so GEMM_JIT_MATH_TF32 rounds the inputs, and GEMM_JIT_MATH_3XTF32 splits them
+    bool has_tf32;          // so GEMM_JIT_MATH_TF32 rounds the inputs, and the modes of three products split them
     bool tf32_ties_to_even; // and not away from zero
     bool fenced;            // each operand ends at an unmapped page
     uint64_t seed;

@@ -64,6 +64,47 @@ gemm_jit_status f32_extremes_check(const test_product *product) {
     return GEMM_JIT_OK;
 }
 
+// A channel's largest value meets a zero, so its one term is a value that lies up to 2^46 lower.
+test_product f32_ranges_create(void) {
+    test_product product = create(SIDE, GEMM_JIT_MATH_3XF16);
+    for (int channel = 0; channel < SIDE; channel++) {
+        float of_a = *element_of(&product, TEST_A, channel, USED_STEP);
+        float of_b = *element_of(&product, TEST_B, USED_STEP, channel);
+        for (int k = 0; k < SIDE; k++)
+            *element_of(&product, TEST_A, channel, k) = *element_of(&product, TEST_B, k, channel) = 0;
+        int exponent = channel * 37 % SIDE * 5 / 2 - 115, below = channel % 24 * 2;
+        *element_of(&product, TEST_A, channel, 0) = *element_of(&product, TEST_B, 1, channel) = ldexpf(8, exponent);
+        *element_of(&product, TEST_A, channel, USED_STEP) = ldexpf(of_a, exponent - below);
+        *element_of(&product, TEST_B, USED_STEP, channel) = ldexpf(of_b, exponent - below);
+    }
+    *element_of(&product, TEST_A, SIDE - 1, USED_STEP) = INFINITY;
+    return product;
+}
+
+static double error_of_split(double value, double largest) {
+    return fmax(0x1p-22 * fabs(value), fmax(0x1p-39 * largest, 0x1p-151));
+}
+
+gemm_jit_status f32_ranges_check(const test_product *product) {
+    for (int row = 0; row < SIDE; row++) {
+        for (int column = 0; column < SIDE; column++) {
+            double a = *element_of(product, TEST_A, row, USED_STEP),
+                   b = *element_of(product, TEST_B, USED_STEP, column);
+            double a_error = error_of_split(a, *element_of(product, TEST_A, row, 0));
+            double b_error = error_of_split(b, *element_of(product, TEST_B, 1, column));
+            double allowed = 2 * (a_error * (fabs(b) + b_error) + b_error * (fabs(a) + a_error)) + FLT_TRUE_MIN;
+            double expected = a * b, actual = product_result(product, row, column);
+            bool is_right = isnan(expected)   ? isnan(actual)
+                            : isinf(expected) ? actual == expected
+                            : isinf(actual)   ? fabs(expected) + allowed > FLT_MAX
+                                              : fabs(actual - expected) <= allowed;
+            if (!is_right)
+                return TEST_FAULT("%a times %a is %a, not %a", a, b, actual, expected);
+        }
+    }
+    return GEMM_JIT_OK;
+}
+
 test_product f32_copy_create(gemm_jit_math math, int kept) {
     test_product product = create(SIDE, math);
     int identity = TEST_A + TEST_B - kept;

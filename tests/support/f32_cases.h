@@ -1,4 +1,5 @@
-// Products of f32 in which each element of D has one term, so that the right answer is known to the last place.
+// Products of f32 in which each element of D has one term or a few, so that the right answer is known to the last
+// place.
 #pragma once
 
 #include "tests/support/product.h"
@@ -6,6 +7,11 @@
 // Every pair of infinities, NaNs, the largest values and a few ordinary ones.
 test_product f32_extremes_create(gemm_jit_math math);
 gemm_jit_status f32_extremes_check(const test_product *product);
+
+// Under GEMM_JIT_MATH_3XF16: channels of all sizes, each with values far below its largest, and one with an infinity.
+// The check holds D to the error that the manual states.
+test_product f32_ranges_create(void);
+gemm_jit_status f32_ranges_check(const test_product *product);
 
 // `kept` is TEST_A or TEST_B, and the other is the identity. The check wants all its 24 bits in D.
 test_product f32_copy_create(gemm_jit_math math, int kept);

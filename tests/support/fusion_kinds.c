@@ -53,6 +53,8 @@ static const kind kinds[] = {
     {"mxfp4", .groups = {.count = 4, .excess_percent = -20}, .gated = true},
     {.precision = PRECISION_F32, .groups = {.count = 4, .excess_percent = -20}, .gated = true},
     {"fp8 blocks", .groups = {.count = 6, .out_of_order = true}, .gated = true},
+    {.precision = PRECISION_3XF16, .lora = {.rank = 16}},
+    {.precision = PRECISION_3XF16, .groups = {.count = 4, .excess_percent = -20}, .gated = true},
 };
 
 int fusion_kind_count(void) {

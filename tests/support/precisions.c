@@ -7,6 +7,7 @@ void precision_apply(precision chosen, test_random *random, test_spec *spec) {
     spec->matrix[TEST_A].dtype = spec->matrix[TEST_B].dtype = dtype;
     spec->math = chosen == PRECISION_TF32     ? GEMM_JIT_MATH_TF32
                  : chosen == PRECISION_3XTF32 ? GEMM_JIT_MATH_3XTF32
+                 : chosen == PRECISION_3XF16  ? GEMM_JIT_MATH_3XF16
                                               : GEMM_JIT_MATH_DEFAULT;
     // Seldom a narrower D, since rounding to it hides how precise the sums are.
     if (!random_one_in(random, 6))

@@ -8,6 +8,7 @@ typedef enum precision {
     PRECISION_F32,
     PRECISION_TF32,
     PRECISION_3XTF32,
+    PRECISION_3XF16,
     PRECISION_F64,
     PRECISIONS = PRECISION_F64
 } precision;

@@ -123,7 +123,7 @@ static estimate linear_part(const workbench *w, int64_t row, int64_t column, dou
     bound += fabs(args->alpha) * adapted.bound;
     if (product->spec.coarse_fp8_sums)
         bound += FP8_STEPS * terms / (args->math == GEMM_JIT_MATH_FAST_FP8 ? 1 : sqrt(fmax((double)args->k / 128, 1)));
-    if (product->spec.has_tf32 && args->math == GEMM_JIT_MATH_3XTF32)
+    if (product->spec.has_tf32 && (args->math == GEMM_JIT_MATH_3XTF32 || args->math == GEMM_JIT_MATH_3XF16))
         bound += SPLIT_TERM_ERROR * terms;
     return (estimate){args->alpha * (sum + adapted.value) + scaled_c + bias, bound};
 }

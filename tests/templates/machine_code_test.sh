@@ -84,6 +84,7 @@ if [[ $2 == nvidia ]]; then
     BEST=()
     check sm_90a 'HGMMA\.64x' "$load" "$GATED"
     check sm_90a 'HGMMA\.64x\S*TF32' "$load" "$WIDE --a tf32" "$WIDE --a f32 --math 3xtf32"
+    check sm_90a 'HGMMA\.64x' "$load" "$WIDE --a f32 --math 3xf16"
     check sm_90a FFMA "$load" "$WIDE --a f32"
     check sm_90a DMMA "$load" "$WIDE --a f64"
     check sm_80 'HMMA\.1688\S*TF32' "$load" "$WIDE --a tf32"

@@ -8,8 +8,7 @@ local stage = require("loops.tma.stage")
 local util = require("lib.util")
 
 ---@class Tcgen05Shape: TmaShape
----@field promotes boolean each 128 bytes of k has an accumulator, and the epilogue's warps add them up
----@field accumulators integer in tensor memory
+---@field accumulators integer in tensor memory: for a tile each, or where sums are promoted, for 128 bytes of k
 ---@field tensor_columns integer to allocate, for those and the microscales after them
 ---@field loaded_fragments integer by one load from tensor memory
 ---@field fits_in_registers boolean
@@ -23,13 +22,6 @@ local SCALE_TILE_COLUMNS = 4
 local SPARE_REGISTERS = 40 -- that an epilogue warp needs beside its sums
 local REDISTRIBUTED = { producer = 40, consumer = 232 }
 local ADDRESS_BYTES, ACCUMULATOR_BARRIER_BYTES = 16, 16
-
---- Unlike Hopper's, these tensor cores keep the sums of FP8 as well as any others.
----@param job Job
----@return boolean
-local function promotes(job)
-    return job.problem.block_scaled or job.problem.tf32_products == 3
-end
 
 ---@param layout Stage
 ---@param most integer
@@ -51,13 +43,13 @@ end
 local function derive(variant, job)
     local layout = stage.new(variant, job, grids.of(variant, job).team ~= grids.ALONE)
     local rhs, storing_warps = layout.rhs, layout.lhs.extent // 16
-    local most = promotes(job) and 4 or variant.scheduler.one_tile_each and 1 or 2
+    local most = job.view.promotes and 4 or variant.scheduler.one_tile_each and 1 or 2
     local accumulators, tensor_columns = tensor_memory(layout, most)
     local subtile_width = math.min(rhs.extent & -rhs.extent, stage.BOX_WIDTH)
-    local loaded_fragments = math.min(subtile_width // 8, promotes(job) and 4 or 8)
+    local loaded_fragments = math.min(subtile_width // 8, job.view.promotes and 4 or 8)
 
     local factors = rhs.span == 1 and rhs.extent // 4 or rhs.scales
-    local promoting = promotes(job) and 4 * loaded_fragments + factors or 0
+    local promoting = job.view.promotes and 4 * loaded_fragments + factors or 0
     local beside_sums = math.max(promoting, epilogue.registers(job)) + fusions.registers(variant, job)
     local needed = rhs.extent // 2 + beside_sums + SPARE_REGISTERS
     local warps = storing_warps + (job.problem.block_scaled and 3 or 2)
@@ -73,7 +65,6 @@ local function derive(variant, job)
         subtiles = rhs.extent // subtile_width,
         own_bytes = accumulators * ACCUMULATOR_BARRIER_BYTES + ADDRESS_BYTES,
         allows_two = has_room and needed <= kernel.register_limit(job, 2 * warps),
-        promotes = promotes(job),
         accumulators = accumulators,
         tensor_columns = tensor_columns,
         loaded_fragments = loaded_fragments,

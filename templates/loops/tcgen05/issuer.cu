@@ -1,8 +1,8 @@
 // The thread that issues the MMAs.
-@ inputs("instruction", "instruction_descriptor", "promotes", "view")
+@ inputs("instruction", "instruction_descriptor", "view")
 constexpr uint32 INSTRUCTION = ${("0x%08X"):format(instruction_descriptor)};
 constexpr int MMA_K = ${instruction.k};
-constexpr bool PROMOTES = ${promotes};
+constexpr bool PROMOTES = ${view.promotes};
 
 @ if view.microscales then
 // A stage's scales follow the accumulators. As in CUTLASS, the next stage's overwrite them with no wait.

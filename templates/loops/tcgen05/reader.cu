@@ -1,5 +1,5 @@
 // How an epilogue warp gets its 16 rows of a tile from tensor memory.
-@ inputs("loaded_fragments", "problem", "promotes")
+@ inputs("loaded_fragments", "problem", "view")
 constexpr int LOADED_FRAGMENTS = ${loaded_fragments};
 
 // A warp reaches only the quarter of the lanes that is its number modulo four. 64 rows take the first half of each
@@ -23,7 +23,7 @@ struct Reader {
         sums.advance();
     }
 
-@ if promotes then
+@ if view.promotes then
     DEVICE void add_box(const Factors &factors, Accumulator &acc) {
         sums.wait_until_full();
 #pragma unroll
