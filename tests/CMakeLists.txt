@@ -11,6 +11,7 @@ set_source_files_properties(support/reference.c PROPERTIES COMPILE_OPTIONS -O3)
 # is left to finish a long test alone.
 set_property(GLOBAL PROPERTY slow_tests
     templates/nvidia_code runtime/formats sim/amd_formats sim/nvidia_formats templates/amd_code templates/gpu_cases
+    sim/blackwell sim/microscales sim/blackwell_faults sim/blackwell_descriptors
     runtime/fusion sim/nvidia multi_device/tensor sim/amd sim/hip_backend sim/lora_in_main_loop export/large
     sweep/resume sweep/devices multi_device/links sweep/cluster sim/hopper_fusion runtime/alloc_failure export/outdated
     sim/stand_ins background/endings background/tiers background/declining background/threads
