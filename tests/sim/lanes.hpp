@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/sim/tensor_memory.hpp"
+#include "tests/sim/tcgen05_state.hpp"
 
 namespace sim {
 

@@ -1,4 +1,4 @@
-// A CTA's tensor memory, whose cells remember who used them last.
+// What tcgen05 adds to a CTA and to a lane: tensor memory, whose cells remember who used them last, and their order.
 #pragma once
 
 #include <map>
