@@ -4,7 +4,7 @@
 
 enum {
     MOST_FAULTS = 8,
-    MOST_ILL_FATED = 2
+    MOST_JOBS_AT_LIMIT = 2
 };
 
 static bool copy_winner(void *user, const gj_winner *winner) {
@@ -96,9 +96,9 @@ void gj_device_queue_put_back(gj_device_queue *device_queue, gj_sweep_job *job) 
 
 void gj_device_queue_settle(gj_device_queue *device_queue, gj_sweep_job *job) {
     job->state = GJ_SETTLED;
-    device_queue->ill_fated = gj_is_out_of_patience(device_queue, job) ? device_queue->ill_fated + 1 : 0;
+    device_queue->jobs_at_limit = gj_is_at_fault_limit(device_queue, job) ? device_queue->jobs_at_limit + 1 : 0;
 }
 
-bool gj_is_out_of_patience(const gj_device_queue *device_queue, const gj_sweep_job *job) {
-    return job->faults >= (device_queue->ill_fated >= MOST_ILL_FATED ? 1 : MOST_FAULTS);
+bool gj_is_at_fault_limit(const gj_device_queue *device_queue, const gj_sweep_job *job) {
+    return job->faults >= (device_queue->jobs_at_limit >= MOST_JOBS_AT_LIMIT ? 1 : MOST_FAULTS);
 }

@@ -22,7 +22,7 @@ typedef struct gj_sweep_job {
 typedef struct gj_device_queue {
     struct gj_device_queue *next;
     gj_machine machine;
-    int ill_fated; // jobs in a row that have used up their patience with unproven main loops
+    int jobs_at_limit; // in a row, that have reached their limit of faults
     size_t count;
     size_t first_waiting; // none is before it
     gj_sweep_job jobs[];
@@ -55,4 +55,4 @@ void gj_device_queue_settle(gj_device_queue *device_queue, gj_sweep_job *job);
 
 // A wrong barrier may hang every variant of a main loop, each for the whole time limit. So a job tries only so many
 // that crash or hang, and only one once other jobs have found nothing else.
-bool gj_is_out_of_patience(const gj_device_queue *device_queue, const gj_sweep_job *job);
+bool gj_is_at_fault_limit(const gj_device_queue *device_queue, const gj_sweep_job *job);

@@ -71,7 +71,7 @@ static gemm_jit_status hand_out(sweep *s, int index) {
     gj_message order = {.kind = GJ_JOB,
                         .problem = *job->problem,
                         .variant = job->variant,
-                        .only_proven = gj_is_out_of_patience(w->device_queue, job)};
+                        .only_proven = gj_is_at_fault_limit(w->device_queue, job)};
     gemm_jit_status status = gj_workers_send(s->workers, index, &order, image);
     free(image.bytes);
     return status;
