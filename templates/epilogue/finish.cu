@@ -1,5 +1,6 @@
 // The epilogue of a warp's fragments: all of it but the stores of D.
-@ inputs("expanding", "expansion", "fuses_adapter", "wide_operands", "problem", "shrinking", "uses_tma", "view", "stores_vectors")
+@ inputs("beside_shrink", "expanding", "expansion", "fuses_adapter", "problem", "shrinking", "stores_vectors", "uses_tma",
+@     "view", "wide_operands")
 @ local program = problem.epilogue
 @ include("epilogue/evaluate.c")
 
@@ -122,6 +123,23 @@ DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first,
 @ end
 }
 
+template <int THREADS> DEVICE void prefetch_matrix_inputs(const Params &p, const Tile &tile, int thread) {
+@ for _, input in ipairs(uses_tma and program.inputs or {}) do
+@     if input.is_matrix and not input.transposed then
+    {
+        constexpr int LINE_COLUMNS = ${128 // input.dtype.bytes * (input.columns == "n/2" and 2 or 1)};
+        constexpr int ROW_LINES = (TILE_N + LINE_COLUMNS - 1) / LINE_COLUMNS;
+#pragma unroll 1
+        for (uint32 line = thread; line < TILE_M * ROW_LINES; line += THREADS) {
+            const int row = tile.row + line / ROW_LINES, column = tile.column + line % ROW_LINES * LINE_COLUMNS;
+            if (row < p.m && column + LINE_COLUMNS <= p.n)
+                prefetch_line(${input.name}_at(&p, tile.batch, row, column));
+        }
+    }
+@     end
+@ end
+}
+
 // While a tile is being multiplied, its scales and vectors are prefetched into L1 and its matrices into L2. `thread` is
 // one of THREADS, from 0.
 template <int THREADS> DEVICE void prefetch_epilogue_operands(const Params &p, const Tile &tile, int thread) {
@@ -144,18 +162,7 @@ template <int THREADS> DEVICE void prefetch_epilogue_operands(const Params &p, c
 @     end
 @ end
     }
-@ for _, input in ipairs(uses_tma and program.inputs or {}) do
-@     if input.is_matrix and not input.transposed then
-    {
-        constexpr int LINE_COLUMNS = ${128 // input.dtype.bytes * (input.columns == "n/2" and 2 or 1)};
-        constexpr int ROW_LINES = (TILE_N + LINE_COLUMNS - 1) / LINE_COLUMNS;
-#pragma unroll 1
-        for (uint32 line = thread; line < TILE_M * ROW_LINES; line += THREADS) {
-            const int row = tile.row + line / ROW_LINES, column = tile.column + line % ROW_LINES * LINE_COLUMNS;
-            if (row < p.m && column + LINE_COLUMNS <= p.n)
-                prefetch_line(${input.name}_at(&p, tile.batch, row, column));
-        }
-    }
-@     end
+@ if not beside_shrink then -- or it is too early, since one of them may be D
+    prefetch_matrix_inputs<THREADS>(p, tile, thread);
 @ end
 }

@@ -116,6 +116,18 @@ TEST(a_shrink_beside_the_main_kernel_lets_it_start_only_after_its_own_wait) {
                   "touches scratch before");
 }
 
+TEST(beside_a_shrink_a_c_that_is_d_is_prefetched_only_after_the_wait) {
+    const char *variant = "hopper,swap=1,tile=16x64x64,scheduler=data-parallel,overlap=early,shrink=beside";
+    test_spec spec = with_adapters(0);
+    spec.beta = 1;
+    spec.c_is_d = true;
+    spec.matrix[TEST_C].dtype = spec.matrix[TEST_D].dtype;
+    assert_ok(simulate(spec, variant, NULL, NULL));
+    assert_caught(spec, variant, "Multiplier multiplier(",
+                  "prefetch_matrix_inputs<128>(p, work.tile, threadIdx.x); Multiplier multiplier(", "gemm",
+                  "touches c before");
+}
+
 TEST(the_kernel_that_expands_waits) {
     const char *variant = "hopper,scheduler=data-parallel,overlap=early,shrink=beside,expand=kernel";
     const test_spec spec = with_adapters(3);
@@ -162,6 +174,7 @@ int main(void) {
         cmocka_unit_test(the_kernel_that_sums_the_pieces_of_k_waits),
         cmocka_unit_test(loras_shrink_waits),
         cmocka_unit_test(a_shrink_beside_the_main_kernel_lets_it_start_only_after_its_own_wait),
+        cmocka_unit_test(beside_a_shrink_a_c_that_is_d_is_prefetched_only_after_the_wait),
         cmocka_unit_test(the_kernel_that_expands_waits),
         cmocka_unit_test(the_producer_waits_before_it_loads_shrunk_rows_as_steps_of_k),
         cmocka_unit_test(an_early_write_is_caught_in_any_cta),

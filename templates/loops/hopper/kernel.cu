@@ -41,8 +41,10 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Pipeli
 @ if beside_shrink then
         if (step == steps * 3 / 4) { // late enough that it has ended, and early enough to hide the loads
             wait_for_previous_kernel();
+            const int thread = threadIdx.x % (READING_WARPS * WARP_SIZE);
+            prefetch_matrix_inputs<READING_WARPS * WARP_SIZE>(p, work.tile, thread);
 @     if expanding then
-            prefetch_shrunk<READING_WARPS * WARP_SIZE>(p, work.tile, threadIdx.x % (READING_WARPS * WARP_SIZE));
+            prefetch_shrunk<READING_WARPS * WARP_SIZE>(p, work.tile, thread);
 @     end
         }
 @ end
