@@ -11,6 +11,7 @@ add_compile_options(-Wno-missing-field-initializers) # a sim_run names only what
 add_library(simulator OBJECT amd.cpp banks.cpp compile.cpp copies.cpp factors.cpp lanes.cpp matrices.cpp numbers.cpp
                              sync.cpp tcgen05.cpp tcgen05_layouts.cpp tensor_memory.cpp)
 target_compile_features(simulator PUBLIC cxx_std_17)
+target_compile_options(simulator PRIVATE -O3)
 target_link_libraries(simulator PUBLIC gemm_jit_internals ${BOOST_CONTEXT})
 
 add_library(simulated_device OBJECT dependent_launch.cpp products.c references.cpp simulator.cpp)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "tests/sim/amd_layouts.h"
 #include "tests/sim/lanes.hpp"
@@ -76,22 +77,23 @@ Types types_of_scaled(const char *arguments) {
     return {FORMATS[format[0]], FORMATS[format[1]]};
 }
 
-// A row of an operand. An instruction that is not so deep leaves zeros.
-struct Row {
-    Line part[4];
-};
-
-// From the lanes that hold it.
-void gather(const AmdBuiltin &builtin, const WarpWords &words, int index, Row &row) {
+// Every lane gives its words, and the first to go on puts them in rows for all.
+const Row *gather(const AmdBuiltin &builtin, const u32 *own) {
     const amd_layout &layout = builtin.layout;
-    for (int lane = index; lane < layout.lanes; lane += 16) {
+    const WarpWords &words = exchange(own, builtin.words);
+    Warp &warp = running->cta->warps[running->thread / warp_size];
+    if (std::exchange(warp.round_of_rows, warp.meeting.round) == warp.meeting.round)
+        return warp.rows;
+    std::fill(std::begin(warp.rows), std::end(warp.rows), Row{});
+    for (int lane = 0; lane < layout.lanes; lane++) {
         for (int element = 0; element < 2 * builtin.words; element++) {
             const u32 word = words[lane][element / 2], k = u32(layout.k_of(lane, element));
             if (&layout == &RDNA3 && word != words[lane ^ 16][element / 2])
                 fault("the halves of the wave give different operands to WMMA");
-            row.part[k / std::size(Line{})][k % std::size(Line{})] = word >> element % 2 * 16;
+            warp.rows[lane % 16].part[k / std::size(Line{})][k % std::size(Line{})] = word >> element % 2 * 16;
         }
     }
+    return warp.rows;
 }
 
 template <class Value> void add_by_fma(const Line &lhs, const Line &rhs, Value &total) {
@@ -192,11 +194,9 @@ void amd_multiply(const AmdBuiltin &builtin, Types types, void *sums, const u32 
     const amd_layout &layout = builtin.layout;
     const int lane = int(running->thread % warp_size);
     const int parts = layout.k_of(layout.lanes - 1, 2 * builtin.words - 1) / int(std::size(Line{})) + 1;
-    Row column = {}, row = {};
-    gather(builtin, exchange(rhs, builtin.words), lane % 16, column);
-    const WarpWords &rows = exchange(lhs, builtin.words);
+    const Row column = gather(builtin, rhs)[lane % 16], *rows = gather(builtin, lhs);
     for (int i = 0; i < layout.sums; i++) {
-        gather(builtin, rows, layout.row_of(lane, i), row);
+        const Row &row = rows[layout.row_of(lane, i)];
         for (int part = 0; part < parts; part++)
             add(builtin.arithmetic, types, row.part[part], column.part[part], sums, i);
     }

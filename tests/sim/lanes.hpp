@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <string>
 #include <vector>
@@ -27,9 +28,16 @@ struct Barrier {
     Relay relay = {};
 };
 
+// A row of an operand of AMD's. An instruction that is not so deep leaves zeros.
+struct Row {
+    Line part[4];
+};
+
 struct Warp {
     Meeting meeting;
     WarpWords words[2];
+    Row rows[16];
+    u64 round_of_rows = 0; // the meeting whose words they were gathered from
     bool is_starved = false;
 };
 
@@ -49,7 +57,7 @@ struct Cta {
 
 struct Groups {
     std::vector<Action> open;
-    std::deque<std::vector<Action>> committed;
+    std::list<std::vector<Action>> committed; // which, unlike a deque, allocates nothing until it is used
 };
 
 struct Lane {

@@ -68,8 +68,9 @@ float tf32_at(const unsigned char *bytes) {
 const float *values_of(Element type) {
     static std::vector<float> tables[std::size(FORMATS)];
     std::vector<float> &table = tables[int(type)];
-    for (u32 bits = u32(table.size()); bits < 2 * FORMATS[int(type)].sign(); bits++)
-        table.push_back(decode_slowly(type, bits));
+    if (table.empty())
+        for (u32 bits = 0; bits < 2 * FORMATS[int(type)].sign(); bits++)
+            table.push_back(decode_slowly(type, bits));
     return table.data();
 }
 
@@ -120,14 +121,19 @@ void add_products(Types types, const Line &lhs, const Line &rhs, void *total, bo
         return;
     }
     const float *left_values = values_of(types.lhs), *right_values = values_of(types.rhs);
-    const bool wide = types.lhs == Element::f16 || types.lhs == Element::bf16;
-    const int count = wide ? 16 : 32;
-    float terms[33], sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += terms[i] = left_values[wide ? lhs[i] : left[i]] * right_values[wide ? rhs[i] : right[i]];
-    terms[count] = accumulate ? *static_cast<float *>(total) : 0;
-    *static_cast<float *>(total) =
-        !wide && fp8_sums == Fp8Sums::coarse ? sum_coarsely(terms, count + 1) : terms[count] + sum;
+    float &result = *static_cast<float *>(total);
+    const float before = accumulate ? result : 0;
+    float terms[sizeof left + 1], sum = 0;
+    if (types.lhs == Element::f16 || types.lhs == Element::bf16) {
+        for (size_t i = 0; i < std::size(lhs); i++)
+            sum += left_values[lhs[i]] * right_values[rhs[i]];
+        result = before + sum;
+        return;
+    }
+    for (size_t i = 0; i < sizeof left; i++)
+        sum += terms[i] = left_values[left[i]] * right_values[right[i]];
+    terms[sizeof left] = before;
+    result = fp8_sums == Fp8Sums::coarse ? sum_coarsely(terms, int(std::size(terms))) : before + sum;
 }
 
 } // namespace sim

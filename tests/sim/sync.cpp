@@ -67,8 +67,10 @@ u32 own(u32 address) {
 }
 
 Cta &cta_at(u32 address) {
-    auto &ctas = running->cta->cluster->ctas;
     const u32 rank = address >> RANK_SHIFT;
+    if (int(rank) == running->cta->rank && running->cta->meeting.members > 0)
+        return *running->cta;
+    auto &ctas = running->cta->cluster->ctas;
     if (rank >= ctas.size() || ctas[rank].meeting.members == 0)
         fault("shared memory of rank %u is used, but that CTA has exited or does not exist", rank);
     return ctas[rank];
