@@ -82,6 +82,18 @@ def test_every_code_with_every_microscale(device, format):
     assert compared.all()
 
 
+def test_a_microscale_with_a_sign_gives_nan(device):
+    format = FORMATS["nvfp4"]
+    values, scales = selectors(format, format.block)
+    signed = scales.clone()
+    signed[3] |= 0x80
+    a, b = as_a(format, values, scales, device), as_b(format, values, signed, device)
+    expected = torch.eye(format.block)
+    expected[:, 3] = torch.nan
+    found = gemm_jit.matmul(**a, **b, dtype=torch.float32).cpu()
+    torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
+
+
 def seen_by_a_product(format, x, device, **options):
     b = as_b(format, *selectors(format, x.shape[1]), device)
     return gemm_jit.matmul(x.to(device), **b, dtype=torch.float32, **options).cpu()

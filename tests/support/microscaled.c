@@ -191,7 +191,7 @@ static void decode_channel(const microscaled_product *p, int which, int64_t plan
         convert_block(p, p->input[1 - which].dtype, factor, values + k);
     for (int64_t k = 0; k < p->spec.k && !is_converted(input); k++) {
         double microscale = element_read(p->spec.microscales, microscale_at(p, which, plane, channel, k), 0);
-        values[k] *= fabs(microscale) * factor;
+        values[k] *= signbit(microscale) ? NAN : microscale * factor;
     }
 }
 

@@ -23,7 +23,7 @@ DEVICE uint32 code_in(const struct ScaledBlock *block, int step) {
 
 DEVICE uint32 ${name}_microscale(const struct Params *p, int batch, int channel, int index) {
     const uint8 *row = p->${name}_microscales + batch * p->${name}_microscales_stride + channel * p->${name}_microscales_ld;
-    return row[index] & MICROSCALE_BITS;
+    return row[index] < NAN_MICROSCALE ? row[index] : NAN_MICROSCALE;
 }
 @     end
 @     if view[name].prepared or not view.microscales then

@@ -14,14 +14,14 @@ DEVICE uint32 float_to_e2m1(float value) {
 }
 
 @ if problem.microscales.dtype.name == "e8m0" then
-enum { NAN_MICROSCALE = 0xFF, MICROSCALE_BITS = 0xFF };
+enum { NAN_MICROSCALE = 0xFF };
 
 DEVICE float microscale_to_float(uint32 byte) {
     return byte == 0 ? 0x1p-127f : float_of(byte << 23 | (byte == NAN_MICROSCALE ? 1 << 22 : 0));
 }
 @ else
-// Blackwell's instructions take these to be unsigned, so every target drops the sign.
-enum { NAN_MICROSCALE = 0x7F, MICROSCALE_BITS = 0x7F };
+// Blackwell's instructions take these to be unsigned, so on every target a byte above this one counts as NaN too.
+enum { NAN_MICROSCALE = 0x7F };
 
 DEVICE float microscale_to_float(uint32 byte) {
     return e4m3_to_float(byte);
