@@ -136,9 +136,11 @@ static gemm_jit_status compile_files(const files *f, const char *source, const c
     if (!gj_write_file(f->source.text, source, strlen(source)))
         return GJ_FAIL(GJ_UNLESS_MEMORY(GEMM_JIT_NO_COMPILER), "cannot write %.512s: %s", f->source.text,
                        strerror(errno));
-    const char *words[GJ_MAX_FLAGS + 7] = {program.text, "-shared", "-fPIC", "-o", f->object.text, f->source.text};
+    // Before glibc 2.36, the start files' destructor would make dlclose wait for a fork that is waiting for it.
+    const char *words[GJ_MAX_FLAGS + 8] = {program.text,   "-shared",      "-fPIC",        "-o",
+                                           f->object.text, f->source.text, "-nostartfiles"};
     for (int i = 0; flags[i]; i++)
-        words[6 + i] = flags[i];
+        words[7 + i] = flags[i];
     GJ_TRY(run(words, f, cancel));
     binary->code = gj_read_file(f->object.text, &binary->size);
     if (binary->code)

@@ -5,6 +5,7 @@
 
 #include "codegen/compilers/registry.h"
 #include "codegen/compilers/rtc.h"
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 #include "device/hip/libraries.h"
 

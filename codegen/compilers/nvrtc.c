@@ -8,6 +8,7 @@
 #include "codegen/compilers/ptxas_log.h"
 #include "codegen/compilers/registry.h"
 #include "codegen/compilers/rtc.h"
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 #include "device/cuda/driver.h"
 
@@ -57,7 +58,7 @@ static void load_builtins_beside(const char *path, int major, int minor) {
     char builtins[PATH_MAX];
     snprintf(builtins, sizeof builtins, "%.*slibnvrtc-builtins.so.%d.%d", slash ? (int)(slash + 1 - path) : 0, path,
              major, minor);
-    dlopen(builtins, RTLD_NOW | RTLD_LOCAL);
+    gj_open_library((const char *const[]){builtins, NULL});
 }
 
 // During its first compile NVRTC takes these signals from the application, and ends the process at one. Then it puts

@@ -1,12 +1,10 @@
 #include "core/util/system.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -72,32 +70,6 @@ bool gj_write_file(const char *path, const void *bytes, size_t size) {
         return false;
     bool written = fwrite(bytes, 1, size, file) == size;
     return fclose(file) == 0 && written;
-}
-
-void *gj_open_library(const char *const *names) {
-    for (size_t i = 0; names[i]; i++) {
-        void *loaded = dlopen(names[i], RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
-        if (loaded)
-            return loaded;
-    }
-    for (size_t i = 0; names[i]; i++) {
-        void *library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
-        if (library)
-            return library;
-        if (i == 0)
-            gj_set_message("%s", dlerror());
-    }
-    return NULL;
-}
-
-const char *gj_bind_symbols(void *library, const gj_symbol *symbols, size_t count, void *table) {
-    for (size_t i = 0; i < count; i++) {
-        void *address = dlsym(library, symbols[i].name);
-        if (!address)
-            return symbols[i].name;
-        memcpy((char *)table + symbols[i].offset, &address, sizeof address);
-    }
-    return NULL;
 }
 
 gemm_jit_status gj_run_once(gj_once *once, gemm_jit_status (*start)(void)) {

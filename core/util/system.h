@@ -24,18 +24,6 @@ char *gj_read_file(const char *path, size_t *size);
 // False sets errno.
 bool gj_write_file(const char *path, const void *bytes, size_t size);
 
-// Opens the first of `names`, a list that ends in NULL. One that is loaded already goes first, since two versions of a
-// runtime would not know each other's streams and memory. If none opens, the message says why the first did not.
-void *gj_open_library(const char *const *names);
-
-typedef struct gj_symbol {
-    const char *name;
-    size_t offset; // of its function pointer in the table
-} gj_symbol;
-
-// Fills a table of function pointers. Returns the name of a symbol that is missing, or NULL.
-const char *gj_bind_symbols(void *library, const gj_symbol *symbols, size_t count, void *table);
-
 typedef struct gj_once {
     pthread_mutex_t lock;
     int starter; // the process that last began it

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "core/util/integers.h"
+#include "core/util/libraries.h"
 #include "core/util/pool.h"
 #include "core/util/system.h"
 #include "core/util/text.h"
@@ -170,8 +171,8 @@ static gemm_jit_status load(const void *code, size_t size, void **loaded) {
     module->file = memfd_create("gemm-jit", MFD_CLOEXEC);
     if (module->file < 0 || write(module->file, code, size) != (ssize_t)size)
         gj_set_message("cannot hold a kernel in memory: %s", strerror(errno));
-    else if (!(module->library = dlopen(path_of(module).text, RTLD_NOW | RTLD_LOCAL)))
-        gj_set_message("cannot load a kernel: %s", dlerror());
+    else if (!(module->library = gj_open_library((const char *const[]){path_of(module).text, NULL})))
+        gj_set_message("cannot load a kernel: %s", gemm_jit_last_error());
     if (module->library) {
         *loaded = module;
         return GEMM_JIT_OK;
@@ -184,7 +185,7 @@ static gemm_jit_status load(const void *code, size_t size, void **loaded) {
 
 static void unload(void *loaded) {
     cpu_module *module = loaded;
-    dlclose(module->library);
+    gj_close_library(module->library);
     // The loader keeps some libraries for good, and would take the next file with that number for this one.
     if (!dlopen(path_of(module).text, RTLD_NOW | RTLD_NOLOAD))
         close(module->file);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 
 static const char *const LIBRARY[] = {"libcuda.so.1", NULL};

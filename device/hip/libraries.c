@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 
 enum {

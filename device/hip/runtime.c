@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 #include "device/hip/libraries.h"
 

@@ -1,12 +1,12 @@
 // The BLAS of the CPU: the one that the process uses itself, if it has one.
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "core/problem/dtype.h"
 #include "core/problem/extent.h"
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 #include "device/rival/vendor.h"
 
@@ -42,30 +42,18 @@ static void *open_loaded(const char *name) {
     void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
     if (!library || dlsym(library, "cblas_sgemm") || dlsym(library, "sgemm_"))
         return library;
-    dlclose(library);
+    gj_close_library(library);
     return NULL;
-}
-
-typedef struct loaded_object {
-    size_t to_skip;
-    char name[PATH_MAX];
-} loaded_object;
-
-// The loader holds a lock meanwhile, so the object is opened only afterwards.
-static int copy_name(struct dl_phdr_info *info, size_t size, void *user) {
-    (void)size;
-    loaded_object *object = user;
-    return object->to_skip-- == 0 && snprintf(object->name, sizeof object->name, "%s", info->dlpi_name) >= 0;
 }
 
 static void *search(const void *unused) {
     (void)unused;
     void *library = open_loaded("libtorch_cpu.so"); // ahead of any that NumPy has brought
     for (size_t i = 0; !library; i++) {
-        loaded_object object = {.to_skip = i};
-        if (!dl_iterate_phdr(copy_name, &object))
+        char path[PATH_MAX];
+        if (!gj_name_loaded_object(i, path, sizeof path))
             return gj_open_library((const char *const[]){"libopenblas.so.0", NULL});
-        library = open_loaded(*object.name ? object.name : NULL);
+        library = open_loaded(*path ? path : NULL);
     }
     return library;
 }

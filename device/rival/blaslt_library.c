@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/util/libraries.h"
 #include "device/hip/libraries.h"
 #include "device/rival/vendor.h"
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "core/problem/extent.h"
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 
 void *gj_open_vendor_library(void *(*search)(const void *user), const void *user) {

@@ -93,6 +93,7 @@ static void multiply_in_a_child(int number) {
 }
 
 TEST(a_fork_disturbs_neither_the_search_nor_the_child) {
+    child_needs_fork_safe_malloc();
     parents_context = finish_one_search_and_begin_another();
     for (int forks = 0; calling_query(parents_context, &unfinished).tier != GEMM_JIT_TIER_TUNED; forks++) {
         assert_true(child_succeeded(child_start(multiply_in_a_child, forks)));

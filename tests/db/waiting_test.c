@@ -129,6 +129,7 @@ static void write_in_child(int number) {
 }
 
 TEST(a_child_can_use_the_file_that_a_thread_was_writing_at_the_fork) {
+    child_needs_fork_safe_malloc();
     writer w = {.store = open_store(), .problem = numbered_problem(0)};
     assert_true(gj_start_thread(&w.thread, keep_writing, &w));
     int succeeded = 0;
@@ -146,6 +147,7 @@ static void do_nothing(int unused) {
 
 // The file stays locked until the fork is over. A fork that waited would outlast the writer, which would lose its file.
 TEST(a_fork_does_not_wait_with_a_thread_for_a_locked_file) {
+    child_needs_fork_safe_malloc();
     writer w = {.store = open_store(), .problem = numbered_problem(0)};
     sqlite3 *holder = lock_file();
     assert_true(gj_start_thread(&w.thread, keep_writing, &w));

@@ -1,4 +1,5 @@
 // Callers whose CUDA context is not the primary one.
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 #include "tests/gpu/rig.h"
 

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/util/system.h"
+#include "core/util/libraries.h"
 #include "runtime/multi_device/tensor/nccl.h"
 #include "tests/gpu/rig.h"
 #include "tests/support/sharding.h"

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 #include "tests/support/child.h"
 #include "tests/support/generate.h"

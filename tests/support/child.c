@@ -20,6 +20,12 @@ pid_t child_start(void (*body)(int number), int number) {
     _exit(EXIT_SUCCESS);
 }
 
+void child_needs_fork_safe_malloc(void) {
+#ifdef __SANITIZE_ADDRESS__
+    skip();
+#endif
+}
+
 static int wait_for(pid_t child) {
     int status = 0;
     assert_int_equal(waitpid(child, &status, 0), child);
@@ -28,6 +34,8 @@ static int wait_for(pid_t child) {
 
 bool child_succeeded(pid_t child) {
     int status = wait_for(child);
+    if (WIFSIGNALED(status))
+        print_error("the child ended with: %s\n", strsignal(WTERMSIG(status)));
     return WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SUCCESS;
 }
 

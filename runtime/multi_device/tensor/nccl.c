@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 
+#include "core/util/libraries.h"
 #include "core/util/system.h"
 
 gemm_jit_status gj_nccl_find(gemm_jit_backend backend, gj_nccl *nccl) {
