@@ -52,10 +52,7 @@ has gpu-report.txt '^tests/gpu/rig.c:12: 3 is not 4, at 5 TFLOP/s$'
 has gpu-report.txt 'notes\.txt.*\(kernel\.so\)'
 lacks gpu-report.txt "carol|home of|tower|example|secret|5e1f03aa|3b:00|$root|$sandbox"
 
-# The stand-in runs one kernel at a time, so the test gets one core.
-core=$(taskset --cpu-list --pid $$ | grep -Eo '[0-9]+$')
-expect 0 taskset --cpu-list "$core" "$script" --only 'variants|suite/second' --suite suite.csv --budget 0.01 \
-    --output report built/tests
+expect 0 "$script" --only 'variants|suite/second' --suite suite.csv --budget 0.01 --output report built/tests
 for line in '^version +[0-9]' '^hip:0 +Simulated GPU, gfx942' '^hip_driver +HIP' '^hip_rival ' '^hiprtc +hiprtc 6' \
     '^gpu/variants .* passed' '^Simulated GPU: 1 cases passed, 0 failed' '^second .* 2x16x64 bf16 nt +[0-9.]+ '; do
     has report "$line"

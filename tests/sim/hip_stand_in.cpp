@@ -1,10 +1,12 @@
 // Stands in for the HIP runtime and for hiprtc: a gfx942 whose kernels run in the simulator. Work is done when it
 // is queued, unless its stream is being captured.
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
 #include <memory>
+#include <mutex>
 #include <unistd.h>
 #include <utility>
 
@@ -49,9 +51,10 @@ struct Program {
     std::string source, log, image;
 };
 
+std::mutex allocations_lock, simulator_lock; // the simulator runs one kernel at a time
 std::map<const char *, size_t, std::greater<>> allocations;
 const bool is_busy = std::getenv("GEMM_JIT_TEST_BUSY");
-std::string last_fault = "an invalid value";
+thread_local std::string last_fault = "an invalid value";
 
 int device_count() {
     const char *text = std::getenv("GEMM_JIT_TEST_DEVICES");
@@ -143,7 +146,7 @@ int hipGetDevicePropertiesR0600(gj_hip_properties *properties, int) {
 }
 
 int hipStreamBeginCapture(Stream *stream, int) {
-    static uint64_t captures;
+    static std::atomic<uint64_t> captures;
     return give(stream, Stream{new Graph, captures++});
 }
 
@@ -184,11 +187,13 @@ int hipMallocFromPoolAsync(void **memory, size_t bytes, void *, Stream *) {
     if (bytes > MEMORY_BYTES || posix_memalign(memory, 256, bytes) != 0)
         return fail(GJ_hipErrorOutOfMemory);
     std::memset(*memory, 0xA5, bytes);
+    const std::lock_guard held(allocations_lock);
     allocations[static_cast<char *>(*memory)] = bytes;
     return 0;
 }
 
 int hipFreeAsync(char *memory, Stream *) {
+    const std::lock_guard held(allocations_lock);
     const bool known = allocations.erase(memory);
     std::free(memory);
     return known ? 0 : INVALID_VALUE;
@@ -214,6 +219,7 @@ int hipFree(char *memory) {
 
 int hipPointerGetAttribute(void *value, int attribute, const char *memory) {
     constexpr int DEVICE_MEMORY = 2;
+    const std::lock_guard held(allocations_lock);
     const auto below = allocations.lower_bound(memory);
     if (below == allocations.end() || memory >= below->first + below->second)
         return fail(INVALID_VALUE);
@@ -269,6 +275,7 @@ int hipModuleLaunchKernel(Function *function, unsigned grid, unsigned, unsigned,
         return INVALID_VALUE;
     const std::vector<char> copy(*parameters, *parameters + function->parameter_bytes);
     return queue(stream, [=] {
+        const std::lock_guard held(simulator_lock);
         last_fault = sim::run(
             {function->kernel, copy.data(), sim::warp_size_of("gfx942"), grid, threads, shared_bytes, 1, 2, 1});
         return last_fault.empty() ? 0 : LAUNCH_FAILURE;
