@@ -22,7 +22,7 @@ function M.least_version(job, variant)
     if variant and target.kind == "gpu" then
         local multiplied, result = job.view.a.multiplied_as or job.view.a.dtype, job.problem.d.dtype
         local multiplies_fp8 = multiplied.bits == 8 and multiplied.specials
-        need(multiplies_fp8 and not variant.loop.by_warpgroups and target.least_compiler_for_fp8_mma, "FP8 mma.sync")
+        need(multiplies_fp8 and not variant.loop.has_own_fp8_mma and target.least_compiler_for_fp8_mma, "FP8 mma.sync")
         need(result.bits == 8 and target.least_compiler_for_fp8_rounding, "rounding to FP8")
         if variant.reduce then
             need(parts("reductions").named[variant.reduce].least_compiler, "reduce=" .. variant.reduce)

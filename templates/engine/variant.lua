@@ -35,7 +35,7 @@ local util = require("lib.util")
 ---@field geometry? string[] parameters that are chosen afresh for a stored variant which the loop now refuses
 ---@field source? Template this and the rest are for GPUs: it defines the kernel `gemm`
 ---@field input_path? InputPath
----@field by_warpgroups? boolean it does not use mma.sync for FP8, so it needs no compiler that can
+---@field has_own_fp8_mma? boolean it does not use mma.sync for FP8, so it needs no compiler that can
 ---@field takes_adapter_steps? boolean it can multiply LoRA's factors as further steps of k
 ---@field two_can_share_an_sm? fun(variant: Variant, job: Job): boolean whether an occupancy of 2 is worth trying
 

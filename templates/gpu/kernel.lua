@@ -6,6 +6,7 @@ local lora = require("fusion.lora")
 local prepare = require("formats.prepare")
 local product = require("engine.product")
 local reductions = require("gpu.reduction")
+local scale_tiles = require("formats.microscales.tiles")
 local shape = require("lib.shape")
 local util = require("lib.util")
 
@@ -68,6 +69,7 @@ local util = require("lib.util")
 ---@field sum_constraint string inline PTX's letter for a register of sums
 ---@field prepared InputView[] that a first kernel copies
 ---@field prepare_threads integer
+---@field scale_tile ScaleTile
 ---@field direct_batch integer the fragments that epilogue/direct.cu finishes at a time
 ---@field chunk { rows: integer, columns: integer } of D, in a batch of fragments
 ---@field wide_operands table<integer|string, EpilogueOperand>
@@ -163,6 +165,7 @@ function M.plan(variant, job, ...)
         prepared = prepare.inputs(job),
         extra_blocks = 0,
         prepare_threads = prepare.THREADS,
+        scale_tile = scale_tiles.TILE,
         sum_constraint = ({ f64 = "d", f32 = "f", i32 = "r" })[job.problem.sum.name],
     }, lora.plan(variant, job), ...)
     plan.lhs_type = (plan.swapped and job.view.b or job.view.a).multiplied_as

@@ -22,7 +22,7 @@ local M = {
     takes_adapter_steps = true,
     shape = tiling,
     pipeline = pipeline,
-    by_warpgroups = true,
+    has_own_fp8_mma = true,
     recipe = tma.recipe,
 }
 

@@ -1,7 +1,7 @@
-@ inputs("problem")
+@ inputs("problem", "scale_tile")
 // Microscales as Blackwell's instructions read them. A tile has four blocks of 128 channels, in 32 vectors: each holds a
 // word for each of four channels that are 32 apart. Tiles run along k, then the channels, then the batch.
-constexpr int TILED_CHANNELS = 128, TILED_BLOCKS = 4, TILED_VECS = 32;
+constexpr int TILED_CHANNELS = ${scale_tile.channels}, TILED_BLOCKS = ${scale_tile.blocks}, TILED_VECS = ${scale_tile.vecs};
 @ for _, input in ipairs({ problem.a, problem.b }) do
 @     local name = input.name
 

@@ -5,6 +5,7 @@ local kernel = require("gpu.kernel")
 local memoise = require("lib.memoise")
 local multipliers = require("loops.hopper.multipliers")
 local stage = require("loops.tma.stage")
+local tma_registers = require("loops.tma.registers")
 local util = require("lib.util")
 
 ---@class HopperShape: TmaShape
@@ -20,9 +21,6 @@ local util = require("lib.util")
 ---@field threads integer
 
 local M = {}
-
-local SPARE_REGISTERS = 40 -- that a consumer needs beside its sums
-local REDISTRIBUTED = { [2] = { producer = 40, consumer = 232 }, [3] = { producer = 56, consumer = 152 } }
 
 ---@param variant Variant
 ---@param job Job
@@ -41,12 +39,13 @@ local function derive(variant, job)
     local least_registers = row_blocks * columns // column_warps * job.problem.sum.bytes // 8
         + multiplier.registers(lhs, rhs, row_blocks, batch_depth)
         + fusions.registers(variant, job)
-        + SPARE_REGISTERS
+        + tma_registers.SPARE
     local producers = job.problem.block_scaled and 2 or 1
     local subtile_width = math.min(rhs.extent & -rhs.extent, stage.BOX_WIDTH)
     local subtiles, subtile_registers = row_blocks * rhs.extent // subtile_width, subtile_width // 4
     local unheld, warps = least_registers + epilogue.registers(job), 4 * variant.consumers + producers
-    local needed, redistributed = unheld + (variant.hold or 0) * subtile_registers, REDISTRIBUTED[variant.consumers]
+    local needed = unheld + (variant.hold or 0) * subtile_registers
+    local redistributed = tma_registers.REDISTRIBUTED[variant.consumers]
     local registers = needed > kernel.register_limit(job, warps) and redistributed or false
     local most_registers = redistributed and redistributed.consumer or kernel.register_limit(job, warps)
     local sums = {

@@ -5,11 +5,13 @@ local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
 local memoise = require("lib.memoise")
 local stage = require("loops.tma.stage")
+local tma_registers = require("loops.tma.registers")
 local util = require("lib.util")
 
 ---@class Tcgen05Shape: TmaShape
 ---@field accumulators integer in tensor memory: for a tile each, or where sums are promoted, for 128 bytes of k
 ---@field tensor_columns integer to allocate, for those and the microscales after them
+---@field scale_tile_columns integer
 ---@field loaded_fragments integer by one load from tensor memory
 ---@field fits_in_registers boolean
 ---@field registers { producer: integer, consumer: integer }|false how they are redistributed, if they are
@@ -19,8 +21,6 @@ local M = {}
 
 local TENSOR_COLUMNS, FEWEST_COLUMNS = 512, 32
 local SCALE_TILE_COLUMNS = 4
-local SPARE_REGISTERS = 40 -- that an epilogue warp needs beside its sums
-local REDISTRIBUTED = { producer = 40, consumer = 232 }
 local ADDRESS_BYTES, ACCUMULATOR_BARRIER_BYTES = 16, 16
 
 ---@param layout Stage
@@ -51,9 +51,9 @@ local function derive(variant, job)
     local factors = rhs.span == 1 and rhs.extent // 4 or rhs.scales
     local promoting = job.view.promotes and 4 * loaded_fragments + factors or 0
     local beside_sums = math.max(promoting, epilogue.registers(job)) + fusions.registers(variant, job)
-    local needed = rhs.extent // 2 + beside_sums + SPARE_REGISTERS
+    local needed = rhs.extent // 2 + beside_sums + tma_registers.SPARE
     local warps = storing_warps + (job.problem.block_scaled and 3 or 2)
-    local registers = storing_warps == 8 and needed > kernel.register_limit(job, warps) and REDISTRIBUTED
+    local registers = needed > kernel.register_limit(job, warps) and tma_registers.REDISTRIBUTED[storing_warps // 4]
     local has_room = not layout.paired and 2 * tensor_columns <= TENSOR_COLUMNS
     return util.merge(layout, {
         row_warps = storing_warps,
@@ -67,9 +67,10 @@ local function derive(variant, job)
         allows_two = has_room and needed <= kernel.register_limit(job, 2 * warps),
         accumulators = accumulators,
         tensor_columns = tensor_columns,
+        scale_tile_columns = SCALE_TILE_COLUMNS,
         loaded_fragments = loaded_fragments,
         fits_in_registers = needed <= (registers and registers.consumer or kernel.register_limit(job, warps)),
-        registers = registers,
+        registers = registers or false,
         threads = 32 * (registers and 12 or warps), -- only a whole warpgroup can give registers away
     })
 end

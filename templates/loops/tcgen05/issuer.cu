@@ -1,12 +1,12 @@
 // The thread that issues the MMAs.
-@ inputs("instruction", "instruction_descriptor", "view")
+@ inputs("instruction", "instruction_descriptor", "scale_tile_columns", "view")
 constexpr uint32 INSTRUCTION = ${("0x%08X"):format(instruction_descriptor)};
 constexpr int MMA_K = ${instruction.k};
 constexpr bool PROMOTES = ${view.promotes};
 
 @ if view.microscales then
 // A stage's scales follow the accumulators. As in CUTLASS, the next stage's overwrite them with no wait.
-constexpr int SCALE_TILE_COLUMNS = 4;
+constexpr int SCALE_TILE_COLUMNS = ${scale_tile_columns};
 
 template <class Scales> DEVICE uint32 scale_column(int across, int deep) {
     const int tiles_before = (Scales::offset(0, 0) - LhsScales::offset(0, 0)) / SCALE_TILE_BYTES;

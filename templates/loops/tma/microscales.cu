@@ -1,9 +1,9 @@
 // Microscales follow the inputs in a stage, in tiles of 128 channels by four scales. A channel's four are one word.
-@ inputs("lhs", "rhs", "scale_tiles_deep")
-constexpr int SCALE_TILE_CHANNELS = 128;
-constexpr int SCALE_TILE_BYTES = 512;
+@ inputs("lhs", "rhs", "scale_tile", "scale_tiles_deep")
+constexpr int SCALE_TILE_CHANNELS = ${scale_tile.channels};
+constexpr int SCALE_TILE_BYTES = ${scale_tile.bytes};
 constexpr int SCALE_TILES_DEEP = ${scale_tiles_deep};
-constexpr int SCALES_PER_MMA = 4 * SCALE_TILES_DEEP / (TILE_K / 16); // of each channel
+constexpr int SCALES_PER_MMA = ${scale_tile.blocks} * SCALE_TILES_DEEP / (TILE_K / 16); // of each channel
 @ for _, operand in ipairs({ lhs, rhs }) do
 @     local name, tiles_before = operand.name, operand == rhs and lhs.scale_tiles or 0
 

@@ -6,6 +6,7 @@ local lora = require("fusion.lora")
 local memories = require("loops.tma.memory")
 local output = require("loops.tma.output")
 local realign = require("loops.tma.realign")
+local scale_tile = require("formats.microscales.tiles").TILE
 local stage = require("loops.tma.stage")
 
 ---@class TmaPlan: GpuPlan, TmaShape, TmaMemory
@@ -91,12 +92,12 @@ end
 ---@param plan TmaPlan
 ---@return TensorMap
 local function scale_tile_map(name, plan)
-    local words, row_bytes = stage.SCALE_TILE_BYTES // 2, ("scale_tiles_k * %d"):format(stage.SCALE_TILE_BYTES)
+    local words, row_bytes = scale_tile.bytes // 2, ("scale_tiles_k * %d"):format(scale_tile.bytes)
     local rows = ("(batch - 1) * %s_scale_tile_step + %s_scale_tile_rows"):format(name, name)
     return {
         address = name .. "_scale_tiles",
         size = { tostring(words), "scale_tiles_k", rows },
-        stride = { tostring(stage.SCALE_TILE_BYTES), row_bytes },
+        stride = { tostring(scale_tile.bytes), row_bytes },
         element_bytes = 2,
         box = { words, plan.scale_tiles_deep },
         swizzle = 0,

@@ -1,6 +1,7 @@
 --- One stage of the TMA pipeline: where each input's tile and scales lie in it.
 local grids = require("gpu.grid")
 local lora = require("fusion.lora")
+local scale_tile = require("formats.microscales.tiles").TILE
 local util = require("lib.util")
 
 --- An input as a matrix instruction sees it. In a stage it is `boxes` columns of 64 elements (128 bytes), each
@@ -33,8 +34,6 @@ local M = {}
 
 M.BOX_WIDTH = 64
 M.ROW_BYTES = 128
-M.SCALE_TILE_CHANNELS = 128
-M.SCALE_TILE_BYTES = 512
 
 ---@param variant Variant
 ---@return integer lhs the tile's extent along the instruction's rows
@@ -55,7 +54,7 @@ local function scale_tiles_deep(variant, job)
         return 0
     end
     local scales = variant.tile.k * 16 // job.view.a.dtype.bits // microscales.block
-    return scales * M.SCALE_TILE_CHANNELS // M.SCALE_TILE_BYTES
+    return scales // scale_tile.blocks
 end
 
 ---@param input InputView
@@ -76,7 +75,7 @@ local function operand_of(input, variant, job, paired)
     operand.appended = input.name == "b" and lora.extra_columns(variant, job) or 0
     operand.bytes = operand.boxes * (operand.box_rows + operand.appended) * M.ROW_BYTES
     operand.group_bytes, operand.span, operand.scales = 0, operand.extent, 0
-    operand.scale_tiles = operand.extent // M.SCALE_TILE_CHANNELS * scale_tiles_deep(variant, job)
+    operand.scale_tiles = operand.extent // scale_tile.channels * scale_tiles_deep(variant, job)
     if input.storage.dequantised then
         operand.bytes, operand.group_bytes = input.storage.tile_bytes(operand.extent, variant.tile.k)
     elseif input.scale and input.scale.block_channels then
@@ -95,7 +94,7 @@ function M.new(variant, job, paired)
     local swapped = variant.swap == 1
     local lhs = operand_of(swapped and job.view.b or job.view.a, variant, job, paired)
     local rhs = operand_of(swapped and job.view.a or job.view.b, variant, job, paired)
-    local scale_bytes = lhs.group_bytes + (lhs.scale_tiles + rhs.scale_tiles) * M.SCALE_TILE_BYTES
+    local scale_bytes = lhs.group_bytes + (lhs.scale_tiles + rhs.scale_tiles) * scale_tile.bytes
     local loaded_bytes = lhs.bytes + rhs.bytes + scale_bytes
     return {
         lhs = lhs,
@@ -143,7 +142,7 @@ end
 ---@param job Job
 ---@return string? reason
 function M.refuse_extent(extent, job)
-    local splits_scales = job.view.microscales and extent % M.SCALE_TILE_CHANNELS ~= 0
+    local splits_scales = job.view.microscales and extent % scale_tile.channels ~= 0
     return splits_scales and "microscales come in tiles of 128 rows or columns" or nil
 end
 
