@@ -98,6 +98,11 @@ static void complete_text(const char *variable, const char **text) {
         *text = NULL;
 }
 
+gj_verbosity gj_asked_verbosity(void) {
+    const char *log = gj_environment("GEMM_JIT_LOG");
+    return !log || strcmp(log, "0") == 0 ? GJ_SILENT : strcmp(log, "warning") == 0 ? GJ_FIRST_WARNING : GJ_VERBOSE;
+}
+
 static void log_to_stderr(void *user, gemm_jit_log_level level, const char *message) {
     (void)user;
     if (level <= GEMM_JIT_LOG_INFO)
@@ -128,9 +133,8 @@ gemm_jit_status gj_settings_read_with(const gemm_jit_options *given, gemm_jit_mo
     complete_text("GEMM_JIT_DB", &settings->database);
     complete_text("GEMM_JIT_TABLES", &settings->tables);
     complete_text("GEMM_JIT_TEMPLATES", &settings->templates);
-    const char *log = gj_environment("GEMM_JIT_LOG");
-    if (!settings->log && log && strcmp(log, "0") != 0)
-        settings->log = strcmp(log, "warning") == 0 ? log_first_warning : log_to_stderr;
+    if (!settings->log && gj_asked_verbosity() != GJ_SILENT)
+        settings->log = gj_asked_verbosity() == GJ_VERBOSE ? log_to_stderr : log_first_warning;
     GJ_TRY(complete_mode(settings, usual_mode));
     GJ_TRY(complete_threads(&settings->threads));
     GJ_TRY(complete_sm_budget(&settings->sm_budget));

@@ -6,6 +6,15 @@
 // `given` may be NULL. The strings in `settings` are the caller's or the environment's.
 gemm_jit_status gj_settings_read(const gemm_jit_options *given, gemm_jit_options *settings);
 
+typedef enum gj_verbosity {
+    GJ_SILENT,
+    GJ_FIRST_WARNING,
+    GJ_VERBOSE
+} gj_verbosity;
+
+// By GEMM_JIT_LOG.
+gj_verbosity gj_asked_verbosity(void);
+
 gemm_jit_status gj_mode_named(const char *name, gemm_jit_mode *mode);
 
 // The options as they were given, in our version of the struct. `given` may be NULL.

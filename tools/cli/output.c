@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/util/system.h"
+#include "runtime/settings.h"
 
 static const double QUIET_SECONDS = 5;
 
@@ -33,11 +34,9 @@ void cli_progress(const char *format, ...) {
 
 void cli_log(void *user, gemm_jit_log_level level, const char *message) {
     (void)user;
-    const char *verbose = gj_environment("GEMM_JIT_LOG");
     if (level == GEMM_JIT_LOG_PROGRESS) {
         cli_progress("%s", message);
-    } else if (level == GEMM_JIT_LOG_WARNING ||
-               (verbose && strcmp(verbose, "0") != 0 && strcmp(verbose, "warning") != 0)) {
+    } else if (level == GEMM_JIT_LOG_WARNING || gj_asked_verbosity() == GJ_VERBOSE) {
         cli_clear_progress();
         fprintf(stderr, "gemm-jit: %s%s\n", level == GEMM_JIT_LOG_WARNING ? "warning: " : "", message);
     }
