@@ -24,6 +24,7 @@ local util = require("lib.util")
 ---@field dies? integer that take CTAs in turn, each with an L2 of its own
 ---@field most_registers? integer of a thread
 ---@field register_margin? integer that its compiler needs beyond a main loop's estimate
+---@field unaligned_margin? integer the further registers that it needs where an input is not aligned
 ---@field register_file? integer for each lane of one of an SM's four schedulers; default: 512
 ---@field async_copies? boolean from global to shared memory
 ---@field buffer_format? string it has buffer loads, whose descriptors end in this word
@@ -126,8 +127,8 @@ nvidia("sm_90a", util.merge(data_centre, fp8, hopper, h100))
 ---@param own table what the plain name lacks
 local function blackwell(number, suffixes, facts, own)
     for suffix, least in pairs(suffixes) do
-        local name, shared = "sm_" .. number .. suffix, { least_compiler = least, register_margin = 8 }
-        nvidia(name, util.merge(facts, shared, suffix ~= "" and own or {}))
+        local shared = { least_compiler = least, register_margin = 8, unaligned_margin = 4 }
+        nvidia("sm_" .. number .. suffix, util.merge(facts, shared, suffix ~= "" and own or {}))
     end
 end
 

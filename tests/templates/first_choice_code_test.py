@@ -119,6 +119,12 @@ class FirstChoice(unittest.TestCase):
                     kernel = compile_kernel(target, f"16384x768x768 {epilogue}")
                     self.assertEqual(kernel.spill_bytes, 0, kernel.variant)
 
+    def test_none_spills_with_unaligned_inputs_on_blackwell(self):
+        for problem in ("777x333x5555 --layout tt", "300x50257x768 --layout nn"):
+            with self.subTest(problem):
+                kernel = compile_kernel("sm_120", problem)
+                self.assertEqual(kernel.spill_bytes, 0, kernel.variant)
+
     def test_sm_80_has_at_most_two_instructions_for_each_mma(self):
         kernel = compile_kernel("sm_80")
         print(f"{kernel.variant}: {instructions_per_mma(kernel):.3f} instructions for each MMA")

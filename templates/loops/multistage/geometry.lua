@@ -186,6 +186,7 @@ function M.registers(variant, job, in_flight)
     local sums = grid.lhs_blocks * grid.sums.column_blocks * 16 * instruction.n // instruction.lanes
     local converted = view.widens and CONVERTING_REGISTERS + 4 * grid.rhs_blocks or 0
     local scales = job.problem.block_scaled and 4 * (grid.lhs_blocks + grid.rhs_blocks) or 0
+    local is_unaligned = math.min(view.a.alignment, view.b.alignment) < 16
     return sums * (view.promotes and 2 or 1) * job.problem.sum.bytes // 4
         + registers_for(lhs, grid.lhs_blocks, instruction.block_registers.lhs, ring, grid, job)
         + registers_for(rhs, grid.rhs_blocks, instruction.block_registers.rhs, ring, grid, job)
@@ -196,6 +197,7 @@ function M.registers(variant, job, in_flight)
         + fusions.registers(variant, job)
         + (variant.reduce and math.min(reductions.of(variant).registers or 8, REDUCING_REGISTERS) or 0)
         + (job.target.register_margin or 0)
+        + (is_unaligned and job.target.unaligned_margin or 0)
         + SPARE_REGISTERS
 end
 
