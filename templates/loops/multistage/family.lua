@@ -100,7 +100,7 @@ local function predict(variant, job)
         local is_reworked = view.widens or input.alignment < VECTOR_BYTES
         converting = converting + (is_reworked and ring[input.name].bytes / costs.multistage_rework_rate or 0)
     end
-    local is_aligned = view.a.alignment == VECTOR_BYTES and view.b.alignment == VECTOR_BYTES
+    local is_aligned = geometry.is_aligned(view)
     return model.predict(variant, job, {
         step = model.soft_max(math_time(variant, job, in_flight), shared_time, converting)
             + costs.multistage_interference * (shared_time + converting)

@@ -53,6 +53,12 @@ local GATHERING_REGISTERS = 4 -- for a block that is read an element at a time
 --- Any beyond these are CDNA's accumulator registers, which only matrix instructions can compute with.
 M.ORDINARY_REGISTERS = 256
 
+---@param view View
+---@return boolean both inputs can be read in whole vectors
+function M.is_aligned(view)
+    return view.a.alignment == 16 and view.b.alignment == 16
+end
+
 ---@type fun(variant: Variant, job: Job): WarpGrid
 M.grid = memoise({ "loop", "tile", "warps" }, function(variant, job)
     local counts, tile = variant.loop.warp_counts(variant), variant.tile
@@ -112,7 +118,7 @@ local ring_with = memoise({ "loop", "tile", "warps", "in_flight" }, function(var
     local scale_bytes = a.scale_bytes + b.scale_bytes
     local stages = has_async and variant.in_flight + 1 or 2
     local step_blocks = variant.tile.k // grid.k_warps // view.instruction.k * stored_parts
-    local is_aligned = view.a.alignment == 16 and view.b.alignment == 16
+    local is_aligned = M.is_aligned(view)
     local stored_bytes = ((a.is_async and 0 or a.bytes) + (b.is_async and 0 or b.bytes)) * stored_parts
     local fragments = grid.lhs_blocks * grid.sums.column_blocks
     local register_sets = has_aligned and not has_async and variant.in_flight or 1
@@ -186,7 +192,6 @@ function M.registers(variant, job, in_flight)
     local sums = grid.lhs_blocks * grid.sums.column_blocks * 16 * instruction.n // instruction.lanes
     local converted = view.widens and CONVERTING_REGISTERS + 4 * grid.rhs_blocks or 0
     local scales = job.problem.block_scaled and 4 * (grid.lhs_blocks + grid.rhs_blocks) or 0
-    local is_unaligned = math.min(view.a.alignment, view.b.alignment) < 16
     return sums * (view.promotes and 2 or 1) * job.problem.sum.bytes // 4
         + registers_for(lhs, grid.lhs_blocks, instruction.block_registers.lhs, ring, grid, job)
         + registers_for(rhs, grid.rhs_blocks, instruction.block_registers.rhs, ring, grid, job)
@@ -197,7 +202,7 @@ function M.registers(variant, job, in_flight)
         + fusions.registers(variant, job)
         + (variant.reduce and math.min(reductions.of(variant).registers or 8, REDUCING_REGISTERS) or 0)
         + (job.target.register_margin or 0)
-        + (is_unaligned and job.target.unaligned_margin or 0)
+        + (not M.is_aligned(view) and job.target.unaligned_margin or 0)
         + SPARE_REGISTERS
 end
 
@@ -208,7 +213,7 @@ end
 ---@return integer
 local function register_limit(variant, job, warps)
     local view = job.view
-    local is_direct = view.a.alignment == 16 and view.b.alignment == 16 and view.a.k_major and view.b.k_major
+    local is_direct = M.is_aligned(view) and view.a.k_major and view.b.k_major
     local is_plain = is_direct and not (view.promotes or view.widens or job.problem.weights or variant.reduce)
     return math.min(kernel.register_limit(job, warps), is_plain and math.maxinteger or M.ORDINARY_REGISTERS)
 end
