@@ -2,7 +2,6 @@
 // it was held would wait for ever, so a fork waits until no thread is inside.
 #include "db/lock.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #include "core/util/system.h"
@@ -80,11 +79,7 @@ void gj_lock_watch(gj_store_lock *lock, sqlite3 *sqlite) {
 }
 
 bool gj_lock_reserve(gj_store_lock *lock, double seconds) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    int64_t nanoseconds = deadline.tv_nsec + (int64_t)(seconds * 1e9);
-    deadline.tv_sec += nanoseconds / 1000000000;
-    deadline.tv_nsec = nanoseconds % 1000000000;
+    struct timespec deadline = gj_deadline_in(seconds);
     return pthread_mutex_timedlock(&lock->mutex, &deadline) == 0;
 }
 

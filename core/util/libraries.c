@@ -7,9 +7,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
-#include "core/util/status.h"
+#include "core/util/system.h"
 
 // A library's constructor may itself be waiting for the fork, in pthread_atfork. By then the list is not locked.
 enum {
@@ -20,9 +19,7 @@ static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZ
 static _Thread_local bool holds_fork_lock;
 
 static void before_fork(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += FORK_PATIENCE_SECONDS;
+    struct timespec deadline = gj_deadline_in(FORK_PATIENCE_SECONDS);
     holds_fork_lock = pthread_rwlock_timedwrlock(&fork_lock, &deadline) == 0;
 }
 

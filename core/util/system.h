@@ -3,11 +3,15 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <time.h>
 
 #include "core/util/status.h"
 
 // Seconds on a clock that only goes forward.
 double gj_now(void);
+
+// So many seconds from now, on the clock of the timed locks.
+struct timespec gj_deadline_in(double seconds);
 
 // The cores that this thread may run on.
 int gj_core_count(void);
