@@ -20,6 +20,8 @@ DEVICE void finish_rows(const struct Params *p, int batch, int first_row, int fi
             for (int side = 0; side < SPAN; side++) {
                 const int column = first_column + i + side;
                 read_inputs(p, batch, row, column, sums[i + side], ${problem.lora and "expand(p, row, column)" or 0}, side, &in);
+                in.row[side] = row;
+                in.column[side] = column;
             }
             const struct Outputs out = evaluate(p, &in);
 @ for _, output in ipairs(program.outputs) do

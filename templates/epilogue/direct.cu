@@ -35,7 +35,7 @@ DEVICE void store_fragment(const Params &, const Tile &, int, int, const Results
 @ else
 DEVICE void store_fragment(const Params &p, const Tile &tile, int warp, int fragment, const Results &values) {
     const Position first = lane_in_d(tile, warp);
-    const int rows = end_row(p, tile) - first.row, columns = p.n - first.column;
+    const auto [rows, columns] = extent_from(p, tile, first);
     ${d.storage} *corner = p.d + tile.batch * p.d_stride + first.row * p.d_ld + first.column;
 #pragma unroll
     for (int i = 0; i < FRAGMENT_VALUES; i += ${in_pairs and 2 or 1}) {

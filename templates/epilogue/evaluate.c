@@ -75,8 +75,6 @@ struct Outputs {
 DEVICE void read_inputs(const struct Params *p, int batch, int row, int column, Sum sum, Sum adapted, int side,
                         struct Inputs *in) {
     in->acc[side] = acc_of(p, batch, row, column, sum, adapted);
-    in->row[side] = row;
-    in->column[side] = column;
 @ for _, input in ipairs(program.inputs) do
     in->${input.name}[side] = widen_${input.name}(*${input.name}_at(p, batch, row, column));
 @ end

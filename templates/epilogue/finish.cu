@@ -11,10 +11,15 @@ struct Results {
     Result value[FRAGMENT_VALUES];
 };
 
+DEVICE Position element_in_d(const Tile &tile, int warp, int fragment, int element) {
+    const Position first = lane_in_d(tile, warp), offset = element_offset(fragment, element);
+    return {first.row + offset.row, first.column + offset.column};
+}
+
 // Positions outside D are clamped, not skipped, so that loads need no branch. They are never stored.
 DEVICE Position clamped_element(const Params &p, const Tile &tile, int warp, int fragment, int element) {
-    const Position first = lane_in_d(tile, warp), offset = element_offset(fragment, element);
-    return {min(first.row + offset.row, p.m - 1), min(first.column + offset.column, p.n - 1)};
+    const Position at = element_in_d(tile, warp, fragment, element);
+    return tile.is_interior ? at : Position{min(at.row, p.m - 1), min(at.column, p.n - 1)};
 }
 
 // A pair of columns lies in two elements of one lane, or else in two lanes. Those then trade an element, so that the
@@ -77,7 +82,6 @@ DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first,
     WideInputs loaded[COUNT];
     load_wide_inputs(p, tile, warp, first, loaded);
 @ end
-    const Position lane = lane_in_d(tile, warp);
     Fragment adapted[COUNT] = {};
     Outputs outputs[COUNT][FRAGMENT_SPANS];
 #pragma unroll
@@ -94,8 +98,9 @@ DEVICE void finish_batch(const Params &p, const Tile &tile, int warp, int first,
             for (int side = 0, i = span * SPAN; side < SPAN; side++, i++) {
                 const Position at = clamped_element(p, tile, warp, first + f, i);
                 read_inputs(&p, tile.batch, at.row, at.column, sums[f].value[i], adapted[f].value[i], side, &in);
-                in.row[side] = lane.row + element_offset(first + f, i).row; // unclamped, they need no registers
-                in.column[side] = lane.column + element_offset(first + f, i).column;
+                const Position own = element_in_d(tile, warp, first + f, i); // unclamped, it needs no registers
+                in.row[side] = own.row;
+                in.column[side] = own.column;
 @ for _, input in ipairs(wide_inputs) do
                 in.${input.name}[side] = ${input.name}_in(loaded[f], i);
 @ end

@@ -11,9 +11,9 @@ DEVICE void store_${name}(const Params &p, const Tile &tile, int warp, int first
                      const Outputs (&outputs)[COUNT][FRAGMENT_SPANS]) {
 @     if wide_operands[name] then
     typedef Runs<${type.bytes}> Own;
-    if (COUNT % Own::TRADING_LANES == 0 && p.operands_are_aligned) {
+    if (COUNT % Own::TRADING_LANES == 0 && (tile.is_interior || p.operands_are_aligned)) {
         const Position corner = Own::corner(tile, warp);
-        const int rows = end_row(p, tile) - corner.row, columns = p.n - corner.column;
+        const auto [rows, columns] = extent_from(p, tile, corner);
         auto *start = ${name}_at(&p, tile.batch, corner.row, corner.column);
 #pragma unroll
         for (int f = 0; f + Own::TRADING_LANES <= COUNT; f += Own::TRADING_LANES)
@@ -39,7 +39,7 @@ DEVICE void store_${name}(const Params &p, const Tile &tile, int warp, int first
     }
 @     end
     const Position lane = lane_in_d(tile, warp);
-    const int rows = end_row(p, tile) - lane.row, columns = p.n - lane.column;
+    const auto [rows, columns] = extent_from(p, tile, lane);
     auto *corner = ${name}_at(&p, tile.batch, lane.row, lane.column);
 #pragma unroll
     for (int i = 0; i < COUNT * FRAGMENT_VALUES; i++) {

@@ -52,7 +52,7 @@ struct PartialResults {
     template <int COUNT>
     DEVICE void add(const Params &p, const Tile &tile, int warp, int first, const Outputs (&outputs)[COUNT][FRAGMENT_SPANS]) {
         const Position lane = lane_in_d(tile, warp);
-        const int rows = end_row(p, tile) - lane.row, columns = p.n - lane.column;
+        const auto [rows, columns] = extent_from(p, tile, lane);
 @ for _, output in ipairs(problem.epilogue.reductions) do
 @     local name, by_column, is_row = output.name, output.columns ~= false, is_carried(output)
 @     local counts = by_column and "at.row < rows" or "at.column < columns"

@@ -8,7 +8,7 @@
 DEVICE void copy_subtile_async(const Params &p, const Tile &tile, Position at, uint32 buffer) {
     constexpr int ROW_VECS = SUBTILE_COLUMNS / VEC_LENGTH;
     const uint32 lane = unhoisted(lane_index());
-    const int rows = end_row(p, tile) - at.row, columns = p.n - at.column;
+    const auto [rows, columns] = extent_from(p, tile, at);
     const uint16 *corner = ${name}_at(&p, tile.batch, at.row, at.column);
     if ((uint64(p.${name}) / 2 | p.${name}_ld | p.${name}_stride | p.n) % VEC_LENGTH == 0) {
 #pragma unroll

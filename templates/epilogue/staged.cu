@@ -23,16 +23,19 @@ struct Subtile {
 };
 
 @ if problem.gated then
-// Two fragments make one of D. Lane t of a quad has its columns t and t + 4, and needs 2t and 2t + 1.
+// Two fragments make one of D. Lane t of a quad has its columns t and t + 4 in two rows, and needs 2t and 2t + 1. In
+// the first of two shuffles the even lanes send their left column, and the odd lanes their right one.
 DEVICE Subtile round_subtile(const Results *fragments) {
-    const int lane = lane_index(), holder = lane / 4 * 4 + lane % 2 * 2, shift = lane % 4 / 2 * 16;
+    const int lane = lane_index(), holder = lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2;
+    const bool is_odd = lane % 2, is_right = lane % 4 / 2;
     Subtile subtile;
 #pragma unroll
-    for (int word = 0; word < SUBTILE_FRAGMENTS; word++) {
-        const int element = word % 2 * 2;
-        const uint32 own = pack_${type}(fragments[word / 2 * 2].value[element], fragments[word / 2 * 2 + 1].value[element]);
-        const uint32 low = from_lane(own, holder) >> shift, high = from_lane(own, holder + 1) >> shift;
-        subtile.run[word / 4].word[word % 4] = (low & 0xFFFF) | high << 16;
+    for (int word = 0; word < SUBTILE_FRAGMENTS; word += 2) {
+        const uint32 left = pack_${type}(fragments[word].value[0], fragments[word].value[2]);
+        const uint32 right = pack_${type}(fragments[word + 1].value[0], fragments[word + 1].value[2]);
+        const uint32 first = from_lane(is_odd ? right : left, holder), second = from_lane(is_odd ? left : right, holder ^ 1);
+        subtile.run[word / 4].word[word % 4] = permute_bytes(first, second, is_right ? 0x1054 : 0x5410);
+        subtile.run[word / 4].word[word % 4 + 1] = permute_bytes(first, second, is_right ? 0x3276 : 0x7632);
     }
     return subtile;
 }
@@ -189,7 +192,7 @@ struct StagedOutput {
     }
 
     template <class Preloaded>
-    DEVICE void write_subtiles(const Params &p, const Tile &tile, int warp, Accumulator &acc, Preloaded get_preloaded) {
+    DEVICE void finish_subtiles(const Params &p, const Tile &tile, int warp, Accumulator &acc, Preloaded get_preloaded) {
         PartialResults partials;
 #pragma unroll
         for (int index = 0, first = 0; index < SUBTILES; index++, first += SUBTILE_FRAGMENTS) {
@@ -203,6 +206,21 @@ struct StagedOutput {
             }
             partials.store_if_complete(p, tile, warp, first + SUBTILE_FRAGMENTS);
         }
+    }
+
+    template <class Preloaded>
+    DEVICE void write_subtiles(const Params &p, const Tile &tile, int warp, Accumulator &acc, Preloaded get_preloaded) {
+@ if has_interior_epilogue then
+        Tile interior = tile;
+        interior.is_interior = true;
+        const bool is_inside = tile.row + TILE_M <= end_row(p, tile) && tile.column + TILE_N <= p.n;
+        if (is_inside${#wide_operands > 0 and " && p.operands_are_aligned" or ""})
+            finish_subtiles(p, interior, warp, acc, get_preloaded);
+        else
+            finish_subtiles(p, tile, warp, acc, get_preloaded);
+@ else
+        finish_subtiles(p, tile, warp, acc, get_preloaded);
+@ end
         held_tile = tile;
         held_warp = warp;
         next_held = 0;

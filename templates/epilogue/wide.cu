@@ -21,7 +21,7 @@ DEVICE uint32 word_of_run(const Result *run, int word) {
 // TRADING_LANES fragments that lie side by side, from `first` on.
 DEVICE void store_wide(const Params &p, const Tile &tile, int warp, int first, const Results *fragments) {
     const Position corner = RunsOfD::corner(tile, warp);
-    const int rows = end_row(p, tile) - corner.row, columns = p.n - corner.column;
+    const auto [rows, columns] = extent_from(p, tile, corner);
     ${d.storage} *start = p.d + tile.batch * p.d_stride + corner.row * p.d_ld + corner.column;
 #pragma unroll
     for (int i = 0; i < FRAGMENT_VALUES; i += RunsOfD::LENGTH) {

@@ -1,6 +1,6 @@
 // Tiles of D: the order in which they are visited, and which lane holds which of a tile's sums.
-@ inputs("column_blocks", "column_warps", "extra_blocks", "problem", "row_blocks", "row_warps", "swapped", "target",
-@     "team", "tile")
+@ inputs("column_blocks", "column_warps", "extra_blocks", "has_interior_epilogue", "problem", "row_blocks", "row_warps",
+@     "swapped", "target", "team", "tile")
 
 constexpr int TILE_M = ${tile.m};
 constexpr int TILE_N = ${tile.n};
@@ -31,6 +31,10 @@ DEVICE int team_member() {
     return blockIdx.x % TEAM_SIZE;
 }
 
+struct Position {
+    int row, column;
+};
+
 struct Tile {
     int index; // of the team's tile
     int batch, row, column;
@@ -42,6 +46,8 @@ struct Tile {
 @ elseif problem.k_grouped then
     int first_k, depth; // of its stretch
 @ end
+    // It is known to touch no edge of D, and to have aligned operands. Only constants are stored here, so tests of it vanish.
+    ${has_interior_epilogue and "" or "static constexpr "}bool is_interior = false;
 };
 
 DEVICE int first_row_of_a(const Tile &tile) {
@@ -51,6 +57,11 @@ DEVICE int first_row_of_a(const Tile &tile) {
 // The tile writes no row from this one on.
 DEVICE int end_row(const Params &p, const Tile &tile) {
     return ${problem.groups and "tile.end_row" or "p.m"};
+}
+
+// How many rows and columns the tile may write from `at` on.
+DEVICE Position extent_from(const Params &p, const Tile &tile, Position at) {
+    return tile.is_interior ? Position{TILE_M, TILE_N} : Position{end_row(p, tile) - at.row, p.n - at.column};
 }
 
 // Steps of k for one tile. A tile whose k is cut up has several pieces, numbered in order of k.
@@ -84,10 +95,6 @@ constexpr int SUMMED_FRAGMENTS = FRAGMENTS + ${extra_blocks}; // with those of a
 
 struct Accumulator {
     Fragment fragment[SUMMED_FRAGMENTS];
-};
-
-struct Position {
-    int row, column;
 };
 
 // Where a warp's fragment lies in the tile, in the instruction's rows and columns.

@@ -49,6 +49,15 @@ local function preloaded(variant, job, shape)
     return is_staged_whole and places >= shape.subtiles and epilogue.preloadable(job)
 end
 
+--- It pays for a caller's program. The compiler may round the two copies differently, and m decides which a row gets.
+---@param variant Variant
+---@param job Job
+---@return boolean
+local function has_interior_epilogue(variant, job)
+    local is_staged_by_rows = variant.store == "staged" and variant.swap == 0
+    return job.problem.epilogue.is_callers and is_staged_by_rows and not job.problem.batch_invariant
+end
+
 function M.plan(variant, job)
     local shape = geometry.of(variant, job)
     local multiplier, team = shape.multiplier, grids.of(variant, job).team
@@ -57,6 +66,7 @@ function M.plan(variant, job)
         lhs_source = multiplier.lhs_source,
         lhs_in_registers = multiplier.lhs_in_registers or false,
         preloaded = preloaded(variant, job, shape),
+        has_interior_epilogue = has_interior_epilogue(variant, job),
         stage_releases = 4 * shape.cooperating * team.m * team.n,
     })
 end
