@@ -58,8 +58,21 @@ DEVICE void prepare_${name}(const Params &p, int line) {
     uint16 *copy = const_cast<uint16 *>(p.${name}) + line * p.${name}_ld;
 @     if problem.weights then
 
-    for (int k = threadIdx.x; k < p.k; k += PREPARE_THREADS) // no step, -1 or a damaged one, leads outside A
-        copy[k] = uint32(p.order[k]) < uint32(p.given_k) ? row[p.order[k] * step] : 0;
+    // No load can pass a store, so a batch's loads go first. No step, -1 or a damaged one, leads outside A.
+    constexpr int BATCH = 16;
+#pragma unroll 1
+    for (int first = threadIdx.x; first < p.k; first += BATCH * PREPARE_THREADS) {
+        uint32 loaded[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            loaded[i] = p.order[min(first + i * PREPARE_THREADS, p.k - 1)];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            loaded[i] = loaded[i] < uint32(p.given_k) ? row[loaded[i] * step] : 0;
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            store_global_if(first + i * PREPARE_THREADS < p.k, copy + first + i * PREPARE_THREADS, uint16(loaded[i]));
+    }
 @     elseif problem.split_into then
     split_row<${name == "a"}, IS_WIDE>(p, row, step, copy, line);
 @     elseif given.dtype.bits > 16 then

@@ -42,7 +42,7 @@ local function gather(recipe, job)
     recipe:argument("int64", "gathered_ld")
     recipe:argument("int", "token_length")
     recipe:argument("int", "a_rows")
-    return { name = "gather_rows", grid = "gathers * m", threads = job.problem.pass_threads }
+    return { name = "gather_rows", grid = "gathers * tokens", threads = job.problem.pass_threads }
 end
 
 --- Gives D's name to the rows that will be summed.

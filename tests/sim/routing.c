@@ -95,8 +95,8 @@ TEST(the_checker_rejects_a_wrong_sort_and_a_lost_weight) {
     run.find = "other < warp ?";
     run.replace = "other > warp && other < 0 ?";
     assert_fails(sim_verify(problem, &run), GEMM_JIT_TEMPLATE_ERROR, "in d");
-    run.find = "counts ? weight *";
-    run.replace = "counts ?";
+    run.find = "weights[choice] *";
+    run.replace = "";
     assert_fails(sim_verify(problem, &run), GEMM_JIT_TEMPLATE_ERROR, "in d");
 }
 

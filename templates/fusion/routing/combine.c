@@ -1,25 +1,35 @@
 // Sums each token's rows, times their weights, in the order of its slots. The main kernel has left them in scratch.
 @ inputs("problem", "target")
 @ local type, weights = problem.d.dtype, problem.operands.route_weights
-@ local unroll = target.kind == "gpu" and "#pragma unroll 8" or ""
+@ local unroll = target.kind == "gpu" and "#pragma unroll" or ""
 enum { RUN_LENGTH = 8, COMBINED_COLUMNS = ${problem.pass_columns} };
 
 struct __attribute__((aligned(16))) CombinedRun {
     ${type.storage} element[RUN_LENGTH];
 };
 
+DEVICE float weight_of(const struct Params *p, int slot) {
+    return ${weights and weights.dtype.name .. "_to_float(p->route_weights[slot])" or "1.0f"};
+}
+
 DEVICE void combine_run(const struct Params *p, int token, int column) {
     float sums[RUN_LENGTH] = {0};
+    for (int first = 0; first < TOP_K; first += CHOICES_AT_ONCE) {
+        int rows[CHOICES_AT_ONCE];
+        float weights[CHOICES_AT_ONCE];
+        struct CombinedRun runs[CHOICES_AT_ONCE];
 ${unroll}
-    for (int choice = 0; choice < TOP_K; choice++) {
-        // With no branch, the loads of all the choices overlap.
-        const int slot = token * TOP_K + choice, counts = expert_of(p, slot) < (uint32)p->group_count;
-        const int row = row_of_slot(p, slot);
-        const float weight = ${weights and weights.dtype.name .. "_to_float(p->route_weights[slot])" or "1.0f"};
-        const struct CombinedRun run = *(const struct CombinedRun *)(p->d + (counts ? row : 0) * p->d_ld + column);
+        for (int choice = 0; choice < CHOICES_AT_ONCE; choice++)
+            weights[choice] = weight_of(p, token * TOP_K + min(first + choice, TOP_K - 1));
+        find_rows(p, token, first, rows);
 ${unroll}
-        for (int i = 0; i < RUN_LENGTH; i++)
-            sums[i] += counts ? weight * ${type.name}_to_float(run.element[i]) : 0.0f;
+        for (int choice = 0; choice < CHOICES_AT_ONCE; choice++)
+            runs[choice] = *(const struct CombinedRun *)(p->d + (rows[choice] == NO_ROW ? 0 : rows[choice]) * p->d_ld + column);
+${unroll}
+        for (int choice = 0; choice < CHOICES_AT_ONCE; choice++)
+${unroll}
+            for (int i = 0; i < RUN_LENGTH; i++)
+                sums[i] += rows[choice] == NO_ROW ? 0.0f : weights[choice] * ${type.name}_to_float(runs[choice].element[i]);
     }
 
     ${type.storage} *to = p->tokens_of_d + token * p->tokens_ld + column;

@@ -1,7 +1,8 @@
 // A slot is one of a token's choices of expert. The product has a row for each slot that names an expert, sorted by
 // expert and then by slot.
-@ inputs("problem")
-enum { TOP_K = ${problem.top_k} };
+@ inputs("problem", "target")
+@ local unroll = target.kind == "gpu" and "#pragma unroll" or ""
+enum { TOP_K = ${problem.top_k}, CHOICES_AT_ONCE = ${math.min(problem.top_k, 8)}, NO_ROW = -1 };
 
 // The number of experts, for an id that is none of theirs.
 DEVICE uint32 expert_of(const struct Params *p, uint32 slot) {
@@ -22,9 +23,24 @@ DEVICE int count_slots_before(const struct Params *p, uint32 expert, int end) {
     return count;
 }
 
-// Of a slot that names an expert. A few are quicker to count than to sort.
-DEVICE int row_of_slot(const struct Params *p, int slot) {
-    return p->has_few_slots ? count_slots_before(p, expert_of(p, slot), slot) : p->slot_rows[slot];
+// Of a token's choices from `first` on, with no branch between their loads. A few slots are quicker to count than to sort.
+DEVICE void find_rows(const struct Params *p, int token, int first, int rows[CHOICES_AT_ONCE]) {
+    uint32 experts[CHOICES_AT_ONCE];
+    const int slot = token * TOP_K + first;
+${unroll}
+    for (int i = 0; i < CHOICES_AT_ONCE; i++) {
+        experts[i] = first + i < TOP_K ? expert_of(p, slot + i) : p->group_count;
+        rows[i] = first + i < TOP_K && !p->has_few_slots ? p->slot_rows[slot + i] : 0;
+    }
+    for (int other = 0; p->has_few_slots && other < p->m; other++) {
+        const uint32 expert = expert_of(p, other);
+${unroll}
+        for (int i = 0; i < CHOICES_AT_ONCE; i++)
+            rows[i] += expert < experts[i] + (other < slot + i);
+    }
+${unroll}
+    for (int i = 0; i < CHOICES_AT_ONCE; i++)
+        rows[i] = experts[i] < (uint32)p->group_count ? rows[i] : NO_ROW;
 }
 
 // There may be fewer rows than slots.
