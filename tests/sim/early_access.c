@@ -132,7 +132,7 @@ TEST(the_kernel_that_expands_waits) {
     const char *variant = "hopper,scheduler=data-parallel,overlap=early,shrink=beside,expand=kernel";
     const test_spec spec = with_adapters(3);
     assert_ok(simulate(spec, variant, NULL, NULL));
-    assert_caught(spec, variant, WAIT "\n    if (corner.column", "if (corner.column", "expand_by_adapters", "its wait");
+    assert_caught(spec, variant, "up_vecs[i]);\n        " WAIT, "up_vecs[i]);", "expand_by_adapters", "scratch before");
 }
 
 TEST(the_producer_waits_before_it_loads_shrunk_rows_as_steps_of_k) {

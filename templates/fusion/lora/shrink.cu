@@ -15,7 +15,36 @@ constexpr int SHRINK_FRAGMENTS = SHRINK_RANKS / FRAGMENT_ROWS * SHRINK_COLUMN_BL
 typedef Matrix<${given.k_major}, ${aligned}, ${aligned and given.k_major and whole}> MatrixX;
 typedef Matrix<true, ${problem.lora.down_alignment == 16}, ${problem.lora.down_alignment == 16 and whole}> MatrixDown;
 
-DEVICE void multiply_piece(const MatrixX &x, const MatrixDown &down, Position corner, int first_k, int end_k,
+// The rows of a tile that have one adapter.
+struct LedRows {
+    int first, leader;
+    uint32 bits; // none if the leader has no adapter, or is not the first to have it
+
+    DEVICE LedRows(const Params &p, int first, int leader) : first(first), leader(leader), bits(~0u) {
+        if (SHRINK_LEADERS == 1)
+            return;
+        const int row = first + lane_index();
+        const int slot = adapter_of(&p, min(leader, p.m - 1)), of_row = adapter_of(&p, min(row, p.m - 1));
+        bits = lanes_where(row < min(first + SHRINK_ROWS, p.m) && of_row == slot && slot != NO_ADAPTER);
+        bits = (bits & -bits) == 1u << (leader - first) ? bits : 0;
+    }
+
+    DEVICE bool has(int row) const {
+        return SHRINK_LEADERS == 1 || (bits >> (row - first) & 1);
+    }
+};
+
+// The sums of the other rows are not kept, so the leader's is read in their place.
+struct LedRowsOfX {
+    MatrixX matrix;
+    LedRows rows;
+
+    DEVICE Vec128 load_along_k(int row, int k) const {
+        return matrix.load_along_k(rows.has(row) ? row : rows.leader, k);
+    }
+};
+
+DEVICE void multiply_piece(const LedRowsOfX &x, const MatrixDown &down, Position corner, int first_k, int end_k,
                            Fragment (&sums)[SHRINK_FRAGMENTS]) {
     constexpr int BATCH = MatrixX::WHOLE && MatrixDown::WHOLE ? 64 / SHRINK_RANKS : 1; // loads in flight, in each row
     constexpr int X_VECS = SHRINK_ROWS / ADAPTER_ROWS, DOWN_VECS = SHRINK_RANKS / ADAPTER_ROWS;
@@ -80,16 +109,6 @@ DEVICE bool sum_over_pieces(const Params &p, int tile, int piece, int warp, Frag
     return true;
 }
 
-DEVICE bool leads(const Params &p, int first_row, int row) {
-    if (row >= p.m)
-        return false;
-    bool is_first = adapter_of(&p, row) != NO_ADAPTER;
-#pragma unroll
-    for (int i = 0; i < SHRINK_LEADERS - 1; i++)
-        is_first &= first_row + i >= row || adapter_of(&p, min(first_row + i, row)) != adapter_of(&p, row);
-    return is_first;
-}
-
 @ if variant.ahead then
 // The first lines of each row of B, and of each piece that the main kernel cuts it into.
 DEVICE void prefetch_weights(const Params &p, uint32 cta, uint32 ctas) {
@@ -126,22 +145,23 @@ extern "C" __global__ void __launch_bounds__(SHRINK_WARPS * WARP_SIZE, 1) shrink
     if (blockIdx.x >= p.shrinkers)
         return prefetch_weights(p, blockIdx.x - p.shrinkers, gridDim.x - p.shrinkers);
 @ end
-@ if beside_shrink then
-    // In this order, the main kernel's start tells it that all before this one have ended.
+@ if beside_shrink or expansion then
+    // In this order, the next kernel's start tells it that all before this one have ended.
     wait_for_previous_kernel();
     let_next_kernel_start();
 @ else
     let_next_kernel_start();
     wait_for_previous_kernel();
 @ end
-    if (!leads(p, corner.row, corner.row + leader))
+    const LedRows rows(p, corner.row, corner.row + leader);
+    if (!rows.bits)
         return;
 
-    const int slot = adapter_of(&p, corner.row + leader);
+    const int slot = adapter_of(&p, rows.leader);
     const MatrixX x = {p.lora_x, p.lora_x_ld, ${given.k_major and "p.m, p.lora_k" or "p.lora_k, p.m"}, false};
     const MatrixDown down = {p.lora_down + down_offset(&p, slot), p.lora_down_ld, SEGMENTS * p.rank, p.lora_k, false};
     Fragment sums[SHRINK_FRAGMENTS] = {};
-    multiply_piece(x, down, corner, piece * piece_k, min(int64(piece + 1) * piece_k, int64(p.lora_k)), sums);
+    multiply_piece({x, rows}, down, corner, piece * piece_k, min(int64(piece + 1) * piece_k, int64(p.lora_k)), sums);
 @ if expansion and expansion.is_prefetched and uses_tma then
     prefetch_up(p, slot, blockIdx.x % (p.rank_tiles * p.shrink_pieces), p.rank_tiles * p.shrink_pieces);
 @ end
@@ -152,7 +172,7 @@ extern "C" __global__ void __launch_bounds__(SHRINK_WARPS * WARP_SIZE, 1) shrink
     for (int i = 0; i < FRAGMENT_VALUES; i++) {
         const int row = corner.row + warp % SHRINK_COLUMN_BLOCKS * FRAGMENT_COLUMNS + fragment_column(lane_index(), i);
         const int j = corner.column + warp / SHRINK_COLUMN_BLOCKS * FRAGMENT_ROWS + fragment_row(lane_index(), i);
-        if (row < p.m && j < down.rows && adapter_of(&p, row) == slot)
+        if (row < p.m && j < down.rows && rows.has(row))
             shrunk_row(&p, row, j / p.rank)[j % p.rank] =
                 float_to_${given.dtype.name}(adapter_scale(&p, slot) * total.value[i]);
     }
