@@ -44,7 +44,7 @@ void report_access(int, siginfo_t *info, void *) {
 
 } // namespace
 
-void hide(InUse in_use, const gj_problem &problem, gj_operands &operands, gj_memory &memory) {
+void hide(InUse in_use, size_t finished_bytes, const gj_problem &problem, gj_operands &operands, gj_memory &memory) {
     const void *d = operands.matrix[GJ_D].data;
     for (int matrix = 0; matrix < GJ_OPERAND_COUNT; matrix++) {
         const void *&data = operands.matrix[matrix].data;
@@ -53,6 +53,11 @@ void hide(InUse in_use, const gj_problem &problem, gj_operands &operands, gj_mem
             data = hidden(data, matrix);
     }
     memory = {hidden(memory.scratch, SCRATCH), hidden(memory.counters, COUNTERS)};
+    if (finished_bytes > 0) {
+        char *region = hidden_regions() + SCRATCH * REGION_BYTES;
+        mprotect(region, REGION_BYTES / 2, PROT_READ);
+        memory.scratch = region + REGION_BYTES / 2 - finished_bytes;
+    }
 }
 
 EarlyStart start_early(Launch launch) {

@@ -16,8 +16,9 @@ enum class InUse {
     by_this_call
 };
 
-// Points whatever is in use at memory that cannot be touched. Scratch, counters and D always are.
-void hide(InUse in_use, const gj_problem &problem, gj_operands &operands, gj_memory &memory);
+// Points whatever is in use at memory that cannot be touched. Scratch, counters and D always are, but the
+// scratch's first `finished_bytes`, which kernels that have ended wrote, can be read as zeros.
+void hide(InUse in_use, size_t finished_bytes, const gj_problem &problem, gj_operands &operands, gj_memory &memory);
 
 struct EarlyStart {
     std::string failure;

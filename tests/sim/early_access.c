@@ -128,9 +128,11 @@ TEST(beside_a_shrink_a_c_that_is_d_is_prefetched_only_after_the_wait) {
                   "touches c before");
 }
 
-TEST(the_kernel_that_expands_waits) {
+TEST(the_kernel_that_expands_waits_but_a_prepared_a_is_ready) {
     const char *variant = "hopper,scheduler=data-parallel,overlap=early,shrink=beside,expand=kernel";
-    const test_spec spec = with_adapters(3);
+    test_spec spec = with_adapters(3);
+    spec.matrix[TEST_B].dtype = 0;
+    spec.weights = (checkpoint_spec){GEMM_JIT_U4, GEMM_JIT_BF16, GEMM_JIT_WEIGHTS_GPTQ_V1, 128, true, ACT_ORDER, NULL};
     assert_ok(simulate(spec, variant, NULL, NULL));
     assert_caught(spec, variant, "up_vecs[i]);\n        " WAIT, "up_vecs[i]);", "expand_by_adapters", "scratch before");
 }
@@ -175,7 +177,7 @@ int main(void) {
         cmocka_unit_test(loras_shrink_waits),
         cmocka_unit_test(a_shrink_beside_the_main_kernel_lets_it_start_only_after_its_own_wait),
         cmocka_unit_test(beside_a_shrink_a_c_that_is_d_is_prefetched_only_after_the_wait),
-        cmocka_unit_test(the_kernel_that_expands_waits),
+        cmocka_unit_test(the_kernel_that_expands_waits_but_a_prepared_a_is_ready),
         cmocka_unit_test(the_producer_waits_before_it_loads_shrunk_rows_as_steps_of_k),
         cmocka_unit_test(an_early_write_is_caught_in_any_cta),
         cmocka_unit_test(an_asynchronous_copy_counts_from_when_it_is_issued),

@@ -14,6 +14,7 @@ extern "C" {
 #include "core/problem/cover.h"
 #include "core/problem/problem_text.h"
 #include "core/problem/unpacking.h"
+#include "core/util/integers.h"
 #include "device/launch/kernel.h"
 #include "tuner/verification.h"
 }
@@ -80,16 +81,38 @@ gemm_jit_status record(gj_device *, void *function, const gj_launch_shape *shape
     return GEMM_JIT_OK;
 }
 
-gemm_jit_status record_hidden(gj_kernel kernel, const gj_call &call, gj_memory memory, sim::InUse in_use,
-                              std::vector<Recorded> *launches) {
+gemm_jit_status record_launches(gj_kernel kernel, const gj_problem &problem, const gj_operands &operands,
+                                gj_memory memory, std::vector<Recorded> *launches) {
     gj_device device = *kernel.device;
     gj_backend backend = *device.backend;
     backend.launch = record;
     device.backend = &backend;
     kernel.device = &device;
+    launches->clear();
+    return gj_kernel_launch(&kernel, &problem, &operands, memory, launches);
+}
+
+gemm_jit_status record_hidden(const gj_kernel &kernel, const gj_call &call, gj_memory memory, sim::InUse in_use,
+                              size_t finished_bytes, std::vector<Recorded> *launches) {
     gj_operands operands = call.operands;
-    sim::hide(in_use, call.problem, operands, memory);
-    return gj_kernel_launch(&kernel, &call.problem, &operands, memory, launches);
+    sim::hide(in_use, finished_bytes, call.problem, operands, memory);
+    return record_launches(kernel, call.problem, operands, memory, launches);
+}
+
+// How far into the scratch the first so many kernels write.
+gemm_jit_status find_finished_bytes(const gj_kernel &kernel, const gj_call &call, gj_memory memory, size_t count,
+                                    size_t *bytes) {
+    constexpr char UNWRITTEN = 0x5A;
+    gj_needs needs;
+    GJ_TRY(gj_kernel_needs(&kernel, &call.problem, &call.operands, &needs));
+    std::vector<char> scratch(size_t(needs.scratch_bytes), UNWRITTEN);
+    std::vector<Recorded> launches;
+    GJ_TRY(record_launches(kernel, call.problem, call.operands, {scratch.data(), memory.counters}, &launches));
+    for (Recorded *each = launches.data(); each < launches.data() + count; each++)
+        GJ_TRY(launch(nullptr, each->function, &each->shape, each->grid, each->parameters, nullptr));
+    const auto last = std::find_if(scratch.rbegin(), scratch.rend(), [](char byte) { return byte != UNWRITTEN; });
+    *bytes = size_t(gj_round_up(scratch.rend() - last, GJ_WORKSPACE_ALIGNMENT));
+    return GEMM_JIT_OK;
 }
 
 const char *name_of(const gj_kernel &kernel, void *function) {
@@ -100,9 +123,9 @@ const char *name_of(const gj_kernel &kernel, void *function) {
 // The caller's last kernel lets ours start at once, and runs until one of ours cannot start without its end.
 gemm_jit_status check_early_starts(const gj_kernel &kernel, const gj_call &call, gj_memory memory) {
     std::vector<Recorded> beside_caller, after_caller;
-    GJ_TRY(record_hidden(kernel, call, memory, sim::InUse::by_the_caller, &beside_caller));
-    GJ_TRY(record_hidden(kernel, call, memory, sim::InUse::by_this_call, &after_caller));
-    bool caller_has_ended = false;
+    GJ_TRY(record_hidden(kernel, call, memory, sim::InUse::by_the_caller, 0, &beside_caller));
+    GJ_TRY(record_hidden(kernel, call, memory, sim::InUse::by_this_call, 0, &after_caller));
+    bool caller_has_ended = false, has_run_main = false;
     for (size_t i = 0; i < beside_caller.size(); i++) {
         const Recorded &next = caller_has_ended ? after_caller[i] : beside_caller[i];
         if (!next.shape.dependent) {
@@ -113,6 +136,12 @@ gemm_jit_status check_early_starts(const gj_kernel &kernel, const gj_call &call,
             sim::start_early(launch_of(next.function, next.shape, next.grid, next.parameters));
         if (!start.failure.empty())
             return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "%s: %s", name_of(kernel, next.function), start.failure.c_str());
+        has_run_main |= name_of(kernel, next.function) == std::string("gemm");
+        if (start.holds_next_back && !caller_has_ended && i > 0 && !has_run_main) {
+            size_t finished_bytes = 0;
+            GJ_TRY(find_finished_bytes(kernel, call, memory, i, &finished_bytes));
+            GJ_TRY(record_hidden(kernel, call, memory, sim::InUse::by_this_call, finished_bytes, &after_caller));
+        }
         caller_has_ended |= start.holds_next_back;
     }
     return GEMM_JIT_OK;

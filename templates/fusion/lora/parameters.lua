@@ -35,8 +35,8 @@ function M.fuse(loop)
 end
 
 --- `shrink`: the first kernel runs before the main one, or with PDL beside it until the epilogue. Then the main one
---- may read no other scratch, and cannot start until all earlier ones have ended.
----@param reads_inputs_in_place fun(job: Job): boolean whether the loop needs no kernel that copies them
+--- cannot start until all earlier ones have ended.
+---@param reads_inputs_in_place fun(job: Job): boolean whether the loop needs no kernel of its own that copies them
 ---@return Parameter
 function M.shrink(reads_inputs_in_place)
     return {

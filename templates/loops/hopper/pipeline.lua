@@ -5,7 +5,6 @@ local kernel = require("gpu.kernel")
 local lora_parameters = require("fusion.lora.parameters")
 local multipliers = require("loops.hopper.multipliers")
 local output = require("loops.tma.output")
-local prepare = require("formats.prepare")
 local realign = require("loops.tma.realign")
 local reductions = require("gpu.reduction")
 local tma = require("loops.tma.parameters")
@@ -60,7 +59,7 @@ local stagger = {
 }
 
 local shrink = lora_parameters.shrink(function(job)
-    return #prepare.inputs(job) + #realign.inputs(job) == 0
+    return #realign.inputs(job) == 0
 end)
 
 local stages = tma.stages(geometry.of)
