@@ -76,11 +76,21 @@ TEST(the_checker_rejects_a_stray_store_and_a_lost_lane) {
     assert_fails(sim_verify(problem, &run), GEMM_JIT_TEMPLATE_ERROR, "in y");
 }
 
+TEST(only_a_tile_inside_d_is_finished_with_no_test_for_an_edge) {
+    static const char problem[] = "150x136x64 --epilogue 'h = acc + residual; d = 2 * h; squares = row_sum(h * h)'";
+    sim_run run = {"sm_90a", STAGED, 2, 2, 1, NULL, NULL};
+    assert_ok(sim_verify(problem, &run));
+    run.find = "tile.is_interior ? Position{TILE_M, TILE_N}";
+    run.replace = "tile.is_interior ? Position{TILE_M, TILE_N / 2}";
+    assert_fails(sim_verify(problem, &run), GEMM_JIT_TEMPLATE_ERROR, "in y");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_programs_are_right_in_every_layout_of_sums),
         cmocka_unit_test(they_are_right_with_groups_lora_and_packed_weights),
         cmocka_unit_test(the_checker_rejects_a_stray_store_and_a_lost_lane),
+        cmocka_unit_test(only_a_tile_inside_d_is_finished_with_no_test_for_an_edge),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
