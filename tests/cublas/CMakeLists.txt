@@ -15,4 +15,5 @@ add_library(cublas_plugin MODULE plugin.c)
 target_link_libraries(cublas_plugin PRIVATE cublas_12)
 add_executable(cublas_program program.c ../support/elements.c)
 target_link_libraries(cublas_program PRIVATE cublas_13 Threads::Threads ${CMAKE_DL_LIBS} m)
+add_library(cublas_on_gpu OBJECT on_gpu.c) # only compiled, since linking it takes a CUDA toolkit
 register_script(cublas/drop_in $<TARGET_FILE:cublas_program> $<TARGET_FILE:cublas_plugin>)

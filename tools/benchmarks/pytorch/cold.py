@@ -9,37 +9,21 @@ import statistics
 import time
 from argparse import Namespace
 from functools import partial
-from typing import Any
 
-import torch
-from llama import adapted
+from llama import adapted, serve
 from timing import medians, wall_milliseconds
-from torch import Tensor
-from workloads import llama_of, nanogpt, optimizer_of, random_tokens
+from workloads import llama_of, nanogpt, optimizer_of, random_tokens, train_on
 
 import gemm_jit
 from gemm_jit.torch import patch
 
-PROMPT_SIGMA = 0.8  # of the logarithm of a prompt's length
 FIRST_STEPS = 10
 REPORTS = 24  # of the speed, at most
 
 
-@torch.no_grad()
-def serve(model: Any, prompt: Tensor, new_tokens: int) -> list[float]:
-    """The milliseconds until each token is on the host."""
-    waits, tokens, cache, start = [], prompt, None, time.perf_counter()
-    for _ in range(new_tokens):
-        output = model(tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)
-        tokens, cache = output.logits.argmax(-1), output.past_key_values
-        tokens.item()
-        waits.append((time.perf_counter() - start) * 1000)
-    return waits
-
-
 def requests(options: Namespace, is_patched: bool) -> list[list[float]]:
     sizes, model, draw = options.sizes, llama_of(options), random.Random(0).lognormvariate
-    lengths = [math.ceil(draw(math.log(sizes.median_prompt), PROMPT_SIGMA)) for _ in range(sizes.requests)]
+    lengths = [math.ceil(draw(math.log(sizes.median_prompt), sizes.prompt_sigma)) for _ in range(sizes.requests)]
     prompts = [random_tokens(model, 1, length) for length in lengths]
     serve(model, random_tokens(model, 1, sizes.median_prompt), sizes.new_tokens)
     if is_patched:
@@ -53,12 +37,7 @@ def ragged(options: Namespace, is_patched: bool) -> list[float]:
     optimizer = optimizer_of(model, options.device)
     lengths = [draw(sizes.shortest_ragged, sizes.context) for _ in range(sizes.ragged_steps)]
     batches = [random_tokens(model, sizes.lora_batch, length) for length in lengths]
-
-    def step(tokens: Tensor) -> None:
-        model(tokens, labels=tokens, use_cache=False).loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-
+    step = partial(train_on, model, optimizer)
     step(random_tokens(model, sizes.lora_batch, sizes.context))
     if is_patched:
         patch(model)

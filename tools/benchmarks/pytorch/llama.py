@@ -1,5 +1,6 @@
 """transformers' Llama and its like with random weights, and ways to run them that a CUDA graph can capture."""
 
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -63,3 +64,15 @@ def logits_of(model: Any, tokens: Tensor, positions: Tensor, cache: FixedCache |
 def decoding(model: Any, tokens: Tensor, cache: FixedCache) -> Callable[[], Tensor]:
     positions = torch.full_like(tokens, cache.context - 1)
     return lambda: logits_of(model, tokens, positions, cache)
+
+
+@torch.no_grad()
+def serve(model: Any, prompt: Tensor, new_tokens: int) -> list[float]:
+    """The milliseconds until each token is on the host."""
+    waits, tokens, cache, start = [], prompt, None, time.perf_counter()
+    for _ in range(new_tokens):
+        output = model(tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)
+        tokens, cache = output.logits.argmax(-1), output.past_key_values
+        tokens.item()
+        waits.append((time.perf_counter() - start) * 1000)
+    return waits

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from cold import serve
-from llama import FixedCache, decoding, llama
+from llama import FixedCache, decoding, llama, serve
 from settled import timer
 from sizes import FULL, TINY
 from timing import describe_machine, medians, twin

@@ -19,6 +19,7 @@ class Sizes(NamedTuple):
     context: int  # tokens in a prefill, in the cache while decoding, and in a sequence of LoRA's training
     requests: int
     median_prompt: int
+    prompt_sigma: float  # of the logarithm of a prompt's length
     new_tokens: int  # of a request
     lora_batch: int
     ragged_steps: int
@@ -53,6 +54,7 @@ FULL = Sizes(
     context=512,
     requests=200,
     median_prompt=300,
+    prompt_sigma=0.8,
     new_tokens=4,
     lora_batch=4,
     ragged_steps=60,
@@ -70,6 +72,7 @@ TINY = Sizes(
     context=16,
     requests=6,
     median_prompt=8,
+    prompt_sigma=0.8,
     new_tokens=2,
     lora_batch=2,
     ragged_steps=3,

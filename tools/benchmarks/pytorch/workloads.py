@@ -51,6 +51,12 @@ def random_tokens(model: Any, *shape: int) -> Tensor:
     return torch.randint(model.config.vocab_size, shape, device=model.device)
 
 
+def train_on(model: Any, optimizer: torch.optim.Optimizer, tokens: Tensor) -> None:
+    model(tokens, labels=tokens, use_cache=False).loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+
+
 def _loss(logits: Tensor, targets: Tensor) -> Tensor:
     return F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten())
 
