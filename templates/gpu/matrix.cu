@@ -71,25 +71,17 @@ template <bool IS_K_MAJOR, bool IS_ALIGNED, bool WHOLE_VECS> struct Matrix {
         return row < rows && column < columns && clear_before && clear_after;
     }
 
-    DEVICE Fetched fetch_if(bool wanted, int row, int column) const {
+    DEVICE Fetched fetch(int row, int column) const {
+        const bool wanted = is_inner(row, column);
         const uint64 at = uint64(address(row, column));
         const Vec128 *words = reinterpret_cast<const Vec128 *>(ALIGNED ? at : at & ~uint64(15));
         return {load_global_if(wanted, words), ALIGNED ? Vec128{} : load_global_if(wanted, words + 1)};
     }
 
-    DEVICE Fetched fetch(int row, int column) const {
-        return fetch_if(is_inner(row, column), row, column);
-    }
-
-    // For a vector that is inner, and that k does not end in.
-    DEVICE Vec128 assemble_inner(const Fetched &fetched, int row, int column) const {
-        return ALIGNED ? fetched.low : shifted(fetched, uint32(uint64(address(row, column))));
-    }
-
     DEVICE Vec128 assemble(const Fetched &fetched, int row, int column) const {
         if (!WHOLE_VECS && !is_inner(row, column) && row < rows && column < columns)
             return gather(address(row, column), 1, columns - column);
-        const Vec128 vec = assemble_inner(fetched, row, column);
+        const Vec128 vec = ALIGNED ? fetched.low : shifted(fetched, uint32(uint64(address(row, column))));
         return K_MAJOR && !ALIGNED ? first_of(vec, columns - column) : vec;
     }
 

@@ -42,7 +42,7 @@ local M = {}
 
 local STAGE_ALIGNMENT = 128
 local SPARE_REGISTERS = 40
-local SPARE_ADDRESSES = 8 -- of the vectors that a thread copies in a step, which those registers hold
+local SPARE_ADDRESSES = 8 -- of the aligned vectors that a thread copies in a step, which those registers hold
 local UNALIGNED_REGISTERS = 24
 local CONVERTING_REGISTERS = 8
 local REDUCING_REGISTERS = 24 -- at most, since a reduction has the fragments' registers too
@@ -192,10 +192,11 @@ function M.registers(variant, job, in_flight)
     local sums = grid.lhs_blocks * grid.sums.column_blocks * 16 * instruction.n // instruction.lanes
     local converted = view.widens and CONVERTING_REGISTERS + 4 * grid.rhs_blocks or 0
     local scales = job.problem.block_scaled and 4 * (grid.lhs_blocks + grid.rhs_blocks) or 0
+    local aligned = (view.a.alignment == 16 and ring.a.bytes or 0) + (view.b.alignment == 16 and ring.b.bytes or 0)
     return sums * (view.promotes and 2 or 1) * job.problem.sum.bytes // 4
         + registers_for(lhs, grid.lhs_blocks, instruction.block_registers.lhs, ring, grid, job)
         + registers_for(rhs, grid.rhs_blocks, instruction.block_registers.rhs, ring, grid, job)
-        + 2 * math.max((ring.a.bytes + ring.b.bytes) // (16 * grid.threads) - SPARE_ADDRESSES, 0)
+        + 2 * math.max(aligned // (16 * grid.threads) - SPARE_ADDRESSES, 0)
         + (view.promotes and PROMOTING_REGISTERS * math.min(ring.step_blocks, 4) or 0)
         + converted
         + scales

@@ -10,11 +10,13 @@ struct UnalignedInput : Panel<Source::K_MAJOR, EXTENT, Conversion> {
     const Source matrix;
     const int outer;
     int k; // of the step that is waiting
+    const uint16 *cursor; // this thread's first vector of it
     bool is_clear;
     TwoWords waiting[EACH];
 
     DEVICE UnalignedInput(const Source &whole, int outer, const Work &work)
         : matrix(cut_off(whole, work)), outer(outer), k(work.k_begin * TILE_K) {
+        cursor = matrix.address(clamped(0).row, clamped(0).column);
         fetch();
     }
 
@@ -29,6 +31,14 @@ struct UnalignedInput : Panel<Source::K_MAJOR, EXTENT, Conversion> {
                        : Position{at.row, min(at.column, matrix.columns - 1)};
     }
 
+    // Vectors and steps lie a multiple of 16 bytes apart, so all of a thread's are shifted alike.
+    DEVICE const Vec128 *words_around(int i) const {
+        const Position further = Layout::place(i * THREADS);
+        const bool is_inside = K_MAJOR ? place_of(i).row < matrix.rows : place_of(i).column < matrix.columns;
+        const int64 elements = is_inside ? further.row * matrix.ld + further.column * VEC_LENGTH : 0;
+        return reinterpret_cast<const Vec128 *>((uint64(cursor) & ~uint64(15)) + elements * 2);
+    }
+
     // The checks at the edges take longer than the copy itself. If this thread's first and last vectors lie clear of
     // them, so do those between.
     DEVICE void fetch() {
@@ -38,7 +48,7 @@ struct UnalignedInput : Panel<Source::K_MAJOR, EXTENT, Conversion> {
         if (is_clear) {
 #pragma unroll
             for (int i = 0; i < EACH; i++)
-                waiting[i] = matrix.fetch_if(true, clamped(i).row, clamped(i).column);
+                waiting[i] = {load_global_if(true, words_around(i)), load_global_if(true, words_around(i) + 1)};
         } else {
 #pragma unroll
             for (int i = 0; i < EACH; i++)
@@ -50,8 +60,7 @@ struct UnalignedInput : Panel<Source::K_MAJOR, EXTENT, Conversion> {
         if (is_clear) {
 #pragma unroll
             for (int i = 0; i < EACH; i++)
-                store_shared(to + i * THREADS * sizeof(Vec128),
-                             matrix.assemble_inner(waiting[i], clamped(i).row, clamped(i).column));
+                store_shared(to + i * THREADS * sizeof(Vec128), shifted(waiting[i], uint32(uint64(cursor))));
         } else {
 #pragma unroll
             for (int i = 0; i < EACH; i++)
@@ -66,6 +75,7 @@ struct UnalignedInput : Panel<Source::K_MAJOR, EXTENT, Conversion> {
         if (Layout::COUNT >= THREADS || threadIdx.x < Layout::COUNT)
             store(panel + threadIdx.x * sizeof(Vec128));
         k += TILE_K;
+        cursor += K_MAJOR ? TILE_K : TILE_K * matrix.ld;
         fetch();
     }
 
