@@ -126,7 +126,7 @@ function M.plan(variant, job)
         shrinking = shrinking,
         beside_shrink = M.runs_beside(variant),
         expanding = shrinking and steps == 0,
-        expansion = variant.expand == "kernel" and shrink.expansion(job),
+        expansion = variant.expand == "kernel" and shrink.EXPANSION,
         adapter_steps = steps,
         fuses_adapter = variant.fuse == 1,
     }

@@ -1,7 +1,7 @@
 // The first kernel of LoRA. A CTA multiplies some rows of A by some of one adapter's `down`, over one piece of k, which
 // its warps share out. Where rows have adapters of their own, each row that is the first in its tile with one leads a
 // CTA for it.
-@ inputs("beside_shrink", "expansion", "problem", "shrinking", "uses_tma", "variant")
+@ inputs("beside_shrink", "expansion", "problem", "shrinking", "variant")
 @ local given, bytes = problem.a, problem.a.dtype.bytes
 @ local aligned, whole = given.alignment == 16, problem.k * bytes % 16 == 0
 
@@ -124,17 +124,6 @@ DEVICE void prefetch_weights(const Params &p, uint32 cta, uint32 ctas) {
 }
 
 @ end
-@ if expansion and expansion.is_prefetched and uses_tma then
-// The CTAs of one leader share out its `up`, so that the next kernel finds that in L2.
-DEVICE void prefetch_up(const Params &p, int slot, int cta, int ctas) {
-    constexpr int LINE_WORDS = 64, THREADS = SHRINK_WARPS * WARP_SIZE;
-    const auto up = up_factor(p, slot);
-    for (int column = cta * THREADS + threadIdx.x; column < p.n; column += ctas * THREADS)
-        for (int k = 0; k + LINE_WORDS <= up.words; k += LINE_WORDS)
-            prefetch_line(up.matrix.address(column, k));
-}
-
-@ end
 extern "C" __global__ void __launch_bounds__(SHRINK_WARPS * WARP_SIZE, 1) shrink(const __grid_constant__ Params p) {
     const int warp = warp_index(), piece = blockIdx.x % p.shrink_pieces, tile = blockIdx.x / p.shrink_pieces;
     const int leader = tile / p.rank_tiles % SHRINK_LEADERS;
@@ -162,9 +151,6 @@ extern "C" __global__ void __launch_bounds__(SHRINK_WARPS * WARP_SIZE, 1) shrink
     const MatrixDown down = {p.lora_down + down_offset(&p, slot), p.lora_down_ld, SEGMENTS * p.rank, p.lora_k, false};
     Fragment sums[SHRINK_FRAGMENTS] = {};
     multiply_piece({x, rows}, down, corner, piece * piece_k, min(int64(piece + 1) * piece_k, int64(p.lora_k)), sums);
-@ if expansion and expansion.is_prefetched and uses_tma then
-    prefetch_up(p, slot, blockIdx.x % (p.rank_tiles * p.shrink_pieces), p.rank_tiles * p.shrink_pieces);
-@ end
     Fragment total = sum_over_shrink_warps(warp, sums);
     if (warp >= SHRINK_FRAGMENTS || (p.shrink_pieces > 1 && !sum_over_pieces(p, tile, piece, warp, total)))
         return;

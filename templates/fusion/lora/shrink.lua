@@ -11,13 +11,11 @@ local util = require("lib.util")
 ---@class Expansion
 ---@field warps integer
 ---@field columns integer of D, for a warp
----@field is_prefetched boolean the first kernel calls `up` into L2
 
 local M = {}
 
 local WARPS = 8
 local SHORTEST_PIECE = 1024 -- of k: one round of loads for every warp
-local MOST_PREFETCHED_BYTES = 24 << 20 -- of `up`: half an L2
 local MOST_LINES = 1 << 18 -- of B that are prefetched: about an L2 of them
 
 --- The scratch that the first kernel writes.
@@ -89,20 +87,15 @@ function M.on_gpu(recipe, job, variant)
     }
 end
 
----@param job Job
----@return Expansion
-function M.expansion(job)
-    local problem, lora = job.problem, job.problem.lora --[[@as Lora]]
-    local bytes = math.min(problem.m_high, lora.slots) * problem.n * lora.rank * problem.a.dtype.bytes
-    return { warps = 4, columns = 64, is_prefetched = bytes <= MOST_PREFETCHED_BYTES }
-end
+---@type Expansion
+M.EXPANSION = { warps = 4, columns = 64 }
 
 --- The kernel that multiplies the shrunk rows by each one's `up`.
 ---@param recipe Recipe
 ---@param job Job
 ---@return Kernel
 function M.expand_on_gpu(recipe, job)
-    local shape = M.expansion(job)
+    local shape = M.EXPANSION
     recipe:scratch("lora_terms", "m * n * 4")
     recipe:argument("float *", "lora_terms")
     recipe:value("expand_slabs", "ceil_div(n, %d)", shape.warps * shape.columns)
