@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grouped_mm
 
-from gemm_jit.torch._experts._rows import by_slots, is_used, of_each_rows_expert, rows_of_tokens, without_unused
+from gemm_jit.torch._experts._rows import by_slots, is_used, of_each_rows_expert, rows_of_tokens, unused_rows
 
 _ALIGNMENT = 16
 
@@ -24,7 +24,7 @@ def _grouped(rows: Tensor, product: Any) -> Tensor:
     result = grouped_mm(rows.contiguous(), product.weight.mT, offs=product.ends)
     if product.bias is not None:
         result += of_each_rows_expert(product.bias, product.ids, product.order)
-    return without_unused(result, product.ends)
+    return result.masked_fill_(unused_rows(result.shape[0], product.ends), 0)
 
 
 def dispatch(product: Any) -> Tensor:

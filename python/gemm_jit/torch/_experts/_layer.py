@@ -21,18 +21,15 @@ from gemm_jit.torch._experts._forward import Plan, forward, names_of_projections
 from gemm_jit.torch._experts._gates import gate_of, origin_of
 from gemm_jit.torch._experts._offers import ExpertsOutline, is_accepted
 from gemm_jit.torch._experts._operators import call
-from gemm_jit.torch._experts._routed import Outer, Routed
 from gemm_jit.torch._experts._stacks import ExpertStack, joined
 from gemm_jit.torch._hooks import change_class
 from gemm_jit.torch._tensors import (
-    DIRECT,
     SERVED_DEVICES,
     has_only_default_device_mode,
     is_dense,
     is_recorded_for_another_runtime,
     is_transformed,
     is_watched,
-    route_of,
 )
 
 _INTERFACE = "transformers.integrations.moe"
@@ -48,10 +45,6 @@ class Notes:
     top_k: int | None = None
     reasons: dict[str, None] = field(default_factory=dict)  # why some were not offered
     answers: dict[Hashable, tuple[int, bool]] = field(default_factory=dict)  # settled ones, with their epochs
-
-
-def _run(product: Routed | Outer) -> Tensor:
-    return product.run()
 
 
 class ExpertsLayer(nn.Module):
@@ -157,10 +150,9 @@ class ExpertsLayer(nn.Module):
                 return None
         if is_transformed():
             raise UnsupportedError("quantised experts have no forward-mode derivative, and none for torch.func")
-        multiply = _run if route_of(tensors) == DIRECT else call
         # One type for the ids and one for the weights, so that a warm-up need not guess the router's.
         routing = ids.long().contiguous(), weights.float().contiguous()
-        return forward(plan, input.to(dtype).contiguous(), *routing, multiply).to(input.dtype)
+        return forward(plan, input.to(dtype).contiguous(), *routing, call).to(input.dtype)
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         given = (*arguments, *(keywords[name] for name in self.argument_names[len(arguments) :] if name in keywords))

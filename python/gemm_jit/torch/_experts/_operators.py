@@ -9,8 +9,9 @@ from torch import Tensor
 from gemm_jit._moe import COMBINE, DISPATCH
 from gemm_jit.torch._dequantize import dense_experts
 from gemm_jit.torch._experts._routed import Outer, Routed
-from gemm_jit.torch._experts._rows import by_slots, is_used, of_each_rows_expert, rows_of_tokens, without_unused
+from gemm_jit.torch._experts._rows import by_slots, of_each_rows_expert, rows_of_tokens, unused_rows
 from gemm_jit.torch._operator import schema_of
+from gemm_jit.torch._tensors import DIRECT, RECORDED, route_of
 
 Multiply: TypeAlias = Callable[[Routed | Outer], Tensor]
 
@@ -18,8 +19,12 @@ _TENSORS = Routed._fields.index("route")
 
 
 def call(product: Routed | Outer) -> Tensor:
-    operator = torch.ops.gemm_jit.routed if isinstance(product, Routed) else torch.ops.gemm_jit.outer_by_experts
-    result: Tensor = operator.default(*product)
+    is_routed = isinstance(product, Routed)
+    route = route_of(product[:_TENSORS] if is_routed else product[:-1])
+    if route == DIRECT:
+        return product.run()
+    record, operator = _ROUTED if is_routed else _OUTER
+    result: Tensor = (record if route == RECORDED else operator)(*product)
     return result
 
 
@@ -42,6 +47,8 @@ def gradients(product: Any, gradient: Tensor, wanted: set[str], multiply: Multip
     """Of an ungated product, by the names of its fields."""
     found, input, weights = {}, product.input, product.routing_weights
     is_dispatch = product.route == DISPATCH
+    needs_mask = weights is not None or "bias" in wanted
+    is_unused: Any = unused_rows(product.order.shape[0], product.ends) if needs_mask else None
     if wanted & {"input", "routing_weights"}:
         matrices = dense_experts(product.weight, product.packed, product.weight_scale, input.dtype)
         back = Routed(gradient, product.ids, matrices.mT, order=product.order, ends=product.ends)
@@ -54,11 +61,10 @@ def gradients(product: Any, gradient: Tensor, wanted: set[str], multiply: Multip
         if product.bias is not None:
             biases = of_each_rows_expert(product.bias, product.ids, product.order)
             dots = dots + (biases * rows_of_tokens(gradient, product.ids, product.order)).sum(1, True, dtype=dots.dtype)
-        found["routing_weights"] = by_slots(without_unused(dots, product.ends), product.order).view_as(weights)
+        found["routing_weights"] = by_slots(dots.masked_fill(is_unused, 0), product.order).view_as(weights)
     factors = None
     if weights is not None:
-        factors = weights.where(is_used(product.ids, product.ends.shape[0]), 0).flatten()[product.order, None]
-        factors = factors.to(input.dtype)
+        factors = weights.reshape(-1, 1).index_select(0, product.order).to(input.dtype).masked_fill(is_unused, 0)
         if "input" in found:
             found["input"] = found["input"] * factors
     if "weight" in wanted:
@@ -66,7 +72,7 @@ def gradients(product: Any, gradient: Tensor, wanted: set[str], multiply: Multip
         found["weight"] = _outer(rows, tokens, product, multiply)
     if "bias" in wanted:
         rows = gradient if is_dispatch else rows_of_tokens(gradient, product.ids, product.order)
-        rows = without_unused(rows if factors is None else rows * factors, product.ends)
+        rows = (rows if factors is None else rows * factors).masked_fill(is_unused, 0)
         found["bias"] = _sums_by_experts(rows, product)
     return {name: each for name, each in found.items() if name in wanted}
 
@@ -101,12 +107,22 @@ def _outer_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     return of_left, of_right, None, None
 
 
-def _define(name: str, kind: Any, save: Any, backward: Any) -> None:
-    torch.library.define(name, schema_of(kind), tags=torch.Tag.pt2_compliant_tag)
-    torch.library.impl(name, ("cpu", "cuda"), lambda *arguments: kind(*arguments).run())
-    torch.library.register_fake(name, lambda *arguments: kind(*arguments).empty_result())
-    torch.library.register_autograd(name, backward, setup_context=save)
+def _define(name: str, kind: Any, save: Any, backward: Any) -> tuple[Any, Any]:
+    """Returns a function that records the product for autograd alone, in far less time, and the operator."""
+
+    def forward(ctx: Any, *arguments: Any) -> Any:
+        save(ctx, arguments, None)
+        return kind(*arguments).run()
+
+    qualified = f"gemm_jit::{name}"
+    torch.library.define(qualified, schema_of(kind), tags=torch.Tag.pt2_compliant_tag)
+    torch.library.impl(qualified, ("cpu", "cuda"), lambda *arguments: kind(*arguments).run())
+    torch.library.register_fake(qualified, lambda *arguments: kind(*arguments).empty_result())
+    torch.library.register_autograd(qualified, backward, setup_context=save)
+    members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    function: Any = type(kind.__name__, (torch.autograd.Function,), members)
+    return function.apply, getattr(torch.ops.gemm_jit, name).default
 
 
-_define("gemm_jit::routed", Routed, _save_routed, _routed_backward)
-_define("gemm_jit::outer_by_experts", Outer, _save_outer, _outer_backward)
+_ROUTED = _define("routed", Routed, _save_routed, _routed_backward)
+_OUTER = _define("outer_by_experts", Outer, _save_outer, _outer_backward)

@@ -6,8 +6,9 @@ from torch import Tensor
 
 def sorted_slots(ids: Tensor, experts: int) -> tuple[Tensor, Tensor]:
     """`order` and `ends`, as the library sorts: by expert and then by slot, with ids out of range last."""
-    keys, order = ids.flatten().where(is_used(ids, experts).flatten(), experts).sort(stable=True)
-    return order, torch.searchsorted(keys, torch.arange(experts, device=ids.device), right=True, out_int32=True)
+    keys, order = (ids.flatten().clamp(-1, experts).int() % (experts + 1)).sort(stable=True)
+    each = torch.arange(experts, dtype=keys.dtype, device=ids.device)
+    return order, torch.searchsorted(keys, each, right=True, out_int32=True)
 
 
 def is_used(ids: Tensor, experts: int) -> Tensor:
@@ -22,9 +23,9 @@ def by_slots(rows: Tensor, order: Tensor) -> Tensor:
     return torch.empty_like(rows).index_copy(0, order, rows)
 
 
-def without_unused(rows: Tensor, ends: Tensor) -> Tensor:
-    """With zeros beyond the last expert's end."""
-    return rows.masked_fill((torch.arange(rows.shape[0], device=rows.device) >= ends[-1])[:, None], 0)
+def unused_rows(count: int, ends: Tensor) -> Tensor:
+    """A column that is true beyond the last expert's end."""
+    return (torch.arange(count, device=ends.device) >= ends[-1])[:, None]
 
 
 def of_each_rows_expert(table: Tensor, ids: Tensor, order: Tensor) -> Tensor:
