@@ -92,6 +92,7 @@ def _options() -> Namespace:
     add("--budget", type=float, default=3, help="settled: seconds of tuning for a problem; default: %(default)s")
     add("--database", help="settled: a database to keep between runs; default: an empty one")
     add("--batch", type=int, default=1, help="decode, qwen3_moe: default: %(default)s")
+    add("--experts", help="mixtures: transformers' implementation of them; default: that of a model's forward")
     add("--formats", nargs="+", choices=FORMATS, default=FORMATS[:1], help="qlora: default: nf4")
     options = parser.parse_args()
     options.workloads = list(dict.fromkeys(options.workloads or WORKLOADS))

@@ -88,7 +88,7 @@ class Program:
 
 if __name__ == "__main__":
     sizes, device = (TINY, "cpu") if "--tiny" in sys.argv else (FULL, "cuda")
-    program = Program(sys.argv[1], Namespace(sizes=sizes, device=device, layers=None, batch=1))
+    program = Program(sys.argv[1], Namespace(sizes=sizes, device=device, layers=None, batch=1, experts=None))
     print("null", flush=True)
     for line in sys.stdin:
         method, *arguments = json.loads(line)

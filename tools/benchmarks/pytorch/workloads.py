@@ -63,7 +63,10 @@ def _loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 def _mixture_of(options: Namespace, model_type: str) -> Any:
     shapes = options.sizes.mixtures[model_type]
-    return llama(options.layers or options.sizes.layers, shapes, options.device, model_type=model_type)
+    model = llama(options.layers or options.sizes.layers, shapes, options.device, model_type=model_type)
+    if options.experts:
+        model.set_experts_implementation(options.experts)
+    return model
 
 
 def _decode(options: Namespace, name: str, model: Any) -> Workload:
