@@ -73,7 +73,8 @@ template <int COUNT>
 DEVICE void load_wide_inputs(const Params &p, const Tile &tile, int warp, int first, WideInputs (&loaded)[COUNT]) {
     const Position origin = position_in_d(tile, fragment_origin(warp, first));
     const bool has_all_rows = ${has_rows and "origin.row + FRAGMENT_ROWS <= p.m" or "true"};
-    if (tile.is_interior || (p.operands_are_aligned && has_all_rows && origin.column + COUNT * FRAGMENT_COLUMNS <= p.n)) {
+    if (tile.is_interior ||
+        (p.operands_are_aligned && has_all_rows && origin.column + COUNT * FRAGMENT_COLUMNS <= p.n)) {
 @ for _, input in ipairs(wide_inputs) do
         load_${input.name}(p, tile, warp, first, loaded);
 @ end

@@ -33,7 +33,8 @@ DEVICE Subtile round_subtile(const Results *fragments) {
     for (int word = 0; word < SUBTILE_FRAGMENTS; word += 2) {
         const uint32 left = pack_${type}(fragments[word].value[0], fragments[word].value[2]);
         const uint32 right = pack_${type}(fragments[word + 1].value[0], fragments[word + 1].value[2]);
-        const uint32 first = from_lane(is_odd ? right : left, holder), second = from_lane(is_odd ? left : right, holder ^ 1);
+        const uint32 first = from_lane(is_odd ? right : left, holder);
+        const uint32 second = from_lane(is_odd ? left : right, holder ^ 1);
         subtile.run[word / 4].word[word % 4] = permute_bytes(first, second, is_right ? 0x1054 : 0x5410);
         subtile.run[word / 4].word[word % 4 + 1] = permute_bytes(first, second, is_right ? 0x3276 : 0x7632);
     }

@@ -46,7 +46,7 @@ struct Tile {
 @ elseif problem.k_grouped then
     int first_k, depth; // of its stretch
 @ end
-    // It is known to touch no edge of D, and to have aligned operands. Only constants are stored here, so tests of it vanish.
+    // It touches no edge of D, and its operands are aligned. This is always a constant, so tests of it vanish.
     ${has_interior_epilogue and "" or "static constexpr "}bool is_interior = false;
 };
 

@@ -28,7 +28,8 @@ DEVICE void expand_segment(const Params &p, Position corner, LedRows rows, int s
             for (int block = 0; block < EXPAND_BLOCKS; block++)
 #pragma unroll
                 for (int part = 0; part < SHRINK_COLUMN_BLOCKS; part++)
-                    adapters::multiply_vecs(terms[block][part], &up_vecs[i][block * BLOCK_VECS_OF_ADAPTER], shrunk_vecs[part]);
+                    adapters::multiply_vecs(terms[block][part], &up_vecs[i][block * BLOCK_VECS_OF_ADAPTER],
+                                            shrunk_vecs[part]);
         }
     }
     wait_for_previous_kernel(); // for an adapter of rank 0

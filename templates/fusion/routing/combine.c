@@ -8,6 +8,10 @@ struct __attribute__((aligned(16))) CombinedRun {
     ${type.storage} element[RUN_LENGTH];
 };
 
+DEVICE struct CombinedRun run_at(const struct Params *p, int row, int column) {
+    return *(const struct CombinedRun *)(p->d + row * p->d_ld + column);
+}
+
 DEVICE float weight_of(const struct Params *p, int slot) {
     return ${weights and weights.dtype.name .. "_to_float(p->route_weights[slot])" or "1.0f"};
 }
@@ -24,12 +28,13 @@ ${unroll}
         find_rows(p, token, first, rows);
 ${unroll}
         for (int choice = 0; choice < CHOICES_AT_ONCE; choice++)
-            runs[choice] = *(const struct CombinedRun *)(p->d + (rows[choice] == NO_ROW ? 0 : rows[choice]) * p->d_ld + column);
+            runs[choice] = run_at(p, rows[choice] == NO_ROW ? 0 : rows[choice], column);
 ${unroll}
         for (int choice = 0; choice < CHOICES_AT_ONCE; choice++)
 ${unroll}
             for (int i = 0; i < RUN_LENGTH; i++)
-                sums[i] += rows[choice] == NO_ROW ? 0.0f : weights[choice] * ${type.name}_to_float(runs[choice].element[i]);
+                sums[i] += rows[choice] == NO_ROW ? 0.0f
+                                                  : weights[choice] * ${type.name}_to_float(runs[choice].element[i]);
     }
 
     ${type.storage} *to = p->tokens_of_d + token * p->tokens_ld + column;

@@ -23,7 +23,7 @@ DEVICE int count_slots_before(const struct Params *p, uint32 expert, int end) {
     return count;
 }
 
-// Of a token's choices from `first` on, with no branch between their loads. A few slots are quicker to count than to sort.
+// Of a token's choices from `first` on, all loaded at once. A few slots are quicker to count than to sort.
 DEVICE void find_rows(const struct Params *p, int token, int first, int rows[CHOICES_AT_ONCE]) {
     uint32 experts[CHOICES_AT_ONCE];
     const int slot = token * TOP_K + first;
