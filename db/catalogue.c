@@ -150,10 +150,8 @@ gemm_jit_status gj_store_offer(gj_store *store, const gj_offer *offer, gj_merge_
     *counts = (gj_merge_counts){0};
     gj_lock(&store->lock);
     bool written = gj_run_sql(store, "BEGIN IMMEDIATE");
-    gj_keep_statements(store);
     for (size_t i = 0; written && i < offer->winners->count; i++)
         written = merge(store, &offer->winners->items[i], offer, counts);
-    gj_drop_statements(store);
     for (size_t i = 0; written && i < offer->binary_count; i++)
         written = gj_write_binary(store, offer->binaries[i].target, &offer->binaries[i].binary);
     if (written && gj_trim_binaries(store))
@@ -179,10 +177,8 @@ static bool forget(gj_store *store, const gj_winner_row *winner_row) {
 gemm_jit_status gj_store_forget(gj_store *store, const gj_catalogue *winners) {
     gj_lock(&store->lock);
     bool written = gj_run_sql(store, "BEGIN IMMEDIATE");
-    gj_keep_statements(store);
     for (size_t i = 0; written && i < winners->count; i++)
         written = forget(store, &winners->items[i]);
-    gj_drop_statements(store);
     if (written)
         gj_run_sql(store, "COMMIT");
     return unlock(store);

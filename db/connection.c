@@ -108,16 +108,20 @@ static void warn_once(gj_store *store, const char *cause) {
     GJ_WARN(&store->log, "%s; new results stay in memory", store->failure);
 }
 
+void gj_disconnect(gj_store *store) {
+    for (sqlite3_stmt *kept; store->sqlite && (kept = sqlite3_next_stmt(store->sqlite, NULL));)
+        sqlite3_finalize(kept);
+    sqlite3_close(store->sqlite);
+    store->sqlite = NULL;
+}
+
 void gj_fall_back_to_memory(gj_store *store) {
     bool was_file = store->is_file;
     warn_once(store, gemm_jit_last_error());
-    sqlite3_close(store->sqlite);
-    store->sqlite = NULL;
+    gj_disconnect(store);
     store->is_file = false;
-    if (was_file && gj_connect_for_writing(store, ":memory:")) {
-        sqlite3_close(store->sqlite);
-        store->sqlite = NULL;
-    }
+    if (was_file && gj_connect_for_writing(store, ":memory:"))
+        gj_disconnect(store);
 }
 
 static gemm_jit_status open_file(gj_store *store) {
@@ -153,20 +157,11 @@ gemm_jit_status gj_connect_for_reading(gj_store *store, const gj_image *image) {
     return version ? GEMM_JIT_OK : GJ_FAIL(GEMM_JIT_DATABASE_ERROR, "it is empty");
 }
 
-void gj_keep_statements(gj_store *store) {
-    store->keeps_statements = store->sqlite != NULL;
-}
-
-void gj_drop_statements(gj_store *store) {
-    for (sqlite3_stmt *kept; store->keeps_statements && (kept = sqlite3_next_stmt(store->sqlite, NULL));)
-        sqlite3_finalize(kept);
-    store->keeps_statements = false;
-}
-
+// Preparing a statement takes longer than running it, so a finished one serves the next with the same text.
 static sqlite3_stmt *prepare(gj_store *store, const char *sql) {
     sqlite3_stmt *statement = NULL;
-    while (store->keeps_statements && (statement = sqlite3_next_stmt(store->sqlite, statement)))
-        if (strcmp(sqlite3_sql(statement), sql) == 0)
+    while (store->sqlite && (statement = sqlite3_next_stmt(store->sqlite, statement)))
+        if (!sqlite3_stmt_busy(statement) && strcmp(sqlite3_sql(statement), sql) == 0)
             return statement;
     if (store->sqlite)
         sqlite3_prepare_v2(store->sqlite, sql, -1, &statement, NULL);
@@ -205,14 +200,12 @@ bool gj_next_row(sqlite3_stmt *statement) {
 }
 
 bool gj_finish(gj_store *store, sqlite3_stmt *statement) {
-    int (*finish)(sqlite3_stmt *) = store->keeps_statements ? sqlite3_reset : sqlite3_finalize;
-    if (!store->sqlite || (statement && finish(statement) == SQLITE_OK))
+    if (!store->sqlite || (statement && sqlite3_reset(statement) == SQLITE_OK))
         return true;
     // What can still be read is still worth reading: the context itself remembers what it cannot write.
     int code = sqlite3_errcode(store->sqlite);
     bool was_memory = lacks_memory(store->sqlite) || code == SQLITE_OK; // a failure to bind leaves no code
     gj_set_message("%s", was_memory ? "out of memory" : sqlite3_errmsg(store->sqlite));
-    gj_drop_statements(store);
     if (store->is_table || was_memory || code == SQLITE_READONLY || code == SQLITE_FULL) {
         warn_once(store, gemm_jit_last_error());
         sqlite3_exec(store->sqlite, "ROLLBACK", NULL, NULL, NULL);

@@ -16,7 +16,6 @@ struct gj_store {
     char *path;
     gj_log log;
     bool is_table;
-    bool keeps_statements;         // see gj_keep_statements()
     bool is_file;                  // false from the start for ":memory:", and after the file has failed
     atomic_bool is_shared;         // it is a file, and has never failed; read without the lock
     char failure[GJ_MESSAGE_SIZE]; // the first, or ""
@@ -26,6 +25,7 @@ struct gj_store {
 gemm_jit_status gj_connect_for_writing(gj_store *store, const char *name);
 // Opens the image, or with NULL the store's path.
 gemm_jit_status gj_connect_for_reading(gj_store *store, const gj_image *image);
+void gj_disconnect(gj_store *store);
 
 // Warns of the last error, and leaves the file as it is.
 void gj_fall_back_to_memory(gj_store *store);
@@ -36,13 +36,8 @@ sqlite3_stmt *gj_statement(gj_store *store, const char *sql, const char *types, 
 
 bool gj_next_row(sqlite3_stmt *statement);
 
-// Finalises it. If it failed, this is false, and the store warns and goes on as well as it can.
+// Resets it. If it failed, this is false, and the store warns and goes on as well as it can.
 bool gj_finish(gj_store *store, sqlite3_stmt *statement);
-
-// In between, or until one fails, a finished statement is kept for the next with the same text. Preparing one takes
-// longer than running it.
-void gj_keep_statements(gj_store *store);
-void gj_drop_statements(gj_store *store);
 
 // Both of those, for a statement that gives no rows.
 bool gj_run(gj_store *store, sqlite3_stmt *statement);

@@ -96,7 +96,7 @@ void gj_store_close(gj_store *store) {
     if (!store)
         return;
     gj_lock(&store->lock);
-    sqlite3_close(store->sqlite);
+    gj_disconnect(store);
     gj_unlock(&store->lock);
     pthread_mutex_destroy(&store->lock.mutex);
     free(store->path);
