@@ -193,7 +193,8 @@ struct StagedOutput {
     }
 
     template <class Preloaded>
-    DEVICE void finish_subtiles(const Params &p, const Tile &tile, int warp, Accumulator &acc, Preloaded get_preloaded) {
+    DEVICE void finish_subtiles(const Params &p, const Tile &tile, int warp, Accumulator &acc,
+                                Preloaded get_preloaded) {
         PartialResults partials;
 #pragma unroll
         for (int index = 0, first = 0; index < SUBTILES; index++, first += SUBTILE_FRAGMENTS) {

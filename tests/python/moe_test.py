@@ -44,6 +44,12 @@ def test_any_routing(device, routing):
     assert_near(moe(x, ids, weights, up, down, **SWIGLU), expected(x, ids, weights, up, down), roundings=2)
 
 
+def test_more_choices_than_the_kernels_take_at_once(device):
+    x, _, _, up, down = operands(device, torch.bfloat16)
+    ids, weights = torch.randint(-1, EXPERTS, (TOKENS, 11), device=device), torch.rand(TOKENS, 11, device=device)
+    assert_near(moe(x, ids, weights, up, down, **SWIGLU), expected(x, ids, weights, up, down), roundings=2)
+
+
 def test_numpy_with_leading_dimensions_strided_ids_and_the_input_as_out():
     x, ids, weights, up, down = given = operands()
     wanted, input = expected(*given), x.numpy().reshape(3, 3, HIDDEN)

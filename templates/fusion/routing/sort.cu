@@ -11,7 +11,7 @@ DEVICE uint32 sum_over_warp(uint32 count) {
     return count;
 }
 
-// The lane's ids in SORTED_AT_ONCE rounds from `start` on, all loaded at once. Those from `end` on are no expert's.
+// The lane's ids from `start` on, with no branch between their loads. Those from `end` on are no expert's.
 DEVICE void load_ids(const Params &p, uint32 start, uint32 end, uint32 (&ids)[SORTED_AT_ONCE]) {
 #pragma unroll
     for (uint32 round = 0, slot = start + lane_index(); round < SORTED_AT_ONCE; round++, slot += WARP_SIZE)
