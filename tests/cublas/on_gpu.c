@@ -1,7 +1,4 @@
 // A program that knows only cuBLAS and CUDA's runtime, and is linked to the real ones by tests/python/drop_in_test.py.
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "tests/cublas/stand_in.h"
 
 int cublasCreate_v2(void **handle);
@@ -17,8 +14,6 @@ enum {
     ELEMENTS = LD * K,
     INFERRED_DIRECTION = 4
 };
-
-#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
 
 // Small integers, whose sums are exact.
 static float a[ELEMENTS], b[ELEMENTS], c[ELEMENTS], found[ELEMENTS];

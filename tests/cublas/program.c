@@ -21,8 +21,6 @@ enum {
     REAL = FORWARDED + 13
 };
 
-#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
-
 // Small integers, whose sums are exact in every type.
 typedef struct product {
     _Alignas(16) double a[ELEMENTS], b[ELEMENTS], c[ELEMENTS], before[ELEMENTS];

@@ -1,7 +1,12 @@
 // A stand-in for cuBLAS and cuBLASLt. Its products compute nothing, and return FORWARDED plus its version.
 #pragma once
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "tools/cublas/cublas_api.h"
+
+#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
 
 enum {
     FORWARDED = 100,

@@ -136,7 +136,7 @@ gemm_jit_status check_early_starts(const gj_kernel &kernel, const gj_call &call,
             sim::start_early(launch_of(next.function, next.shape, next.grid, next.parameters));
         if (!start.failure.empty())
             return GJ_FAIL(GEMM_JIT_DEVICE_ERROR, "%s: %s", name_of(kernel, next.function), start.failure.c_str());
-        has_run_main |= name_of(kernel, next.function) == std::string("gemm");
+        has_run_main |= next.function == kernel.functions[kernel.recipe.main_kernel];
         if (start.holds_next_back && !caller_has_ended && i > 0 && !has_run_main) {
             size_t finished_bytes = 0;
             GJ_TRY(find_finished_bytes(kernel, call, memory, i, &finished_bytes));

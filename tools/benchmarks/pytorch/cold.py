@@ -3,7 +3,6 @@
 The unpatched model runs first, so PyTorch's own start is left out of both sides, and all of gemm-jit's counts.
 """
 
-import math
 import random
 import statistics
 import time
@@ -22,8 +21,8 @@ REPORTS = 24  # of the speed, at most
 
 
 def requests(options: Namespace, is_patched: bool) -> list[list[float]]:
-    sizes, model, draw = options.sizes, llama_of(options), random.Random(0).lognormvariate
-    lengths = [math.ceil(draw(math.log(sizes.median_prompt), sizes.prompt_sigma)) for _ in range(sizes.requests)]
+    sizes, model, draw = options.sizes, llama_of(options), random.Random(0)
+    lengths = [sizes.prompt_length(draw) for _ in range(sizes.requests)]
     prompts = [random_tokens(model, 1, length) for length in lengths]
     serve(model, random_tokens(model, 1, sizes.median_prompt), sizes.new_tokens)
     if is_patched:

@@ -4,7 +4,6 @@ It prints a line when it is ready. Each line of its input is then a method of `P
 """
 
 import json
-import math
 import random
 import sys
 from argparse import Namespace
@@ -27,7 +26,7 @@ def requests(options: Namespace) -> Step:
     model, sizes = workloads.llama_of(options), options.sizes
 
     def step(number: int) -> object:
-        length = math.ceil(random.Random(number).lognormvariate(math.log(sizes.median_prompt), sizes.prompt_sigma))
+        length = sizes.prompt_length(random.Random(number))
         return serve(model, workloads.random_tokens(model, 1, length), 1)
 
     return step

@@ -1,7 +1,11 @@
 """The sizes of the applications: those that are measured, and ones that a CPU runs in moments."""
 
+import math
 from collections.abc import Mapping
+from random import Random
 from typing import NamedTuple
+
+PROMPT_SIGMA = 0.8  # of the logarithm of a prompt's length
 
 
 class GptShapes(NamedTuple):
@@ -19,13 +23,15 @@ class Sizes(NamedTuple):
     context: int  # tokens in a prefill, in the cache while decoding, and in a sequence of LoRA's training
     requests: int
     median_prompt: int
-    prompt_sigma: float  # of the logarithm of a prompt's length
     new_tokens: int  # of a request
     lora_batch: int
     ragged_steps: int
     shortest_ragged: int
     gpt: GptShapes
     mixtures: Mapping[str, Mapping[str, int]]  # by transformers' model type
+
+    def prompt_length(self, draw: Random) -> int:
+        return math.ceil(draw.lognormvariate(math.log(self.median_prompt), PROMPT_SIGMA))
 
 
 def _llama(hidden: int, intermediate: int, heads: int, key_value_heads: int, vocabulary: int) -> dict[str, int]:
@@ -54,7 +60,6 @@ FULL = Sizes(
     context=512,
     requests=200,
     median_prompt=300,
-    prompt_sigma=0.8,
     new_tokens=4,
     lora_batch=4,
     ragged_steps=60,
@@ -72,7 +77,6 @@ TINY = Sizes(
     context=16,
     requests=6,
     median_prompt=8,
-    prompt_sigma=0.8,
     new_tokens=2,
     lora_batch=2,
     ragged_steps=3,
