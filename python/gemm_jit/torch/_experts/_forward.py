@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gemm_jit._moe import COMBINE
 from gemm_jit.torch._experts._gates import Gate
-from gemm_jit.torch._experts._operators import Multiply
+from gemm_jit.torch._experts._operators import Multiply, call
 from gemm_jit.torch._experts._routed import Routed
 from gemm_jit.torch._experts._rows import is_used, sorted_slots
 from gemm_jit.torch._experts._stacks import ExpertStack
@@ -72,8 +72,8 @@ def multiply_all(plan: Plan, input: Tensor, ids: Tensor, weights: Tensor, multip
     return multiply(last._replace(ids=ids.reshape(-1, 1)))  # as tokens that have one expert each
 
 
-def forward(plan: Plan, input: Tensor, ids: Tensor, weights: Tensor, multiply: Multiply) -> Tensor:
-    result = multiply_all(plan, input, ids, weights, multiply)
+def forward(plan: Plan, input: Tensor, ids: Tensor, weights: Tensor) -> Tensor:
+    result = multiply_all(plan, input, ids, weights, call)
     if plan.apply_norm is None:
         return result
     experts = plan.down["weight"].shape[0]

@@ -20,7 +20,6 @@ from gemm_jit.torch._experts import _declined
 from gemm_jit.torch._experts._forward import Plan, forward, names_of_projections, projection
 from gemm_jit.torch._experts._gates import gate_of, origin_of
 from gemm_jit.torch._experts._offers import ExpertsOutline, is_accepted
-from gemm_jit.torch._experts._operators import call
 from gemm_jit.torch._experts._stacks import ExpertStack, joined
 from gemm_jit.torch._hooks import change_class
 from gemm_jit.torch._tensors import (
@@ -152,7 +151,7 @@ class ExpertsLayer(nn.Module):
             raise UnsupportedError("quantised experts have no forward-mode derivative, and none for torch.func")
         # One type for the ids and one for the weights, so that a warm-up need not guess the router's.
         routing = ids.long().contiguous(), weights.float().contiguous()
-        return forward(plan, input.to(dtype).contiguous(), *routing, call).to(input.dtype)
+        return forward(plan, input.to(dtype).contiguous(), *routing).to(input.dtype)
 
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         given = (*arguments, *(keywords[name] for name in self.argument_names[len(arguments) :] if name in keywords))
