@@ -27,7 +27,7 @@ def run(option, *command):
     done = subprocess.run([COMMAND, "exec", option, "--report", "--", *command], capture_output=True, text=True)
     print(done.stderr)
     assert done.returncode == 0
-    assert "run on cuBLAS" not in done.stderr
+    assert not re.search("gemm-jit: warning: (?!a graph holds a stand-in)", done.stderr)
     ours, offered = map(int, re.search(r"(\d+) of the (\d+) products", done.stderr).groups())
     reasons = set(re.findall(r"^ +\d+ +[1-9]\d* .*?: (.*)", done.stderr, re.MULTILINE))
     assert reasons or ours == offered
