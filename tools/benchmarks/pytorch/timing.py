@@ -6,12 +6,14 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 TURNS = 31
 DROPPED_TURNS = 4
+
+Name = TypeVar("Name")
 
 
 def twin(model: Any) -> Any:
@@ -47,8 +49,8 @@ def replay_microseconds(graph: torch.cuda.CUDAGraph) -> float:
     return float(start.elapsed_time(end)) * 1000
 
 
-def take_turns(candidates: Mapping[str, Callable[[], float]], turns: int = TURNS) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {name: [] for name in candidates}
+def take_turns(candidates: Mapping[Name, Callable[[], float]], turns: int = TURNS) -> dict[Name, list[float]]:
+    times: dict[Name, list[float]] = {name: [] for name in candidates}
     for _ in range(DROPPED_TURNS + turns):
         for name in random.sample(list(candidates), len(candidates)):
             times[name].append(candidates[name]())
