@@ -253,6 +253,10 @@ typedef struct gemm_jit_args {
     /* Optional. A 16-bit input has none, and is converted to the other's format. NVFP4's f32 factor for the tensor goes
      * in a_scale or b_scale. */
     gemm_jit_microscales a_microscales, b_microscales;
+
+    /* Optional, for a caller that remembers answers. A declined call may set it to how many more of the same to
+     * multiply without asking. Those count towards tuning all the same. */
+    int32_t *calls_to_skip;
 } gemm_jit_args;
 
 /* The weights of one of the two products of a mixture of experts: one for each expert, batch_stride apart. */

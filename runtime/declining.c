@@ -1,6 +1,21 @@
 #include "runtime/declining.h"
 
+#include <math.h>
+
+#include "tuner/effort.h"
+
 static const double LEAST_GAIN = 1.02;
+static const double MOST_SKIPPED_CALLS = 63;
+static const double MOST_SKIPPED_SECONDS = 1e-3; // of the device, since the background advances only in calls
+static const double MOST_SKIPPED_SHARE = 0.125;  // of the calls so far, so that a capture after a warm-up is seen
+
+int32_t gj_calls_to_skip(const gemm_jit_context *context, const gj_dispatch_entry *entry, bool is_counted) {
+    gj_problem problem = gj_entry_problem(entry);
+    double seconds = MOST_SKIPPED_SECONDS;
+    if (is_counted)
+        seconds = fmin(seconds, (double)atomic_load(&entry->demand.nanoseconds) * 1e-9 * MOST_SKIPPED_SHARE);
+    return (int32_t)fmin(seconds / gj_rough_seconds(context->device, &problem), MOST_SKIPPED_CALLS);
+}
 
 // Such a kernel may be several times slower than the problem's own.
 static bool is_borrowed(const gj_dispatch_entry *entry, const gj_selection *selection) {

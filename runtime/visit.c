@@ -94,7 +94,16 @@ gemm_jit_status gj_visit_launch(gj_visit *v) {
     return status == GEMM_JIT_UNSUPPORTED && v->request.may_decline ? GEMM_JIT_DECLINED : status;
 }
 
-static void attend_to_background(gj_visit *v) {
+// Returns how many calls this one stands for.
+static int32_t allow_skips(const gj_visit *v, gemm_jit_status status, bool is_counted) {
+    int32_t *skips = v->call->args->calls_to_skip;
+    if (!skips || status != GEMM_JIT_DECLINED || !v->resolved.entry)
+        return 1;
+    *skips = gj_calls_to_skip(v->context, v->resolved.entry, is_counted);
+    return 1 + *skips;
+}
+
+static void attend_to_background(gj_visit *v, gemm_jit_status status) {
     gj_background *background = &v->context->background;
     gj_dispatch_entry *entry = v->resolved.entry;
     if (entry && v->request.is_fixed) {
@@ -103,7 +112,9 @@ static void attend_to_background(gj_visit *v) {
         if (v->request.occasion == GJ_CAPTURED_CALL)
             gj_note_hot_miss(v->context, entry, v->resolved.selection, v->request);
         else
-            gj_background_count_call(background, entry);
+            gj_background_count_calls(background, entry, allow_skips(v, status, true));
+    } else {
+        allow_skips(v, status, false);
     }
     if (gj_relay_needs_call(&background->relay))
         gj_relay_serve(&background->relay, v->stream);
@@ -112,6 +123,8 @@ static void attend_to_background(gj_visit *v) {
 void gj_visit_end(gj_visit *v, gemm_jit_status status) {
     if (status == GEMM_JIT_DECLINED)
         atomic_fetch_add_explicit(&v->context->declined, 1, memory_order_relaxed);
-    if ((!status || status == GEMM_JIT_DECLINED) && v->context->mode == GEMM_JIT_MODE_BACKGROUND)
-        attend_to_background(v);
+    if (v->context->mode != GEMM_JIT_MODE_BACKGROUND)
+        allow_skips(v, status, false);
+    else if (!status || status == GEMM_JIT_DECLINED)
+        attend_to_background(v, status);
 }

@@ -17,7 +17,7 @@ enum {
 // In the foreground most of a budget goes on compiling. Here it counts the device's time, so a third does as much.
 static const double SHARE_OF_BUDGET = 1.0 / 3;
 
-static const double LEAST_SHARE = 0.01; // of the time, for a search
+static const double LEAST_SHARE = 0.01; // of the time
 
 // All in seconds.
 static const double RACE_PRICE = 0.02;
@@ -104,13 +104,14 @@ static gj_dispatch_entry *take_heaviest(gj_background *background, gj_background
     return taken;
 }
 
-// A caller that has a library of its own asks never to be slower, and a search gains only a part of its problem's time.
+// A caller that has a library of its own asks never to be slower, and a job gains only a part of its problem's time.
+// The first race is short, and may gain most of it.
 double gj_job_share(const gj_dispatch_entry *entry, gj_background_job job) {
     const gj_demand *demand = &entry->demand;
-    if (job != GJ_SEARCH || atomic_load(&demand->wants_kernel))
+    if (atomic_load(&demand->wants_kernel))
         return GJ_BACKGROUND_SHARE;
     double own_share = seconds_used(entry) / (atomic_load(&demand->latest_call) - atomic_load(&demand->first_call));
-    return fmax(fmin(own_share / 2, GJ_BACKGROUND_SHARE), LEAST_SHARE);
+    return fmax(fmin(own_share * (job == GJ_SEARCH ? 0.5 : 2), GJ_BACKGROUND_SHARE), LEAST_SHARE);
 }
 
 static void run_job(gj_background *background, gj_dispatch_entry *entry, gj_background_job job) {
@@ -217,14 +218,14 @@ static void count(gj_background *background, gj_dispatch_entry *entry, int64_t n
     }
 }
 
-void gj_background_count_call(gj_background *background, gj_dispatch_entry *entry) {
+void gj_background_count_calls(gj_background *background, gj_dispatch_entry *entry, int calls) {
     int64_t each = atomic_load_explicit(&entry->demand.nanoseconds_each, memory_order_relaxed);
     if (!each) {
         gj_problem problem = gj_entry_problem(entry);
         each = nanoseconds_of(background, &problem);
         atomic_store(&entry->demand.nanoseconds_each, each);
     }
-    count(background, entry, each, 0);
+    count(background, entry, each * calls, 0);
 }
 
 // NULL if memory is out.

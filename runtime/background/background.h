@@ -79,8 +79,8 @@ double gj_job_share(const gj_dispatch_entry *entry, gj_background_job job);
 // Notes what the call wants. Whether more calls like it could change what the entry holds.
 bool gj_background_has_work_for(gj_background *background, gj_dispatch_entry *entry, bool may_decline);
 
-// Counts a call of such an entry, and queues it once its next job is worth doing.
-void gj_background_count_call(gj_background *background, gj_dispatch_entry *entry);
+// Counts calls of such an entry, and queues it once its next job is worth doing.
+void gj_background_count_calls(gj_background *background, gj_dispatch_entry *entry, int calls);
 
 // Counts the first call of a problem towards a stand-in for all of about its size, since it may never come again.
 void gj_background_note_newcomer(gj_background *background, const gj_problem *problem);

@@ -2,7 +2,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "runtime/background/background.h"
+#include "core/problem/arguments.h"
+#include "runtime/context.h"
 #include "tests/support/calling.h"
 
 enum {
@@ -108,7 +109,34 @@ TEST(a_search_for_declinable_calls_takes_half_as_much_time_as_they_do) {
     assert_float_equal(share_of(GJ_SEARCH, 50, false), 0.05, 1e-6);
     assert_float_equal(share_of(GJ_SEARCH, 1, false), 0.01, 1e-6);
     assert_float_equal(share_of(GJ_SEARCH, 1, true), 0.05, 1e-6);
-    assert_float_equal(share_of(GJ_RACE, 1, false), 0.05, 1e-6);
+}
+
+TEST(their_first_race_takes_twice_as_much) {
+    assert_float_equal(share_of(GJ_RACE, 1, false), 0.02, 1e-6);
+    assert_float_equal(share_of(GJ_RACE, 6, false), 0.05, 1e-6);
+    assert_float_equal(share_of(GJ_PREDICT, 0.1, false), 0.01, 1e-6);
+}
+
+TEST(calls_that_are_skipped_count_towards_tuning) {
+    gemm_jit_context *context = open_against(GEMM_JIT_MODE_DEFAULT, SLOW);
+    test_product product = declinable(spec_plain(4, 8, 8, GEMM_JIT_F32));
+    int32_t skips = -1, calls = 0;
+    product.args.calls_to_skip = &skips;
+    for (int asked = 0; asked < 50; asked++, calls += 1 + skips) {
+        assert_int_equal(gemm_jit(context, &product.args), GEMM_JIT_DECLINED);
+        assert_in_range(skips, 0, calls / 8);
+    }
+    assert_in_range(skips, 32, 63);
+    gj_call call;
+    assert_ok(gj_call_describe(&product.args, &call));
+    gj_problem key = gj_problem_key(&call.problem);
+    const gj_demand *demand = &gj_dispatch_find(&context->dispatch, &key)->demand;
+    assert_int_equal(demand->nanoseconds, demand->nanoseconds_each * calls);
+
+    skips = -1, product.args.fixed_choice = 1;
+    assert_int_equal(gemm_jit(context, &product.args), GEMM_JIT_DECLINED);
+    assert_int_equal(skips, -1);
+    close_all(context, &product);
 }
 
 TEST(a_faster_rival_keeps_the_problem_in_every_mode) {
@@ -248,6 +276,8 @@ int main(void) {
         SANDBOXED(a_program_is_compared_with_the_vendors_product_alone),
         SANDBOXED(declined_calls_that_recur_by_chance_start_no_work),
         SANDBOXED(a_search_for_declinable_calls_takes_half_as_much_time_as_they_do),
+        SANDBOXED(their_first_race_takes_twice_as_much),
+        SANDBOXED(calls_that_are_skipped_count_towards_tuning),
         SANDBOXED(a_faster_rival_keeps_the_problem_in_every_mode),
         SANDBOXED(a_gain_must_be_two_percent_in_the_background_and_only_there),
         SANDBOXED(a_predicted_kernel_that_has_won_serves_the_next_process_and_is_still_searched),

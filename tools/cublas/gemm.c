@@ -2,6 +2,7 @@
 #include "tools/cublas/handles.h"
 #include "tools/cublas/offer.h"
 #include "tools/cublas/product.h"
+#include "tools/cublas/skipping.h"
 
 static const char *why_not_followed(const gj_handle_state *state, int math_mode, int algorithm) {
     if (state->pointer_mode != NV_CUBLAS_POINTER_MODE_HOST)
@@ -17,8 +18,16 @@ static const char *why_not_followed(const gj_handle_state *state, int math_mode,
 static int offer(gj_cublas_version version, const char *function, GJ_STRIDED_EX) {
     gj_handle_state state;
     gemm_jit_args args;
+    if (!handle || GJ_REAL(version, cublasGetMathMode)(handle, &state.math_mode))
+        return gj_offer(function, GJ_INVALID_HANDLE, NULL);
+    const int64_t traits[] = {m, n, k, batch, transa, transb, type_a, type_c, compute, state.math_mode};
+    int32_t *skips = gj_skips_for(traits, sizeof traits / sizeof *traits);
+    if (*skips > 0) {
+        --*skips;
+        return GJ_FORWARD;
+    }
     if (gj_read_handle(version, handle, &state))
-        return gj_offer(function, "its handle is invalid", NULL);
+        return gj_offer(function, GJ_INVALID_HANDLE, NULL);
     int math_mode = state.math_mode & ~NV_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION; // which we never make
     gj_cublas_matrix result = {c, type_c, ldc, .stride = stride_c};
     gj_cublas_product product = {m,
@@ -38,6 +47,7 @@ static int offer(gj_cublas_version version, const char *function, GJ_STRIDED_EX)
     const char *reason = why_not_followed(&state, math_mode, algorithm);
     reason = reason ? reason : gj_translate(&product, &args);
     args.stream = state.stream, args.workspace = state.workspace, args.workspace_size = state.workspace_size;
+    args.calls_to_skip = skips;
     return gj_offer(function, reason, &args);
 }
 

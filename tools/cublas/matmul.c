@@ -2,6 +2,7 @@
 #include "tools/cublas/attributes.h"
 #include "tools/cublas/offer.h"
 #include "tools/cublas/product.h"
+#include "tools/cublas/skipping.h"
 
 #define OPERATION(name) attributes[NV_CUBLASLT_MATMUL_DESC_##name]
 #define LAYOUT(name) attributes[NV_CUBLASLT_MATRIX_LAYOUT_##name]
@@ -103,15 +104,35 @@ static const char *translate(gj_cublas_version version, void *operation, void *c
     return reason ? reason : read_scales(attributes, args);
 }
 
+static int32_t *skips_for(gj_cublas_version version, void *operation, void *layout_a, void *layout_b) {
+    int64_t traits[5] = {0};
+    size_t written;
+    void *const layouts[] = {layout_a, layout_b};
+    for (int i = 0; i < 4; i++)
+        if (layouts[i / 2])
+            GJ_REAL(version, cublasLtMatrixLayoutGetAttribute)
+            (layouts[i / 2], i % 2 ? NV_CUBLASLT_MATRIX_LAYOUT_COLS : NV_CUBLASLT_MATRIX_LAYOUT_ROWS, &traits[i],
+             sizeof(uint64_t), &written);
+    if (operation)
+        GJ_REAL(version, cublasLtMatmulDescGetAttribute)
+        (operation, NV_CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, &traits[4], sizeof(int32_t), &written);
+    return gj_skips_for(traits, sizeof traits / sizeof *traits);
+}
+
 // An algorithm is one of cuBLASLt's ways to the same result.
 static int offer(gj_cublas_version version, const char *function, GJ_MATMUL) {
     (void)algorithm;
+    int32_t *skips = skips_for(version, operation, layout_a, layout_b);
+    if (*skips > 0) {
+        --*skips;
+        return GJ_FORWARD;
+    }
     gemm_jit_args args;
     gj_cublas_product product = {
         .alpha = alpha, .beta = beta, .a.data = a, .b.data = b, .c.data = c, .d.data = d, .takes_fp8 = true};
     void *const layouts[] = {layout_a, layout_b, layout_c, layout_d};
-    const char *reason = handle ? translate(version, operation, layouts, &product, &args) : "its handle is invalid";
-    args.stream = stream;
+    const char *reason = handle ? translate(version, operation, layouts, &product, &args) : GJ_INVALID_HANDLE;
+    args.stream = stream, args.calls_to_skip = skips;
     args.workspace = workspace_size ? workspace : NULL, args.workspace_size = workspace ? workspace_size : 0;
     return gj_offer(function, reason, &args);
 }

@@ -9,6 +9,7 @@
 
 #include "tools/cublas/real.h"
 #include "tools/cublas/report.h"
+#include "tools/cublas/skipping.h"
 #include "tools/cublas/variables.h"
 
 enum {
@@ -61,10 +62,7 @@ static uint64_t kind_of(const gemm_jit_args *args) {
                              args->a.ld,
                              args->b.ld,
                              (int64_t)args->workspace_size};
-    uint64_t kind = 0;
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        kind = (kind ^ (uint64_t)parts[i]) * 0x9E3779B97F4A7C15U + 1;
-    return kind ^ kind >> 32;
+    return gj_hash_traits(parts, sizeof parts / sizeof *parts);
 }
 
 // The library remembers what it declines, but would try each of these again, for milliseconds.
@@ -107,6 +105,8 @@ int gj_offer(const char *function, const char *reason, gemm_jit_args *args) {
     }
     args->only_if_faster = !library.always;
     args->fixed_choice |= library.is_reproducible;
+    if (gj_is_reporting || args->fixed_choice)
+        args->calls_to_skip = NULL;
     if (library.forbids_tf32 && args->math == GEMM_JIT_MATH_TF32)
         args->math = GEMM_JIT_MATH_DEFAULT;
     gemm_jit_status status = multiply(args, &reason);

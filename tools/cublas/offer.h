@@ -7,4 +7,5 @@
 int gj_offer(const char *function, const char *reason, gemm_jit_args *args);
 
 #define GJ_FACTORS_ON_DEVICE "its alpha and beta are on the device"
+#define GJ_INVALID_HANDLE "its handle is invalid"
 #define GJ_LIMITED_SMS "it is limited to some of the SMs"

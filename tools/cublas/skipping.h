@@ -1,0 +1,11 @@
+// Offering a product takes the host ten times as long when its caches are cold, as they are in a Python program. So
+// once the library has declined one, this thread forwards as many more like it, unread, as the library allows.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// How many more calls with those traits to forward. Different products may share a count, so it must not decide bits.
+int32_t *gj_skips_for(const int64_t *traits, size_t count);
+
+uint64_t gj_hash_traits(const int64_t *traits, size_t count);
