@@ -254,6 +254,11 @@ typedef struct gemm_jit_args {
      * in a_scale or b_scale. */
     gemm_jit_microscales a_microscales, b_microscales;
 
+    /* An optional hint: the weights of the next product in the stream, of which a kernel may prefetch part into L2 as
+     * it ends. They are never read, so a hint that is stale or wrong changes no result. */
+    const void *next_weights;
+    size_t next_weights_size;
+
     /* Optional, for a caller that remembers answers. A declined call may set it to how many more of the same to
      * multiply without asking. Those count towards tuning all the same. */
     int32_t *calls_to_skip;

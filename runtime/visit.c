@@ -85,9 +85,19 @@ gemm_jit_status gj_visit_find_memory(gj_visit *v, gj_needs needs, void *workspac
     return GEMM_JIT_OK;
 }
 
+// Prefetching what is not mapped does no damage, but walks the page tables for each line.
+static void drop_stale_hint(const gj_device *device, gj_operands *operands) {
+    const char *first = operands->next_weights;
+    int64_t bytes = operands->next_weights_bytes;
+    if (bytes && (device->backend->is_host || device->backend->locate(device, first).kind != GJ_OWN ||
+                  device->backend->locate(device, first + bytes - 1).kind != GJ_OWN))
+        operands->next_weights_bytes = 0;
+}
+
 // A launch that fails is not tried again, nor declined: one of its kernels may have changed D, which may be C.
 gemm_jit_status gj_visit_launch(gj_visit *v) {
     atomic_fetch_add_explicit(&v->context->cache_hits, v->is_hit, memory_order_relaxed);
+    drop_stale_hint(v->context->device, &v->call->operands);
     gemm_jit_status status =
         gj_kernel_launch(&v->resolved.selection->kernel, &v->call->problem, &v->call->operands, v->memory, v->stream);
     // Sizes beyond the kernel's counts are found before anything is queued.

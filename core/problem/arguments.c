@@ -15,6 +15,8 @@ enum {
     LARGEST_STRUCT = 1 << 14 // a struct_size beyond this is an uninitialised one
 };
 
+static const size_t LARGEST_HINT = ((size_t)1 << 37) - 1; // so that a wrong one overflows no recipe
+
 static gemm_jit_status read_struct_size(const char *name, const void *theirs, size_t oldest, size_t *size) {
     if (!theirs)
         return GJ_INVALID("%s is NULL", name);
@@ -192,7 +194,10 @@ gemm_jit_status gj_call_describe(const gemm_jit_args *args, gj_call *call) {
                     .batch = args->batch,
                     .math = (uint8_t)args->math,
                     .batch_invariant = args->batch_invariant != 0},
-        .operands = {.alpha = args->alpha, .beta = args->beta},
+        .operands = {.alpha = args->alpha,
+                     .beta = args->beta,
+                     .next_weights = args->next_weights,
+                     .next_weights_bytes = args->next_weights ? (int64_t)(args->next_weights_size & LARGEST_HINT) : 0},
         .exchanged = exchanged,
         .args = args,
     };
@@ -315,5 +320,7 @@ gemm_jit_args gj_args_of(const gj_problem *problem, const gj_operands *operands)
     args.alpha = operands->alpha;
     args.beta = operands->beta;
     args.activation = problem->activation;
+    args.next_weights = operands->next_weights;
+    args.next_weights_size = (size_t)operands->next_weights_bytes;
     return args;
 }

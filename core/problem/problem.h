@@ -89,6 +89,8 @@ typedef struct gj_operands {
     gj_placement matrix[GJ_OPERAND_COUNT];
     double alpha, beta, lora_scale;
     int64_t segment_ends[GEMM_JIT_MAX_SEGMENTS];
+    const void *next_weights; // only ever prefetched
+    int64_t next_weights_bytes;
 } gj_operands;
 
 gj_operand_set gj_operands_present(const gj_problem *problem);

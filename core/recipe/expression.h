@@ -7,8 +7,8 @@
 #include "core/util/status.h"
 
 enum {
-    GJ_MAX_SLOTS = 486,
-    GJ_MAX_NAMES = 310
+    GJ_MAX_SLOTS = 488,
+    GJ_MAX_NAMES = 312
 };
 
 typedef uint16_t gj_slot;

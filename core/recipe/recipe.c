@@ -21,6 +21,8 @@ static const char *const input_names[GJ_INPUT_COUNT] = {"m",
                                                         "packed_depth",
                                                         "packed_scales",
                                                         "packed_order",
+                                                        "next_weights",
+                                                        "next_weights_bytes",
                                                         SEGMENT_NAMES,
                                                         GJ_OPERAND_TABLE(NAMES_OF)};
 

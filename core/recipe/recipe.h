@@ -28,6 +28,8 @@ enum {
     GJ_INPUT_PACKED_DEPTH, // this and the next two are those of gj_packed_layout
     GJ_INPUT_PACKED_SCALES,
     GJ_INPUT_PACKED_ORDER,
+    GJ_INPUT_NEXT_WEIGHTS,
+    GJ_INPUT_NEXT_WEIGHTS_BYTES,
     GJ_INPUT_SEGMENT_ENDS,
     GJ_INPUT_OPERANDS =
         GJ_INPUT_SEGMENT_ENDS + GEMM_JIT_MAX_SEGMENTS - 1, // address, ld and batch stride of each in turn

@@ -55,6 +55,8 @@ static void set_inputs(const gj_program *program, const gj_problem *problem, con
     slots[GJ_INPUT_BATCH] = problem->batch;
     slots[GJ_INPUT_SCRATCH] = (int64_t)(uintptr_t)memory.scratch;
     slots[GJ_INPUT_COUNTERS] = (int64_t)(uintptr_t)memory.counters;
+    slots[GJ_INPUT_NEXT_WEIGHTS] = (int64_t)(uintptr_t)operands->next_weights;
+    slots[GJ_INPUT_NEXT_WEIGHTS_BYTES] = operands->next_weights_bytes;
     if (gj_is_packed(problem)) {
         gj_packed_layout layout = gj_packed_layout_of(problem);
         slots[GJ_INPUT_PACKED_DEPTH] = layout.depth;

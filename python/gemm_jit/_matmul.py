@@ -74,6 +74,7 @@ def matmul(
     constant: bool = False,
     only_if_faster: bool = False,
     fixed_choice: bool = False,
+    next_weights: Array | PackedWeights | None = None,
 ) -> Array:
     """`activation(alpha * a @ b + beta * c + bias)`, on the arrays' device and their framework's current stream.
 
@@ -90,6 +91,8 @@ def matmul(
         given.update(a_scale=None if dynamic else a_scale, b_scale=b_scale, out_scale=out_scale)
     if lora:
         given.update(down=lora.down, up=lora.up, ids=lora.ids, ranks=lora.ranks, scales=lora.scales)
+    if next_weights is not None:
+        given["next_weights"] = next_weights.memory if isinstance(next_weights, PackedWeights) else next_weights
     is_microscaled = a_microscales is not None or b_microscales is not None
     if is_microscaled:
         if packed:

@@ -43,6 +43,8 @@ def multiply(
     route_ids: _Array | None = None,
     route_weights: _Array | None = None,
     k_ends: _Array | None = None,
+    next_weights: _Array | None = None,
+    learns_order: bool = False,  # in place of that: the weights that followed these last time
     epilogue: object | None = None,  # from `epilogue`
     warm_up: tuple[int, int] | None = None,  # runs nothing, and makes kernels ready for these numbers of rows
     only_if_faster: bool = False,

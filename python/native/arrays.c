@@ -197,7 +197,7 @@ bool gj_py_borrow_memory(gj_py_loan *loan, const char *name, PyObject *object, g
     return exchange ? borrow_directly(loan, exchange, object, array) : borrow_by_capsule(loan, object, array);
 }
 
-static gj_py_bounds bounds_of(const gj_py_array *array) {
+gj_py_bounds gj_py_bounds_of(const gj_py_array *array) {
     uintptr_t size = dtypes[array->dtype].bits / 8;
     gj_py_bounds bounds = {array->name, (uintptr_t)array->data, (uintptr_t)array->data + size};
     for (int i = 0; i < array->dimensions; i++) {
@@ -211,7 +211,7 @@ bool gj_py_borrow(gj_py_loan *loan, const char *name, PyObject *object, gj_py_ar
     bool is_lazy;
     GJ_PY_TRY(gj_py_borrow_memory(loan, name, object, array) && gj_py_find_lazy(object, array->data, &is_lazy));
     array->needs_copy |= is_lazy;
-    loan->bounds[loan->array_count++] = bounds_of(array);
+    loan->bounds[loan->array_count++] = gj_py_bounds_of(array);
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include "python/native/tensors.h"
 
 enum {
-    GJ_PY_MOST_ARRAYS = 22 + GEMM_JIT_MAX_OPERANDS
+    GJ_PY_MOST_ARRAYS = 23 + GEMM_JIT_MAX_OPERANDS
 };
 
 // The type of a router's ids in PyTorch. No matrix has it.
@@ -52,6 +52,13 @@ void gj_py_close_loan(gj_py_loan *loan);
 
 // Only where and how it lies, for a caller that reads none of its values.
 bool gj_py_borrow_memory(gj_py_loan *loan, const char *name, PyObject *object, gj_py_array *array);
+
+gj_py_bounds gj_py_bounds_of(const gj_py_array *array);
+
+static inline size_t gj_py_bytes_of(const gj_py_array *array) {
+    gj_py_bounds bounds = gj_py_bounds_of(array);
+    return bounds.end - bounds.start;
+}
 
 // Whether the bounds of the array of that name meet those of any other.
 bool gj_py_may_overlap(const gj_py_loan *loan, const char *name);

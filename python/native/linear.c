@@ -3,6 +3,7 @@
 #include "python/native/notes.h"
 #include "python/native/offers.h"
 #include "python/native/views.h"
+#include "python/native/weight_order.h"
 
 enum {
     INPUT,
@@ -171,6 +172,8 @@ static PyObject *offer_linear(PyObject *const *values, linear_call *call) {
         return NULL;
     if (refusal)
         return gj_py_note_refusal(values[CALLS], refusal) ? Py_NewRef(Py_None) : NULL;
+    gemm_jit_args followed = call->forward; // so that weights which stay PyTorch's are prefetched too
+    gj_py_follow_weights(&followed, gj_py_bytes_of(&call->weight));
     gj_py_note note;
     if (!gj_py_find_note(values[CALLS], call->loan.device, &call->forward, call->gradients, &note))
         return NULL;

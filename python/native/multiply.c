@@ -3,6 +3,7 @@
 
 #include "python/native/contexts.h"
 #include "python/native/product.h"
+#include "python/native/weight_order.h"
 
 // The framework's memory for one call. Letting go of it afterwards frees it in the order of its stream.
 typedef struct workspace {
@@ -28,6 +29,8 @@ static bool run(gemm_jit_context *context, const gj_py_fields *fields, gj_py_pro
     workspace own = {fields, &product->loan, NULL, NULL};
     product->args.allocate = fields->allocate ? allocate : NULL;
     product->args.allocate_user = &own;
+    if (fields->learns_order)
+        gj_py_follow_weights(&product->args, product->b_bytes);
     own.thread = PyEval_SaveThread();
     gemm_jit_status status = gemm_jit(context, &product->args);
     PyEval_RestoreThread(own.thread);

@@ -144,6 +144,7 @@ static bool read_inputs(const gj_py_fields *fields, gj_py_product *p) {
     args->m = a.rows, args->n = b.rows, args->k = b.columns;
     args->a = a.matrix;
     args->b = b.matrix;
+    p->b_bytes = gj_py_bytes_of(&b_array);
     bool is_constant;
     GJ_PY_TRY(read_flag(fields->constant, &is_constant));
     args->b.flags = is_constant ? GEMM_JIT_CONSTANT : 0;
@@ -341,6 +342,14 @@ static bool read_options(const gj_py_fields *fields, gemm_jit_args *args) {
     return !PyErr_Occurred() && read_number(fields->alpha, &args->alpha);
 }
 
+static bool read_next_weights(PyObject *given, gj_py_product *p) {
+    gj_py_array array;
+    GJ_PY_TRY(gj_py_borrow_memory(&p->loan, "next_weights", given, &array));
+    p->args.next_weights = array.data;
+    p->args.next_weights_size = gj_py_bytes_of(&array);
+    return true;
+}
+
 bool gj_py_describe_product(const gj_py_fields *fields, gj_py_product *p) {
     p->args = (gemm_jit_args)GEMM_JIT_ARGS_INIT;
     p->made_out = NULL;
@@ -349,6 +358,7 @@ bool gj_py_describe_product(const gj_py_fields *fields, gj_py_product *p) {
     GJ_PY_TRY(read_scales(fields, p) && read_lora(fields, p));
     gj_py_operands into = {&p->loan, p->rows, &p->args, p->operands};
     GJ_PY_TRY(!fields->epilogue || gj_py_read_operands(fields, into));
+    GJ_PY_TRY(!fields->next_weights || read_next_weights(fields->next_weights, p));
     p->args.stream = p->loan.stream;
     return true;
 }

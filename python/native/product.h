@@ -10,6 +10,7 @@ typedef struct gj_py_product {
     gj_py_reading rows; // how `a` is read, and all else that has a row for each of its own
     int64_t segments, segment_ends[GEMM_JIT_MAX_SEGMENTS];
     gemm_jit_operand operands[GEMM_JIT_MAX_OPERANDS];
+    size_t b_bytes;
     PyObject *made_out; // for `makes_out`; the caller owns it, also after a failure
 } gj_py_product;
 

@@ -7,6 +7,7 @@ local grids = require("gpu.grid")
 local kernel = require("gpu.kernel")
 local memories = require("loops.tma.memory")
 local model = require("gpu.model")
+local next_weights = require("loops.tma.next_weights")
 local output = require("loops.tma.output")
 local pipeline = require("loops.hopper.pipeline")
 local realign = require("loops.tma.realign")
@@ -65,6 +66,7 @@ function M.plan(variant, job)
         instruction = multiplier.by_warps and job.view.instruction or job.target.warpgroup_instruction,
         lhs_source = multiplier.lhs_source,
         lhs_in_registers = multiplier.lhs_in_registers or false,
+        next_run_bytes = next_weights.RUN_BYTES,
         preloaded = preloaded(variant, job, shape),
         has_interior_epilogue = has_interior_epilogue(variant, job),
         stage_releases = 4 * shape.cooperating * team.m * team.n,

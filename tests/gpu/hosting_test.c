@@ -170,6 +170,19 @@ TEST(host_memory_is_refused_unless_the_gpu_can_reach_it) {
     rig_close(&rig);
 }
 
+TEST(a_wrong_hint_changes_nothing) {
+    gpu_rig rig;
+    assert_ok(rig_open(&rig, gpu_options(SPLIT)));
+    gpu_product *product = upload(&rig, 64, 128, 1024);
+    const void *const hints[] = {product->args.b.data, product->args.d.data, product->host.args.b.data, NULL};
+    for (size_t i = 0; i < 2 * GJ_COUNT(hints); i++) {
+        product->args.next_weights = hints[i / 2];
+        product->args.next_weights_size = i % 2 ? SIZE_MAX : 8192;
+        assert_ok(rig_run(&rig, product));
+    }
+    rig_close(&rig);
+}
+
 typedef struct errand {
     gemm_jit_context *context;
     gemm_jit_args args;
@@ -257,6 +270,7 @@ int main(void) {
         cmocka_unit_test(memory_is_bounded_as_streams_and_graphs_come_and_go),
         cmocka_unit_test(a_budget_of_sms_sizes_the_grid),
         cmocka_unit_test(host_memory_is_refused_unless_the_gpu_can_reach_it),
+        cmocka_unit_test(a_wrong_hint_changes_nothing),
         cmocka_unit_test(a_thread_with_no_current_context_works_and_is_left_with_none),
         cmocka_unit_test(a_kernel_ends_while_another_holds_all_but_two_sms),
     };

@@ -58,6 +58,7 @@ class Kernel(NamedTuple):
             "math": MATH_MODES["tf32"] if self.is_tf32 else None,
             "only_if_faster": self.may_decline,
             "fixed_choice": self.is_fixed,
+            "learns_order": True,
         }
         fallback: Any = (torch.addmm if self.addend else torch.mm) if self.may_decline else _with_copies
         names = (self.addend, "a", "b", "alpha", "beta", "out") if self.addend else ("a", "b", "out")
@@ -77,6 +78,7 @@ def fused_kernel(text: str) -> Callable[..., object]:
         "allocate": _workspace,
         "math": MATH_MODES["tf32"] if product.is_tf32 else None,
         "fixed_choice": True,
+        "learns_order": True,
         "epilogue": product.fusion.native(),
     }
     names = ("a", "b", *(label(each.name) for each in product.fusion.operands), "out")

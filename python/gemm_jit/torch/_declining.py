@@ -137,6 +137,7 @@ def _multiplied(
         makes_out=True,
         bias=bias,
         b_by_channels=by_channels,
+        learns_order=True,
         allocate=_workspace,
         only_if_faster=True,
         fixed_choice=fixed,

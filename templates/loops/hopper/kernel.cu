@@ -2,6 +2,7 @@
 @ inputs("beside_shrink", "cooperating", "ctas_per_sm", "expanding", "fuses_adapter", "multiplier", "problem",
 @     "registers", "staging", "threads", "variant", "warms")
 @ include("loops/tma/pipeline.cu")
+@ include("loops/tma/next_weights.cu")
 
 constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
 constexpr int READING_WARPS = ${cooperating} * WARPGROUP_WARPS;
@@ -104,6 +105,21 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
     output.drain(p);
 }
 
+DEVICE void run_producer(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
+    const bool is_elected = elect_one();
+    PipelineState state;
+    if (is_elected) {
+        state = produce(p, scheduler, work, has_work);
+        let_next_kernel_start();
+        if (p.next_runs > 0)
+            state.previous().wait_until_full(); // or they would hold up its own loads
+    }
+    __syncwarp();
+    prefetch_next_weights(p);
+    if (is_elected)
+        wait_for_team(state);
+}
+
 extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {
     const int warp = warp_index();
     if (warp == 0 && elect_one())
@@ -125,11 +141,8 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
 @ if registers then
         warpgroup_reg_dealloc<${registers.producer}>();
 @ end
-        if (warp == CONSUMER_WARPS && elect_one()) {
-            const PipelineState state = produce(p, scheduler, work, has_work);
-            let_next_kernel_start();
-            wait_for_team(state);
-        }
+        if (warp == CONSUMER_WARPS)
+            run_producer(p, scheduler, work, has_work);
 @ if problem.block_scaled then
         if (warp == CONSUMER_WARPS + 1)
             produce_scales(p, scheduler, work, has_work);

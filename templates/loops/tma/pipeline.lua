@@ -5,6 +5,7 @@ local groups = require("fusion.groups")
 local kernel = require("gpu.kernel")
 local lora = require("fusion.lora")
 local memories = require("loops.tma.memory")
+local next_weights = require("loops.tma.next_weights")
 local output = require("loops.tma.output")
 local realign = require("loops.tma.realign")
 local scale_tile = require("formats.microscales.tiles").TILE
@@ -15,6 +16,7 @@ local stage = require("loops.tma.stage")
 ---@field early "a"|"b" the input that a stage loads first, and that may be loaded before the previous kernel ends
 ---@field late "a"|"b"
 ---@field realigned InputView[]
+---@field next_run_bytes? integer if it prefetches the next call's weights
 ---@field warms boolean idle threads prefetch B into L2
 
 local M = {}
@@ -140,6 +142,9 @@ function M.recipe(plan)
         if plan.warms then
             recipe:matrix("const uint16", "b")
             recipe:argument("int", "warm", plan.variant.warm)
+        end
+        if plan.next_run_bytes then
+            next_weights.add_to(recipe, job)
         end
         return preparation
     end)

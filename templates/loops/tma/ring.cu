@@ -53,6 +53,10 @@ struct PipelineState {
         }
     }
 
+    DEVICE PipelineState previous() const {
+        return stage > 0 ? PipelineState{stage - 1, phase} : PipelineState{STAGES - 1, phase ^ 1};
+    }
+
     DEVICE void skip(uint32 steps) {
         phase ^= (stage + steps) / STAGES % 2;
         stage = (stage + steps) % STAGES;

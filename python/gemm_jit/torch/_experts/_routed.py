@@ -54,7 +54,7 @@ class Routed(NamedTuple):
         fields.update(
             b_by_channels=True, packed=tuple(self.packed) if self.packed else None, batch_invariant=self.batch_invariant
         )
-        fields.update(route=self.route, route_ids=self.ids, route_weights=self.routing_weights)
+        fields.update(route=self.route, route_ids=self.ids, route_weights=self.routing_weights, learns_order=True)
         fields.update(b_scale=self.weight_scale, dynamic=self.weight_scale is not None)
         if self.epilogue is None:
             return fields | {"bias": self.bias, "activation": self.activation, "gated": self.gating or None}

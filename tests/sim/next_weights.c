@@ -1,0 +1,49 @@
+// The hint that names the next call's weights. A simulated prefetch reads its line.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/sim/products.h"
+#include "tests/support/reference.h"
+
+static const char SPLIT[] = "hopper,swap=1,tile=16x64x64,cluster=1x1,scheduler=split-k,split=2,reduce=cluster,stages=3";
+static const char MULTICAST[] = "hopper,swap=0,tile=64x64x64,cluster=1x2,scheduler=persistent,stages=2";
+
+// The weights lie between pages that cannot be read. Returns how many of their own were.
+static int pages_prefetched(const char *variant, size_t pages, size_t lacking) {
+    size_t page = (size_t)getpagesize(), size = (pages + 2) * page;
+    char *mapped = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(mapped, size, MADV_NOHUGEPAGE);
+    assert_int_equal(mprotect(mapped + page, pages * page, PROT_READ), 0);
+    test_product product = product_create(spec_plain(16, 200, 320, GEMM_JIT_BF16));
+    product.args.next_weights = mapped + page + lacking;
+    product.args.next_weights_size = pages * page - lacking;
+    assert_ok(sim_multiply(&product.args, &(sim_run){"sm_90a", variant, 2, 2, 1, NULL, NULL, NULL, false}));
+    assert_ok(product_check(&product));
+    product_destroy(&product);
+
+    int read = 0;
+    for (size_t i = 1; i <= pages; i++) {
+        unsigned char is_resident;
+        assert_int_equal(mincore(mapped + i * page, page, &is_resident), 0);
+        read += is_resident & 1;
+    }
+    munmap(mapped, size);
+    return read;
+}
+
+TEST(small_weights_are_prefetched_whole_and_nothing_beside_them) {
+    assert_int_equal(pages_prefetched(SPLIT, 5, 0), 5);
+    assert_int_equal(pages_prefetched(MULTICAST, 5, 1000), 5);
+}
+
+TEST(of_large_ones_only_some_megabytes_are) {
+    assert_in_range(pages_prefetched(SPLIT, 1 << 14, 0), 1500, 3100);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(small_weights_are_prefetched_whole_and_nothing_beside_them),
+        cmocka_unit_test(of_large_ones_only_some_megabytes_are),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
