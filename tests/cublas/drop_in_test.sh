@@ -22,6 +22,7 @@ has err ' cublasSgemm_v2 5x16x32 --a f32 --b f32 --d f32 --layout nn --c f32: '
 has err ' cublasSgemm_v2 5x16x32 .*--math tf32'
 expect 0 env GEMM_JIT_DB=new.db NVIDIA_TF32_OVERRIDE=0 "$gemm_jit" exec --report -- "$program" settings
 lacks err tf32
+expect 0 env GEMM_JIT_DB=new.db "$gemm_jit" exec -- "$program" skipping
 
 # What it has met is swept, and then served from a table with no compiler.
 expect 1 env GEMM_JIT_DB=met.db "$gemm_jit" exec --reproducible -- "$program" plugin "$plugin"

@@ -244,6 +244,19 @@ static void call_with_settings(product *p) {
     REQUIRE(is_forwarded(p, call(fresh(p, GEMM_JIT_BF16, GEMM_JIT_BF16, 0, 1), GEMM_EX, LD)));
 }
 
+static int offers_of_a_thousand(product *p, int math_mode) {
+    fresh(p, GEMM_JIT_F32, GEMM_JIT_F32, 0, 1)->handle.math_mode = math_mode;
+    for (int i = 0; i < 1000; i++)
+        REQUIRE(is_forwarded(p, call(p, PLAIN, LD)));
+    return p->handle.times_read;
+}
+
+static void check_skipping(product *p) {
+    int offers = offers_of_a_thousand(p, NV_CUBLAS_DEFAULT_MATH);
+    REQUIRE(offers > 1000 / 64 && offers < 100);
+    REQUIRE(offers_of_a_thousand(p, NV_CUBLAS_PEDANTIC_MATH) == 1000);
+}
+
 static void check_plugin(const char *path) {
     int (*multiply)(int, float *);
     float result = 0;
@@ -261,6 +274,8 @@ int main(int count, char **words) {
         check_matmul(products);
     } else if (strcmp(words[1], "threads") == 0) {
         check_threads(products);
+    } else if (strcmp(words[1], "skipping") == 0) {
+        check_skipping(products);
     } else if (strcmp(words[1], "plugin") == 0) {
         check_plugin(words[2]);
     } else {

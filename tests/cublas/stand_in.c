@@ -40,13 +40,18 @@ int cublasSetStream_v2(void *handle, void *stream) {
     return 0;
 }
 
+int cublasGetStream_v2(void *handle, void **stream) {
+    ((stand_in_handle *)handle)->times_read++;
+    *stream = ((stand_in_handle *)handle)->stream;
+    return 0;
+}
+
 #define GETTER(name, type, member)                                                                                     \
     int name(void *handle, type value) {                                                                               \
         *value = ((stand_in_handle *)handle)->member;                                                                  \
         return 0;                                                                                                      \
     }
 
-GETTER(cublasGetStream_v2, void **, stream)
 GETTER(cublasGetMathMode, int *, math_mode)
 GETTER(cublasGetPointerMode_v2, int *, pointer_mode)
 GETTER(cublasGetSmCountTarget, int *, sm_count)

@@ -17,6 +17,7 @@ enum {
 typedef struct stand_in_handle {
     void *stream;
     int math_mode, pointer_mode, sm_count;
+    int times_read;    // its stream
     int forwarded_ldc; // of the last product that reached it
 } stand_in_handle;
 

@@ -96,3 +96,13 @@ bool gj_read_attributes(gj_cublas_version version, gj_descriptor_kind kind, void
     }
     return descriptor && s->count;
 }
+
+int64_t gj_read_attribute(gj_cublas_version version, gj_descriptor_kind kind, void *descriptor, int number) {
+    const survey *s = survey_of(version, kind);
+    int64_t value = 0;
+    size_t written;
+    for (const attribute *each = s->items; descriptor && each < s->items + s->count && each->number <= number; each++)
+        if (each->number == number)
+            s->get(descriptor, number, &value, each->size, &written);
+    return value;
+}

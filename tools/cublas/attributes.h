@@ -18,3 +18,6 @@ typedef enum gj_descriptor_kind {
 // been set, or the descriptor cannot be read.
 bool gj_read_attributes(gj_cublas_version version, gj_descriptor_kind kind, void *descriptor,
                         uint64_t values[GJ_KNOWN_ATTRIBUTES]);
+
+// One that we know. 0 if it cannot be read.
+int64_t gj_read_attribute(gj_cublas_version version, gj_descriptor_kind kind, void *descriptor, int number);

@@ -105,17 +105,11 @@ static const char *translate(gj_cublas_version version, void *operation, void *c
 }
 
 static int32_t *skips_for(gj_cublas_version version, void *operation, void *layout_a, void *layout_b) {
-    int64_t traits[5] = {0};
-    size_t written;
-    void *const layouts[] = {layout_a, layout_b};
-    for (int i = 0; i < 4; i++)
-        if (layouts[i / 2])
-            GJ_REAL(version, cublasLtMatrixLayoutGetAttribute)
-            (layouts[i / 2], i % 2 ? NV_CUBLASLT_MATRIX_LAYOUT_COLS : NV_CUBLASLT_MATRIX_LAYOUT_ROWS, &traits[i],
-             sizeof(uint64_t), &written);
-    if (operation)
-        GJ_REAL(version, cublasLtMatmulDescGetAttribute)
-        (operation, NV_CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, &traits[4], sizeof(int32_t), &written);
+    const int64_t traits[] = {gj_read_attribute(version, GJ_OPERATION, operation, NV_CUBLASLT_MATMUL_DESC_COMPUTE_TYPE),
+                              gj_read_attribute(version, GJ_LAYOUT, layout_a, NV_CUBLASLT_MATRIX_LAYOUT_ROWS),
+                              gj_read_attribute(version, GJ_LAYOUT, layout_a, NV_CUBLASLT_MATRIX_LAYOUT_COLS),
+                              gj_read_attribute(version, GJ_LAYOUT, layout_b, NV_CUBLASLT_MATRIX_LAYOUT_ROWS),
+                              gj_read_attribute(version, GJ_LAYOUT, layout_b, NV_CUBLASLT_MATRIX_LAYOUT_COLS)};
     return gj_skips_for(traits, sizeof traits / sizeof *traits);
 }
 

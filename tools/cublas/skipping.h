@@ -1,5 +1,5 @@
-// Offering a product takes the host ten times as long when its caches are cold, as they are in a Python program. So
-// once the library has declined one, this thread forwards as many more like it, unread, as the library allows.
+// Offering a product takes the host far longer when its caches are cold, as they are in a Python program. So once the
+// library has declined one, this thread forwards as many more like it, unread, as the library allows.
 #pragma once
 
 #include <stddef.h>
