@@ -150,12 +150,17 @@ void gj_store_save(gj_store *store, const gj_machine *machine, const gj_problem 
     gj_unlock(&store->lock);
 }
 
-void gj_store_add_miss(gj_store *store, const gj_machine *machine, const gj_problem *problem) {
+void gj_store_add_misses(gj_store *store, const gj_machine *machine, const gj_problem *problems, size_t count) {
     gj_lock(&store->lock);
-    gj_run(store, gj_statement(store,
-                               "INSERT INTO misses VALUES (?, ?, ?, 1)"
-                               " ON CONFLICT (problem, device, sms) DO UPDATE SET count = count + 1",
-                               "tti", gj_problem_format(problem).text, machine->name, (int64_t)machine->sms));
+    bool written = gj_run_sql(store, "BEGIN IMMEDIATE");
+    for (size_t i = 0; written && i < count; i++)
+        written = gj_run(store, gj_statement(store,
+                                             "INSERT INTO misses VALUES (?, ?, ?, 1)"
+                                             " ON CONFLICT (problem, device, sms) DO UPDATE SET count = count + 1",
+                                             "tti", gj_problem_format(&problems[i]).text, machine->name,
+                                             (int64_t)machine->sms));
+    if (written)
+        gj_run_sql(store, "COMMIT");
     gj_unlock(&store->lock);
 }
 

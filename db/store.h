@@ -68,7 +68,7 @@ double gj_store_gain(gj_store *store, const gj_machine *machine, const gj_proble
 // Beyond the store's limit, the oldest losing candidates' binaries go.
 void gj_store_save(gj_store *store, const gj_machine *machine, const gj_problem *problem, const gj_findings *findings);
 
-void gj_store_add_miss(gj_store *store, const gj_machine *machine, const gj_problem *problem);
+void gj_store_add_misses(gj_store *store, const gj_machine *machine, const gj_problem *problems, size_t count);
 
 // With no machine, those of all.
 void gj_store_visit_misses(gj_store *store, const gj_machine *machine,

@@ -59,7 +59,8 @@ static void start_tuners(gemm_jit_context *context) {
     if (in_background)
         gj_background_init(&context->background,
                            (gj_background_settings){&context->brief_tuner, &context->device_lock, &context->users_log,
-                                                    context->budget, context->total_budget, gj_run_job, context});
+                                                    context->budget, context->total_budget, gj_run_job,
+                                                    gj_record_unfinished, context});
 }
 
 static gemm_jit_status open_tables(gemm_jit_context *context, const char *list) {

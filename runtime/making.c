@@ -10,7 +10,7 @@ void gj_record_miss(gemm_jit_context *context, gj_dispatch_entry *entry) {
     gj_problem problem = gj_entry_problem(entry);
     atomic_fetch_add(&context->misses, 1);
     GJ_INFORM(&context->log, "miss: %s", gj_problem_format(&problem).text);
-    gj_store_add_miss(context->store, &context->device->machine, &problem);
+    gj_store_add_misses(context->store, &context->device->machine, &problem, 1);
 }
 
 const gj_selection *gj_install(gemm_jit_context *context, gj_dispatch_entry *entry, const gj_selection *selection,

@@ -71,6 +71,13 @@ static double seconds_used(const gj_dispatch_entry *entry) {
     return (double)atomic_load_explicit(&entry->demand.nanoseconds, memory_order_relaxed) * 1e-9;
 }
 
+bool gj_awaits_race(const gj_background *background, const gj_dispatch_entry *entry) {
+    const gj_demand *demand = &entry->demand;
+    gj_background_job job = gj_next_job(background, entry, false, atomic_load(&demand->wants_outcome));
+    return (job == GJ_PREDICT || job == GJ_RACE) && seconds_used(entry) >= RACE_PRICE / 4 &&
+           atomic_load(&demand->latest_call) >= atomic_load(&demand->first_call) + RECURRENCE;
+}
+
 static void release_entry(gj_background *background, gj_dispatch_entry *entry) {
     atomic_store(&entry->demand.is_queued, false);
     atomic_fetch_sub(&background->pending, 1);
@@ -285,6 +292,7 @@ static void stop_for_exit(void *user) {
     stop_taking_jobs(background);
     gj_relay_abandon(&background->relay);
     join_threads(background);
+    background->settings.ended(background->settings.user);
 }
 
 void gj_background_init(gj_background *background, gj_background_settings settings) {
@@ -302,6 +310,7 @@ void gj_background_init(gj_background *background, gj_background_settings settin
 void gj_background_destroy(gj_background *background) {
     gj_background_pause(background);
     gj_remove_exit_hook(&background->exit_hook);
+    background->settings.ended(background->settings.user);
     gj_relay_destroy(&background->relay);
     for (gj_dispatch_entry *entry = background->typical_problems, *next; entry; entry = next) {
         next = entry->next;

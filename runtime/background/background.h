@@ -26,6 +26,7 @@ typedef struct gj_background_settings {
     double budget, total_budget;
     // GEMM_JIT_NOT_TUNED: another process is at it.
     gemm_jit_status (*run_job)(void *user, gj_dispatch_entry *entry, gj_background_job job);
+    void (*ended)(void *user); // at exit, or as it is destroyed
     void *user;
 } gj_background_settings;
 
@@ -75,6 +76,9 @@ double gj_job_price(const gj_background *background, gj_background_job job);
 
 // The share of the application's time that the job may take.
 double gj_job_share(const gj_dispatch_entry *entry, gj_background_job job);
+
+// Whether its calls are declined for want of a race, which a somewhat longer run would have earned.
+bool gj_awaits_race(const gj_background *background, const gj_dispatch_entry *entry);
 
 // Notes what the call wants. Whether more calls like it could change what the entry holds.
 bool gj_background_has_work_for(gj_background *background, gj_dispatch_entry *entry, bool may_decline);

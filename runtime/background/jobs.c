@@ -6,6 +6,12 @@
 #include "runtime/making.h"
 #include "runtime/stored.h"
 
+enum {
+    MOST_UNFINISHED = 1024
+};
+
+static const double STORE_PATIENCE = 0.1; // seconds
+
 static gemm_jit_status predict(gemm_jit_context *context, gj_dispatch_entry *entry, gj_selection **made) {
     *made = gj_borrow_unlimited(context, entry, GEMM_JIT_TIER_PREDICTED);
     if (!*made)
@@ -67,4 +73,29 @@ gemm_jit_status gj_run_job(void *user, gj_dispatch_entry *entry, gj_background_j
     else
         gj_install(context, entry, made, false);
     return GEMM_JIT_OK;
+}
+
+typedef struct unfinished {
+    const gj_background *background;
+    gj_problem *problems;
+    size_t count;
+} unfinished;
+
+static void list_if_unfinished(void *user, const gj_dispatch_entry *entry) {
+    unfinished *list = user;
+    if (list->count == MOST_UNFINISHED || atomic_load(&entry->is_recorded) || !gj_awaits_race(list->background, entry))
+        return;
+    if (list->problems || (list->problems = malloc(MOST_UNFINISHED * sizeof *list->problems)))
+        list->problems[list->count++] = gj_entry_problem(entry);
+}
+
+void gj_record_unfinished(void *user) {
+    gemm_jit_context *context = user;
+    unfinished list = {.background = &context->background};
+    gj_dispatch_visit(&context->dispatch, list_if_unfinished, &list);
+    if (list.count && gj_store_hold(context->store, STORE_PATIENCE)) {
+        gj_store_add_misses(context->store, &context->device->machine, list.problems, list.count);
+        gj_store_release(context->store);
+    }
+    free(list.problems);
 }

@@ -5,6 +5,7 @@
 #include "core/problem/arguments.h"
 #include "runtime/context.h"
 #include "tests/support/calling.h"
+#include "tuner/effort.h"
 
 enum {
     SLOW = 2000, // microseconds
@@ -136,6 +137,32 @@ TEST(calls_that_are_skipped_count_towards_tuning) {
     skips = -1, product.args.fixed_choice = 1;
     assert_int_equal(gemm_jit(context, &product.args), GEMM_JIT_DECLINED);
     assert_int_equal(skips, -1);
+    close_all(context, &product);
+}
+
+static void count_miss(void *count, const char *problem, int64_t contexts) {
+    (void)problem;
+    *(int64_t *)count += contexts;
+}
+
+TEST(a_problem_that_recurs_is_left_for_a_sweep_though_it_has_had_no_turn) {
+    gemm_jit_context *context = open_against(GEMM_JIT_MODE_DEFAULT, SLOW);
+    test_product product = declinable(calling_spec()), rare = declinable(spec_plain(4, 8, 8, GEMM_JIT_F32));
+    gj_call call;
+    assert_ok(gj_call_describe(&product.args, &call));
+    for (int calls = (int)(0.01 / gj_rough_seconds(context->device, &call.problem)); calls > 0; calls--)
+        assert_int_equal(gemm_jit(context, &product.args), GEMM_JIT_DECLINED);
+    assert_int_equal(gemm_jit(context, &rare.args), GEMM_JIT_DECLINED);
+    usleep(150000);
+    assert_true(gemm_jit(context, &product.args) && gemm_jit(context, &rare.args));
+    assert_int_equal(host_stats(context).pending, 0);
+    gemm_jit_context_destroy(context);
+
+    int64_t misses = 0;
+    context = open_against(GEMM_JIT_MODE_DEFAULT, SLOW);
+    assert_ok(gemm_jit_list_misses(context, count_miss, &misses));
+    assert_int_equal(misses, 1);
+    product_destroy(&rare);
     close_all(context, &product);
 }
 
@@ -278,6 +305,7 @@ int main(void) {
         SANDBOXED(a_search_for_declinable_calls_takes_half_as_much_time_as_they_do),
         SANDBOXED(their_first_race_takes_twice_as_much),
         SANDBOXED(calls_that_are_skipped_count_towards_tuning),
+        SANDBOXED(a_problem_that_recurs_is_left_for_a_sweep_though_it_has_had_no_turn),
         SANDBOXED(a_faster_rival_keeps_the_problem_in_every_mode),
         SANDBOXED(a_gain_must_be_two_percent_in_the_background_and_only_there),
         SANDBOXED(a_predicted_kernel_that_has_won_serves_the_next_process_and_is_still_searched),

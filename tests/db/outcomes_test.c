@@ -146,7 +146,7 @@ static bool has_rival(const char *target, const gj_problem *asked) {
 
 static int64_t misses_left(bool with_rival) {
     rival_exists = with_rival;
-    gj_store_add_miss(store, &machine, &problem);
+    gj_store_add_misses(store, &machine, &problem, 1);
     assert_ok(gj_store_clear_misses(store, has_rival));
     return gj_store_count(store).misses;
 }

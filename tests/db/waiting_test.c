@@ -60,7 +60,7 @@ TEST(a_held_store_serves_its_holder_alone) {
     gj_store *store = open_store();
     gj_problem problem = numbered_problem(0);
     assert_true(gj_store_hold(store, PATIENCE));
-    gj_store_add_miss(store, &machine, &problem);
+    gj_store_add_misses(store, &machine, &problem, 1);
     assert_int_equal(gj_store_count(store).misses, 1);
     assert_false(another_thread_can_hold(store));
     gj_store_release(store);
@@ -75,7 +75,7 @@ TEST(a_locked_file_is_not_held_and_not_given_up) {
     assert_false(gj_store_hold(store, PATIENCE));
     sqlite3_close(holder);
     assert_true(another_thread_can_hold(store));
-    gj_store_add_miss(store, &machine, &problem);
+    gj_store_add_misses(store, &machine, &problem, 1);
     assert_int_equal(host_sql("SELECT count(*) FROM misses"), 1);
     close_sound_store(store);
 }
@@ -107,7 +107,7 @@ typedef struct writer {
 static void *keep_writing(void *user) {
     writer *w = user;
     do {
-        gj_store_add_miss(w->store, &machine, &w->problem);
+        gj_store_add_misses(w->store, &machine, &w->problem, 1);
         w->writes++;
         usleep(500);
     } while (!atomic_load(&w->stop));
@@ -124,7 +124,7 @@ static void finish(writer *w) {
 static void write_in_child(int number) {
     gj_store *store = open_store();
     gj_problem problem = numbered_problem(number);
-    gj_store_add_miss(store, &machine, &problem);
+    gj_store_add_misses(store, &machine, &problem, 1);
     close_sound_store(store);
 }
 
