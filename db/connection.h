@@ -10,6 +10,17 @@
 #include "db/handles.h"
 #include "db/lock.h"
 
+enum {
+    GJ_SIZE_BITS = 1 << 16
+};
+
+// For db/sizes.c, and used without the lock.
+typedef struct gj_stored_sizes {
+    _Atomic uint64_t bits[GJ_SIZE_BITS / 64]; // by a hash of n and k, and never cleared
+    _Atomic double good_until;
+    atomic_bool is_complete;
+} gj_stored_sizes;
+
 struct gj_store {
     gj_store_lock lock; // one statement or transaction at a time
     sqlite3 *sqlite;    // NULL once even memory has failed
@@ -19,7 +30,17 @@ struct gj_store {
     bool is_file;                  // false from the start for ":memory:", and after the file has failed
     atomic_bool is_shared;         // it is a file, and has never failed; read without the lock
     char failure[GJ_MESSAGE_SIZE]; // the first, or ""
+    gj_stored_sizes sizes;
 };
+
+static inline uint64_t gj_bit_of_size(int64_t n, int64_t k) {
+    return ((uint64_t)n << 32 ^ (uint64_t)k) * UINT64_C(0x9E3779B97F4A7C15) / (UINT64_MAX / GJ_SIZE_BITS + 1);
+}
+
+static inline void gj_note_stored_size(gj_store *store, int64_t n, int64_t k) {
+    uint64_t bit = gj_bit_of_size(n, k);
+    atomic_fetch_or(&store->sizes.bits[bit / 64], UINT64_C(1) << bit % 64);
+}
 
 // Opens `name`, and gives it the schema if it is empty.
 gemm_jit_status gj_connect_for_writing(gj_store *store, const char *name);

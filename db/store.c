@@ -144,6 +144,8 @@ void gj_store_save(gj_store *store, const gj_machine *machine, const gj_problem 
     if (!findings->binary_count && !findings->measurement_count && !findings->winner && !findings->comparison)
         return;
     gj_lock(&store->lock);
+    if (findings->winner)
+        gj_note_stored_size(store, problem->n, problem->k);
     bool was_file = store->is_file;
     if (!write_findings(store, machine, problem, findings) && was_file && !store->is_file)
         write_findings(store, machine, problem, findings);

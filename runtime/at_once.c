@@ -5,6 +5,7 @@
 #include "runtime/making.h"
 #include "runtime/stand_in.h"
 #include "runtime/stored.h"
+#include "runtime/tables.h"
 
 enum {
     MOST_HOT_MISSES = 4096 // of one context, which may meet no shape twice
@@ -60,7 +61,8 @@ gemm_jit_status gj_choose_at_once(gemm_jit_context *context, gj_dispatch_entry *
     if (request.is_fixed && !request.may_decline) // a stand-in depends on what happens to be loaded
         return gj_choose_in_foreground(context, entry, request, chosen);
 
-    bool reads_store = in_capture || request.is_fixed || store_answers_soon(context);
+    bool reads_store =
+        in_capture || request.is_fixed || (gj_may_be_stored(context, &entry->key) && store_answers_soon(context));
     *chosen = find_own(context, entry, request, reads_store);
     if (!*chosen && request.may_decline)
         *chosen = &gj_no_kernel;

@@ -1,6 +1,7 @@
 #include "runtime/tables.h"
 
 #include "codegen/compiler.h"
+#include "db/sizes.h"
 
 static const char REGISTERED_NAME[] = "that the program registered";
 
@@ -45,6 +46,13 @@ bool gj_tables_visit(gemm_jit_context *context, bool (*visit)(void *user, gj_sto
         gj_store_close(table);
     }
     return done;
+}
+
+bool gj_may_be_stored(gemm_jit_context *context, const gj_problem *problem) {
+    for (size_t i = 0; i < context->table_count; i++)
+        if (gj_store_may_hold(context->tables[i], problem->n, problem->k))
+            return true;
+    return atomic_load(&newest_registered) || gj_store_may_hold(context->store, problem->n, problem->k);
 }
 
 static bool holds_binary(void *user, gj_store *table) {

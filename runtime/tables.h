@@ -7,6 +7,9 @@
 // Visits the tables until `visit` returns true.
 bool gj_tables_visit(gemm_jit_context *context, bool (*visit)(void *user, gj_store *table), void *user);
 
+// Quickly, whether a table or the database may have a winner of the problem's n and k.
+bool gj_may_be_stored(gemm_jit_context *context, const gj_problem *problem);
+
 bool gj_tables_find_binary(gemm_jit_context *context, const gj_hash *id, gj_binary *binary);
 
 // A kernel that has no variants, such as the checker.

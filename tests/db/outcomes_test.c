@@ -1,6 +1,9 @@
 // Which winner stays, and which comparison with the rival counts for it.
+#include <unistd.h>
+
 #include "db/catalogue.h"
 #include "db/image.h"
+#include "db/sizes.h"
 #include "tests/support/generate.h"
 #include "tests/support/host.h"
 
@@ -166,6 +169,20 @@ TEST(a_miss_stays_until_there_is_nothing_left_to_find) {
     assert_int_equal(misses_left(true), 0);
 }
 
+TEST(a_winners_sizes_are_known_at_once_to_its_store_and_soon_to_others) {
+    gj_store *other;
+    problem.k = 48;
+    assert_ok(gj_store_open(sandbox_path(HOST_DATABASE).text, &(gj_log){0}, &other));
+    assert_false(gj_store_may_hold(store, 32, 48) || gj_store_may_hold(other, 32, 48));
+    save(searched("first"), 0);
+    assert_true(gj_store_may_hold(store, 32, 48));
+    for (int waits = 0; waits < 600 && !gj_store_may_hold(other, 32, 48); waits++)
+        usleep(100000);
+    assert_true(gj_store_may_hold(other, 32, 48));
+    assert_false(gj_store_may_hold(other, 48, 32) || gj_store_may_hold(other, 32, 49));
+    gj_store_close(other);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_STORE(the_newest_comparison_in_the_range_counts),
@@ -174,6 +191,7 @@ int main(void) {
         WITH_STORE(a_pinned_winner_takes_no_other_kernels_outcome),
         WITH_STORE(a_workers_outcome_arrives_with_its_winner_or_alone),
         WITH_STORE(a_miss_stays_until_there_is_nothing_left_to_find),
+        WITH_STORE(a_winners_sizes_are_known_at_once_to_its_store_and_soon_to_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
