@@ -68,48 +68,7 @@ DEVICE void stage_subtile(uint32 buffer, const Subtile &subtile) {
     }
 }
 
-// A row of a subtile, which may start anywhere in memory: a head of single elements, aligned runs, and a tail.
-struct SubtileRow {
-    uint16 *start;
-    int head, runs;
-
-    DEVICE SubtileRow(uint16 *start, int columns)
-        : start(start), head(min(int(-uint32(uint64(start)) % sizeof(Vec128) / 2), columns)),
-          runs(uint32(columns - head) / VEC_LENGTH) {}
-
-    // Counts through the head, and then the tail.
-    DEVICE int column_of_single(int index) const {
-        return index < head ? index : index + runs * VEC_LENGTH;
-    }
-};
-
-// Without TMA. Eight lanes share a row's single elements, of which a whole row has eight or none.
-DEVICE void store_subtile(const Params &p, const Tile &tile, Position at, uint32 buffer) {
-    constexpr int ROW_VECS = SUBTILE_COLUMNS / VEC_LENGTH;
-    const int rows = min(end_row(p, tile) - at.row, SUBTILE_ROWS), columns = min((p.n - at.column) / FOLD, SUBTILE_COLUMNS);
-    uint16 *corner = p.d + tile.batch * p.d_stride + at.row * p.d_ld + at.column / FOLD;
-    __syncwarp();
-#pragma unroll 2
-    for (int first = 0; first < SUBTILE_ROWS; first += WARP_SIZE / ROW_VECS) {
-        const int row = first + lane_index() / ROW_VECS, run = lane_index() % ROW_VECS;
-        const SubtileRow to(corner + row * p.d_ld, columns);
-        const TwoWords around = {load_shared_vec(buffer + subtile_offset(row, run * VEC_LENGTH)),
-                                 load_shared_vec(buffer + subtile_offset(row, (run + 1) % ROW_VECS * VEC_LENGTH))};
-        store_global_if(row < rows && run < to.runs, to.start + to.head + run * VEC_LENGTH,
-                        shifted(around, 2 * to.head));
-    }
-    const int most_singles = (columns < SUBTILE_COLUMNS ? 2 : 1) * VEC_LENGTH;
-#pragma unroll 1
-    for (int index = lane_index() % VEC_LENGTH; index < most_singles; index += VEC_LENGTH)
-#pragma unroll 4
-        for (int first = 0; first < SUBTILE_ROWS; first += WARP_SIZE / VEC_LENGTH) {
-            const int row = first + lane_index() / VEC_LENGTH;
-            const SubtileRow to(corner + row * p.d_ld, columns);
-            const int column = to.column_of_single(index);
-            const uint16 element = load_shared_element(buffer + subtile_offset(row, column % SUBTILE_COLUMNS));
-            store_global_if(row < rows && column < columns, to.start + column, element);
-        }
-}
+@ include("epilogue/unaligned.cu")
 
 template <int PENDING> DEVICE void wait_for_subtiles() {
     if (${staging.by_tma} && lane_index() == 0)
@@ -118,11 +77,11 @@ template <int PENDING> DEVICE void wait_for_subtiles() {
 }
 
 // TMA needs an aligned D, and knows where D ends but not where a group does.
-DEVICE void flush_subtile(const Params &p, const Tile &tile, Position at, uint32 buffer) {
+DEVICE void flush_subtile(const Params &p, const Tile &tile, Position at, uint32 buffer, uint32 previous_buffer) {
 @ if staging.by_tma then
     const bool straddles = ${problem.groups and "at.row + SUBTILE_ROWS > tile.end_row" or false};
     if (straddles)
-        store_subtile(p, tile, at, buffer);
+        store_subtile(p, tile, at, buffer, previous_buffer);
     fence_proxy_async();
     __syncwarp();
     if (lane_index() == 0) {
@@ -131,7 +90,7 @@ DEVICE void flush_subtile(const Params &p, const Tile &tile, Position at, uint32
         tma_store_commit(); // even if there are none, since buffers are reused by the count of these
     }
 @ else
-    store_subtile(p, tile, at, buffer);
+    store_subtile(p, tile, at, buffer, previous_buffer);
 @ end
 }
 
@@ -155,6 +114,11 @@ struct StagedOutput {
         return buffer;
     }
 
+    // Subtiles that join have two.
+    DEVICE uint32 previous_buffer() const {
+        return buffers + next_buffer * SUBTILE_BYTES;
+    }
+
     DEVICE void store_next_subtile(const Params &p) {
         if (HELD_SUBTILES == 0 || next_held == HELD_SUBTILES)
             return;
@@ -167,7 +131,7 @@ struct StagedOutput {
         for (int i = 0; i < HELD_SUBTILES; i++)
             if (i == sent) // registers cannot be indexed
                 stage_subtile(buffer, held[i]);
-        flush_subtile(p, held_tile, at, buffer);
+        flush_subtile(p, held_tile, at, buffer, previous_buffer());
     }
 
     DEVICE void send_held(const Params &p) {
@@ -189,7 +153,7 @@ struct StagedOutput {
         }
         const uint32 buffer = take_buffer();
         stage_subtile(buffer, subtile);
-        flush_subtile(p, tile, at, buffer);
+        flush_subtile(p, tile, at, buffer, previous_buffer());
     }
 
     template <class Preloaded>

@@ -16,6 +16,7 @@ local util = require("lib.util")
 ---@class TmaMemory
 ---@field ring_bytes integer
 ---@field buffers integer for subtiles of D, for each warp
+---@field lacks_buffers boolean it works, but more slowly
 ---@field ring_barriers integer their offset
 ---@field own_offset integer
 ---@field scales_offset integer
@@ -44,7 +45,9 @@ function M.of(variant, job, shape, stages)
     local buffer_bytes = shape.storing_warps * 16 * shape.subtile_width * 2 -- one for each warp
     local most = variant.store == "staged" and shape.subtiles or 0
     local fewest = math.min(most, job.problem.d.alignment == 16 and 2 or 1)
-    most = job.problem.d.alignment == 16 and most or fewest
+    local can_join = not shape.swapped and not job.problem.gated and shape.subtiles > shape.row_blocks
+    local wanted = can_join and math.min(most, 2) or fewest
+    most = job.problem.d.alignment == 16 and most or wanted
 
     local least_bytes = ring_bytes + fewest * buffer_bytes + tail_bytes
     local ctas_per_sm = shape.allows_two and least_bytes <= kernel.shared_limit(job, 2) and 2 or 1
@@ -57,6 +60,7 @@ function M.of(variant, job, shape, stages)
     return {
         ring_bytes = ring_bytes,
         buffers = buffers,
+        lacks_buffers = buffers < wanted,
         scales_offset = scales_offset,
         scale_steps = along_k and math.min(4 // chunks, stages >= 4 and 4 or 2) or 1,
         ring_barriers = ring_barriers,
@@ -76,7 +80,11 @@ end
 function M.deepest_ring(variant, job, shape, ctas, most)
     local limit = kernel.shared_limit(job, ctas)
     local stages = math.min(limit // shape.stage_bytes, most)
-    while stages > 0 and M.of(variant, job, shape, stages).shared_bytes > limit do
+    while stages > 0 do
+        local memory = M.of(variant, job, shape, stages)
+        if memory.shared_bytes <= limit and not (memory.lacks_buffers and stages > 3) then
+            break
+        end
         stages = stages - 1
     end
     return stages

@@ -11,6 +11,7 @@ local stage = require("loops.tma.stage")
 ---@field buffers integer for each warp
 ---@field offset integer of the first
 ---@field by_tma boolean
+---@field joins boolean unaligned subtiles leave the end of each row to the next (epilogue/unaligned.cu)
 
 local M = {}
 
@@ -56,6 +57,7 @@ function M.staging(job, shape, memory)
         columns = shape.swapped and 16 or width // folded,
         buffers = memory.buffers,
         offset = memory.ring_bytes,
+        joins = job.problem.d.alignment < 16 and memory.buffers == 2,
         -- TMA writes whole 16-byte words, so a row must end on one too.
         by_tma = job.problem.d.alignment == 16 and job.problem.n // folded % 8 == 0,
     }
