@@ -59,6 +59,26 @@ local function has_interior_epilogue(variant, job)
     return job.problem.epilogue.is_callers and is_staged_by_rows and not job.problem.batch_invariant
 end
 
+--- It gains where the promoted sums are those of split f32, and has measured nothing in FP8.
+---@param job Job
+---@param shape HopperShape
+---@return boolean
+local function takes_turns(job, shape)
+    local is_wide = shape.cooperating == 2 and shape.multiplied_columns >= 128
+    return is_wide and job.problem.split_into ~= false and not shape.multiplier.by_warps
+end
+
+--- Reading a stage's 4-bit weights before the first is dequantised hides latency that few warps cannot. With the
+--- registers of more warps, the assembler would serialise the MMAs.
+---@param variant Variant
+---@param job Job
+---@param shape HopperShape
+---@return boolean
+local function reads_stage_first(variant, job, shape)
+    local weights, ctas = job.problem.weights, memories.of(variant, job, shape, variant.stages).ctas_per_sm
+    return weights and weights.dtype.bits == 4 and shape.rhs.extent <= 64 and variant.consumers * ctas <= 2 or false
+end
+
 function M.plan(variant, job)
     local shape = geometry.of(variant, job)
     local multiplier, team = shape.multiplier, grids.of(variant, job).team
@@ -66,6 +86,8 @@ function M.plan(variant, job)
         instruction = multiplier.by_warps and job.view.instruction or job.target.warpgroup_instruction,
         lhs_source = multiplier.lhs_source,
         lhs_in_registers = multiplier.lhs_in_registers or false,
+        takes_turns = takes_turns(job, shape),
+        reads_stage_first = reads_stage_first(variant, job, shape),
         next_run_bytes = next_weights.RUN_BYTES,
         preloaded = preloaded(variant, job, shape),
         has_interior_epilogue = has_interior_epilogue(variant, job),

@@ -14,6 +14,10 @@ DEVICE void prefetch_map(const TensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+DEVICE void prefetch_sector(const void *from) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
+
 // 128 bytes, into L2.
 DEVICE void prefetch_line(const void *from) {
     asm volatile("prefetch.global.L2 [%0]; prefetch.global.L2 [%0 + 64];" ::"l"(from));
@@ -87,6 +91,11 @@ DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, u
 
 DEVICE void copy_float_async(uint32 to, const float *from) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
+}
+
+// Four of them.
+DEVICE void copy_floats_async(uint32 to, const float *from) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 }
 
 // One arrival, when all this thread's floats have landed.

@@ -1,4 +1,4 @@
-@ inputs("batch_depth", "instruction", "problem")
+@ inputs("batch_depth", "instruction", "problem", "reads_stage_first")
 @ include("loops/hopper/in_flight_mma.cu")
 @ if problem.weights.looked_up then
 @     include("loops/hopper/shared_codebook.cu")
@@ -15,26 +15,35 @@ struct Multiplier : InFlightMma {
     // Words 0 and 2 of an lhs belong to the lane's first channel, and 1 and 3 to the one eight further on.
     Vec128 lhs[2][ROW_BLOCKS][BATCH_STEPS];
 
+    // The steps of k that one read serves, and how many reads are made together. Small groups would take many registers.
+    static constexpr int UNITS_K = 2 * UNIT_K, ENTRY_K = GROUP_K > 0 && GROUP_K < TILE_K ? GROUP_K : TILE_K;
+    static constexpr int UNIT_READS = ${reads_stage_first} ? TILE_K / UNITS_K : 1;
+    static constexpr int GROUP_READS = ${reads_stage_first} && ENTRY_K >= 128 ? TILE_K / ENTRY_K : 1;
+
     // What has been read of the stage, for one block of channels.
     struct Read {
-        Vec128 units, entries;
-        Group groups[2];
+        Vec128 units[UNIT_READS], entries;
+        Group groups[GROUP_READS][2];
     };
 
     static DEVICE Vec128 dequantise(uint32 stage, uint32 first, int k, Read &read) {
-        if (k % (2 * UNIT_K) == 0)
-            read.units = Lhs::units(stage, first, k);
-        if (k == 0 || (GROUP_K > 0 && k % (GROUP_K ? GROUP_K : 1) == 0))
-            Lhs::read_groups(stage, first, k, read.entries, read.groups);
+        if (k % (UNIT_READS * UNITS_K) == 0)
+            for (int i = 0; i < UNIT_READS; i++)
+                read.units[i] = Lhs::units(stage, first, k + i * UNITS_K);
+        if (k % (GROUP_READS * ENTRY_K) == 0)
+            for (int i = 0; i < GROUP_READS; i++)
+                Lhs::read_groups(stage, first, k + i * ENTRY_K, read.entries, read.groups[i]);
+        const Vec128 &units = read.units[k / UNITS_K % UNIT_READS];
+        const Group *groups = read.groups[k / ENTRY_K % GROUP_READS];
         Vec128 vec;
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            const uint32 word = read.units.word[k / UNIT_K % 2 * 2 + i % 2];
+            const uint32 word = units.word[k / UNIT_K % 2 * 2 + i % 2];
             const int pair = k % UNIT_K / VEC_LENGTH + i / 2;
 @ if problem.weights.looked_up then
-            vec.word[i] = scaled_pair(shared_pair(word, pair), read.groups[i % 2], k);
+            vec.word[i] = scaled_pair(shared_pair(word, pair), groups[i % 2], k);
 @ else
-            vec.word[i] = weight_pair(word, pair, read.groups[i % 2], k);
+            vec.word[i] = weight_pair(word, pair, groups[i % 2], k);
 @ end
         }
         return vec;

@@ -1,6 +1,6 @@
 // The hopper main loop, warp-specialised. The first warpgroups consume stages; one thread of the next warp produces.
 @ inputs("beside_shrink", "cooperating", "ctas_per_sm", "expanding", "fuses_adapter", "multiplier", "problem",
-@     "registers", "staging", "threads", "variant", "warms")
+@     "registers", "staging", "takes_turns", "threads", "variant", "warms")
 @ include("loops/tma/pipeline.cu")
 @ include("loops/tma/next_weights.cu")
 
@@ -9,6 +9,7 @@ constexpr int READING_WARPS = ${cooperating} * WARPGROUP_WARPS;
 // Before a direct epilogue. Any earlier, its wide inputs would only crowd A and B out of L2.
 constexpr int PREFETCH_STEPS = 6;
 constexpr bool PING_PONG = ${variant.schedule == "ping-pong"};
+constexpr bool TAKES_TURNS = ${takes_turns}; // within each step
 
 // Every warp that reads a stage tells every CTA of the team.
 DEVICE void release_stage(int stage) {
@@ -18,18 +19,15 @@ DEVICE void release_stage(int stage) {
         arrive_at_peer(in_peer(empty_barrier(stage), lane_index()));
 }
 
-@ include(multiplier.source)
-
-// Under ping-pong a consumer multiplies only in its turn, which also keeps it from running a phase ahead of the ring.
 DEVICE void wait_for_turn(int consumer) {
-    if (PING_PONG)
-        named_barrier_wait<CONSUMER_WARPS * WARP_SIZE>(1 + consumer);
+    named_barrier_wait<CONSUMER_WARPS * WARP_SIZE>(1 + consumer);
 }
 
 DEVICE void pass_turn(int consumer) {
-    if (PING_PONG)
-        named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
+    named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
 }
+
+@ include(multiplier.source)
 
 // Staggered, the first consumer multiplies a tile's last steps before the second does, so that each has its epilogue
 // while the other keeps the tensor cores busy. In a tile shorter than the ring it could get a whole tile ahead.
@@ -46,7 +44,8 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Pipeli
     prefetch_matrix_inputs<READING_WARPS * WARP_SIZE>(p, work.tile, thread);
 @ end
     output.begin_tile();
-    wait_for_turn(consumer);
+    if (PING_PONG) // which also keeps it from running a phase ahead of the ring
+        wait_for_turn(consumer);
 #pragma unroll 1
     for (int step = 0; step < steps; step++, state.advance()) {
 @ if variant.stagger then
@@ -69,7 +68,8 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Pipeli
             prefetch_matrix_inputs<READING_WARPS * WARP_SIZE>(p, work.tile, thread);
 @ end
     }
-    pass_turn(consumer);
+    if (PING_PONG)
+        pass_turn(consumer);
     if (is_staggered(p, steps) && consumer == 0)
         named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(1);
     multiplier.finish(acc);
@@ -82,7 +82,7 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
 @ if problem.weights and problem.weights.looked_up then
     fill_codebook();
 @ end
-    if (consumer == 1)
+    if ((PING_PONG || TAKES_TURNS) && consumer == 1)
         pass_turn(consumer);
     if (!BESIDE_SHRINK)
         wait_for_previous_kernel();
@@ -112,7 +112,7 @@ DEVICE void run_producer(const Params &p, const Scheduler &scheduler, const Work
         state = produce(p, scheduler, work, has_work);
         let_next_kernel_start();
         if (p.next_runs > 0)
-            state.previous().wait_until_full(); // or they would hold up its own loads
+            state.previous().wait_until_full(); // or the prefetches would hold up its own loads
     }
     __syncwarp();
     prefetch_next_weights(p);

@@ -1,5 +1,6 @@
 // FP8 sums keep only about 14 bits in the tensor cores. Every 128 bytes of k, they join the total in f32, times their
-// block's scales. Meanwhile the other consumer has the tensor cores.
+// block's scales. Meanwhile the other consumer has the tensor cores. Left alone the two can fall into step and both add
+// at once, which taking turns prevents.
 @ inputs("instruction")
 struct Multiplier {
     const uint64 first_lhs, first_rhs; // in stage 0
@@ -27,7 +28,11 @@ struct Multiplier {
         for (int batch = 0; batch < BATCHES; batch++) {
             const int chunk = batch / ROW_BLOCKS, block = batch % ROW_BLOCKS;
             Fragment partial[COLUMN_BLOCKS];
+            if (TAKES_TURNS)
+                wait_for_turn(warp / WARPGROUP_WARPS);
             start(state.stage, chunk, block, partial);
+            if (TAKES_TURNS)
+                pass_turn(warp / WARPGROUP_WARPS);
             const Factors factors(state, chunk, warp, block);
             warpgroup_wait<0>();
             if (batch == BATCHES - 1)

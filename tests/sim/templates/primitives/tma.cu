@@ -1,5 +1,6 @@
 DEVICE bool elect_one() { return lane_index() == 0; }
 DEVICE void prefetch_map(const TensorMap &) {}
+DEVICE void prefetch_sector(const void *from) { (void)*(const volatile char *)from; }
 DEVICE void prefetch_line(const void *from) {
     const volatile char *line = (const volatile char *)from;
     (void)(line[0] + line[127]);
@@ -33,6 +34,7 @@ DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, u
 }
 
 DEVICE void copy_float_async(uint32 to, const float *from) { sim::cp_async(to, from, 4, 4); }
+DEVICE void copy_floats_async(uint32 to, const float *from) { sim::cp_async(to, from, 16, 16); }
 DEVICE void arrive_after_floats(uint32 barrier) { sim::arrive_after_copies(barrier); }
 DEVICE void wait_for_floats() {}
 DEVICE float load_shared_float(uint32 from) { return in_shared<float>(from); }
