@@ -7,6 +7,6 @@
 
 #include "db/handles.h"
 
-// False only if it has no winner of those sizes, or another connection has stored one in about the last second.
+// False only if it has no winner of those sizes, or another connection has stored one since the last reading.
 // It waits for no lock.
 bool gj_store_may_hold(gj_store *store, int64_t n, int64_t k);

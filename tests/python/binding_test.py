@@ -62,3 +62,12 @@ def test_the_binding_makes_tensors_as_new_empty_does(device, sizes):
             (type(x), x.shape, x.stride(), x.dtype, x.device, x.is_inference(), x.requires_grad) for x in pair
         )
         assert ours == theirs
+
+
+def test_next_weights_are_a_hint_that_changes_no_result():
+    a, b = torch.ones(4, 80), torch.ones(48, 80).t()
+    packed = gemm_jit.pack(torch.zeros(64, 64, dtype=torch.uint8), torch.ones(64, 1, dtype=torch.float16))
+    for hint in (b, torch.ones(3, 5, 7)[:, ::2], torch.ones(0), packed):
+        assert torch.equal(gemm_jit.matmul(a, b, next_weights=hint), a @ b)
+    with pytest.raises(TypeError, match="next_weights"):
+        gemm_jit.matmul(a, b, next_weights="the next")
