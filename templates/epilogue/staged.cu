@@ -114,7 +114,7 @@ struct StagedOutput {
         return buffer;
     }
 
-    // Subtiles that join have two.
+    // Only subtiles that join read it, and they have two buffers, so it is also the next.
     DEVICE uint32 previous_buffer() const {
         return buffers + next_buffer * SUBTILE_BYTES;
     }

@@ -18,17 +18,16 @@ static const char *why_not_followed(const gj_handle_state *state, int math_mode,
 static int offer(gj_cublas_version version, const char *function, GJ_STRIDED_EX) {
     gj_handle_state state;
     gemm_jit_args args;
-    if (!handle || GJ_REAL(version, cublasGetMathMode)(handle, &state.math_mode))
+    int math_mode;
+    if (!handle || GJ_REAL(version, cublasGetMathMode)(handle, &math_mode))
         return gj_offer(function, GJ_INVALID_HANDLE, NULL);
-    const int64_t traits[] = {m, n, k, batch, transa, transb, type_a, type_c, compute, state.math_mode};
+    const int64_t traits[] = {m, n, k, batch, transa, transb, type_a, type_c, compute, math_mode};
     int32_t *skips = gj_skips_for(traits, sizeof traits / sizeof *traits);
-    if (*skips > 0) {
-        --*skips;
+    if (gj_use_skip(skips))
         return GJ_FORWARD;
-    }
     if (gj_read_handle(version, handle, &state))
         return gj_offer(function, GJ_INVALID_HANDLE, NULL);
-    int math_mode = state.math_mode & ~NV_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION; // which we never make
+    math_mode &= ~NV_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION; // which we never make
     gj_cublas_matrix result = {c, type_c, ldc, .stride = stride_c};
     gj_cublas_product product = {m,
                                  n,

@@ -65,8 +65,7 @@ int gj_read_handle(gj_cublas_version version, void *handle, gj_handle_state *sta
     if (known && known->memory && known->size)
         state->workspace = known->memory, state->workspace_size = known->size;
     pthread_mutex_unlock(&lock);
-    return !handle || GJ_REAL(version, cublasGetStream_v2)(handle, &state->stream) ||
-           GJ_REAL(version, cublasGetMathMode)(handle, &state->math_mode) ||
+    return GJ_REAL(version, cublasGetStream_v2)(handle, &state->stream) ||
            GJ_REAL(version, cublasGetPointerMode_v2)(handle, &state->pointer_mode) ||
            GJ_REAL(version, cublasGetSmCountTarget)(handle, &state->sm_count);
 }

@@ -5,10 +5,10 @@
 
 typedef struct gj_handle_state {
     void *stream;
-    int math_mode, pointer_mode, sm_count;
+    int pointer_mode, sm_count;
     void *workspace;
     size_t workspace_size;
 } gj_handle_state;
 
-// Nonzero if it is no handle.
+// Nonzero if it is no handle. It must not be NULL.
 int gj_read_handle(gj_cublas_version version, void *handle, gj_handle_state *state);

@@ -117,10 +117,8 @@ static int32_t *skips_for(gj_cublas_version version, void *operation, void *layo
 static int offer(gj_cublas_version version, const char *function, GJ_MATMUL) {
     (void)algorithm;
     int32_t *skips = skips_for(version, operation, layout_a, layout_b);
-    if (*skips > 0) {
-        --*skips;
+    if (gj_use_skip(skips))
         return GJ_FORWARD;
-    }
     gemm_jit_args args;
     gj_cublas_product product = {
         .alpha = alpha, .beta = beta, .a.data = a, .b.data = b, .c.data = c, .d.data = d, .takes_fp8 = true};
