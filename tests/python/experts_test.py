@@ -64,6 +64,38 @@ def test_a_model_keeps_its_logits_and_gradients(family, device):
         assert_near(found.grad, wanted.grad, roundings=100)
 
 
+def router_of(model):
+    block = model.model.layers[0].mlp
+    return block.router if hasattr(block, "router") else block.gate
+
+
+@pytest.mark.parametrize("family", ["deepseek_v3", "gpt_oss"])
+@pytest.mark.parametrize("option", ["always", "batch_invariant"])
+def test_a_router_is_ours_only_where_nothing_declines(family, option, fresh):
+    model, x = model_of(family), torch.randn(8, HIDDEN, dtype=BF16)
+    router = router_of(model)
+    their_class, (wanted, *_) = type(router), router(x)
+    patch(model, **{option: True})
+    fresh("predict")
+    with torch.no_grad():
+        warm_up(router, 8, progress=False)
+        before = gemm_jit.stats()
+        assert_near(pickle.loads(pickle.dumps(router))(x)[0], wanted)
+    assert gemm_jit.stats().compiles == before.compiles
+    with Readers(x := x.to(wanted.dtype)) as readers:
+        router(x)
+    assert readers.names == {"gemm_jit::linear"}
+    assert [getattr(torch, row.dtype) for row in report(router) if row.is_ours] == [wanted.dtype]
+    assert type(router_of(patch(model))) is their_class
+    assert type(router_of(unpatch(patch(model, always=True)))) is their_class
+
+
+def test_a_router_compiles_into_one_graph():
+    router, x = router_of(patch(model_of("qwen3_moe", F32), always=True)), torch.randn(8, HIDDEN)
+    explained = torch._dynamo.explain(router)(x)
+    assert [graph.code.count("gemm_jit.linear") for graph in explained.graphs] == [1]
+
+
 @pytest.mark.parametrize("is_declined", [False, True])
 @pytest.mark.parametrize("family", ["qwen3_moe", "gpt_oss"])
 def test_ids_out_of_range_add_nothing_whoever_multiplies(family, is_declined, device, fresh):

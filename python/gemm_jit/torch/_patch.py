@@ -11,11 +11,12 @@ from torch.torch_version import TorchVersion
 from gemm_jit._offers import query
 from gemm_jit.torch._experts._forward import names_of_projections
 from gemm_jit.torch._experts._layer import ExpertsLayer, has_interface, take
+from gemm_jit.torch._experts._router import set_routers
 from gemm_jit.torch._hooks import change_class
 from gemm_jit.torch._layers import Layer, Linear, LoraLinear, PlainLayer
 from gemm_jit.torch._notes import Notes
 from gemm_jit.torch._offers import layout
-from gemm_jit.torch._tensors import PLAIN_TYPES
+from gemm_jit.torch._tensors import is_plain_weight
 
 _Model = TypeVar("_Model", bound=nn.Module)
 
@@ -39,11 +40,6 @@ def our_classes() -> dict[type, type]:
 
         classes.append(_peft.Linear)
     return {ours.__bases__[-1]: ours for ours in classes}
-
-
-def is_plain_weight(weight: Any) -> bool:
-    """Any other, such as a quantised, a sparse or a distributed tensor, brings a product of its own."""
-    return type(weight) in PLAIN_TYPES and weight.layout == torch.strided and weight.is_floating_point()
 
 
 def _is_misaligned(parameter: Any) -> bool:
@@ -136,6 +132,7 @@ def patched_twin(model: nn.Module, always: bool | None) -> nn.Module:
 
 
 def _set_options(model: _Model, always: bool, batch_invariant: bool) -> _Model:
+    set_routers(model, are_ours=always or batch_invariant)
     for module in model.modules():
         if isinstance(module, Layer | ExpertsLayer):
             module.batch_invariant = batch_invariant

@@ -22,8 +22,7 @@ from gemm_jit.torch._layers import Layer, LoraLinear, PlainLayer
 from gemm_jit.torch._notes import OF_BIAS, OF_INPUT, OF_WEIGHT, Call
 from gemm_jit.torch._offers import Problem, described, is_sharded, likeness_of, meta_tensor, on_meta
 from gemm_jit.torch._operator import TENSORS, Product, empty_result
-from gemm_jit.torch._patch import is_plain_weight
-from gemm_jit.torch._tensors import SERVED_DEVICES
+from gemm_jit.torch._tensors import SERVED_DEVICES, is_plain_weight
 
 FORWARD = "forward"
 COMPILED = "compiled"

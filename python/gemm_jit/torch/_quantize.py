@@ -16,9 +16,10 @@ from gemm_jit.torch._experts._layer import set_stacks
 from gemm_jit.torch._experts._stacks import stacked
 from gemm_jit.torch._hooks import move_hooks, refresh_weight, weight_hooks
 from gemm_jit.torch._layers import Linear, PlainLayer
-from gemm_jit.torch._patch import change_classes, has_plain_experts, is_plain_weight, our_classes
+from gemm_jit.torch._patch import change_classes, has_plain_experts, our_classes
 from gemm_jit.torch._quantized import Fp8Linear, Int4Linear, Int8Linear, PackedLinear, QuantizedLayer
 from gemm_jit.torch._quantized._rounding import GROUP_SIZES, PackedFormat, checked_group_size
+from gemm_jit.torch._tensors import is_plain_weight
 from gemm_jit.torch._weight_readers import names_read_by
 
 _Model = TypeVar("_Model", bound=nn.Module)

@@ -12,7 +12,7 @@ from gemm_jit.torch._experts._offers import ExpertsOutline
 from gemm_jit.torch._layers import PlainLayer
 from gemm_jit.torch._notes import Call
 from gemm_jit.torch._offers import Problem
-from gemm_jit.torch._patch import is_plain_weight, our_classes
+from gemm_jit.torch._patch import our_classes
 from gemm_jit.torch._problems import (
     COMPILED,
     DTYPES,
@@ -27,7 +27,7 @@ from gemm_jit.torch._problems import (
 from gemm_jit.torch._quantized import QuantizedLayer
 from gemm_jit.torch._report_table import Report, ReportRow
 from gemm_jit.torch._switching import switching_cost
-from gemm_jit.torch._tensors import SERVED_DEVICES
+from gemm_jit.torch._tensors import SERVED_DEVICES, is_plain_weight
 
 # Layers that never decline do not note their calls, so the library is asked about a number of rows in each range.
 _PROBED_ROWS = sorted({max(1, (quarters << power) // 4) for power in range(19) for quarters in range(4, 8)})

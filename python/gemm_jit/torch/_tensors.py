@@ -69,6 +69,11 @@ def is_dense(tensor: Any) -> bool:
     return not _has_names(tensor)
 
 
+def is_plain_weight(weight: Any) -> bool:
+    """Any other, such as a quantised, a sparse or a distributed tensor, brings a product of its own."""
+    return type(weight) in PLAIN_TYPES and weight.layout == torch.strided and weight.is_floating_point()
+
+
 def _has_names(tensor: Tensor) -> bool:
     return not is_dynamo_compiling() and type(tensor) in PLAIN_TYPES and any(getattr(tensor, "names", ()))
 
