@@ -266,6 +266,15 @@ static bool run_step(gj_relay *relay, posted_step *step, void *stream, bool may_
     return !step->is_in_flight;
 }
 
+// A clock that stops while the application is idle. Or one that works in bursts would lose several times the share.
+static double busy_time(gj_relay *relay) {
+    double now = gj_now(), pause = now - atomic_exchange(&relay->latest_call, now);
+    double idle = atomic_load(&relay->idle_seconds);
+    if (pause > LONGEST_COUNTED_WAIT)
+        atomic_store(&relay->idle_seconds, idle += pause - LONGEST_COUNTED_WAIT);
+    return now - idle;
+}
+
 // With the device's lock held.
 static void advance(gj_relay *relay, void *stream, bool may_block) {
     pthread_mutex_lock(&relay->lock);
@@ -282,7 +291,7 @@ static void advance(gj_relay *relay, void *stream, bool may_block) {
     bool is_over = status || run_step(relay, step, stream, may_block);
     if (!status)
         relay->device->backend->leave(&entered);
-    double now = gj_now();
+    double now = busy_time(relay);
     if (is_over)
         relay->repaid_at =
             fmax(relay->repaid_at, now - LONGEST_BURST / GJ_BACKGROUND_SHARE) + step->seconds / step->share;
@@ -301,7 +310,7 @@ static void advance(gj_relay *relay, void *stream, bool may_block) {
 void gj_relay_serve(gj_relay *relay, void *stream) {
     if (atomic_load(&relay->has_messages))
         pass_messages_on(relay);
-    if (!atomic_load(&relay->has_step) || gj_now() < atomic_load(&relay->not_before) ||
+    if (!atomic_load(&relay->has_step) || busy_time(relay) < atomic_load(&relay->not_before) ||
         pthread_mutex_trylock(relay->device_lock) != 0)
         return;
     gj_stream_identity identity;

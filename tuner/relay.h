@@ -50,7 +50,8 @@ typedef struct gj_relay {
     const gj_log *log;
 
     atomic_bool has_step, has_messages;
-    _Atomic double not_before;
+    _Atomic double not_before; // like `repaid_at`, on a clock that leaves out `idle_seconds`
+    _Atomic double latest_call, idle_seconds;
     atomic_bool is_cancelled; // steps that would queue work fail, and so do compiles
 
     pthread_mutex_t lock;
