@@ -182,7 +182,7 @@ static double gain_over(const gj_timed_kernel *rival, const gj_timed_kernel *our
     if (!rival->turns)
         return 0;
     const gj_dataset *data = ours->reference->data;
-    double pass = gj_seconds_of_pass(data->checker->device, &data->problem) * 1e6;
+    double pass = gj_seconds_of_passes(data->checker->device, &data->problem) * 1e6;
     return on_host ? (rival->times[0] + pass) / ours->times[0] : (rival->microseconds + pass) / ours->microseconds;
 }
 

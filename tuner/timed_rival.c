@@ -50,9 +50,19 @@ gemm_jit_status gj_timed_rival_takes(const gj_backend *backend, const gj_problem
     return gj_rival_takes(backend, &part);
 }
 
-double gj_seconds_of_pass(const gj_device *device, const gj_problem *problem) {
-    double elements = (double)problem->m * (double)problem->n * (double)problem->batch;
-    return problem->epilogue ? gj_seconds_to_move(device, elements * gj_dtype_size(problem->format[GJ_D].dtype)) : 0;
+// Rows are gathered before a dispatch and gated after it, and summed after a combine.
+static double elements_around_routed(const gj_problem *problem) {
+    double rows = (double)gj_rows_in(problem), n = (double)problem->n;
+    if (problem->route == GEMM_JIT_COMBINE)
+        return (rows + (double)problem->m) * n;
+    return rows * (double)problem->k + (gj_is_gated(problem) ? 1.5 * rows * n : 0);
+}
+
+double gj_seconds_of_passes(const gj_device *device, const gj_problem *problem) {
+    double elements = problem->route      ? elements_around_routed(problem)
+                      : problem->epilogue ? (double)problem->m * (double)problem->n * (double)problem->batch
+                                          : 0;
+    return elements ? gj_seconds_to_move(device, elements * gj_dtype_size(problem->format[GJ_D].dtype)) : 0;
 }
 
 static void advance(gj_placement *placement, const gj_format *format, int64_t elements) {

@@ -15,8 +15,9 @@ typedef struct gj_timed_rival {
 // That of a routed product, or one grouped along k, is a product for each expert.
 gemm_jit_status gj_timed_rival_takes(const gj_backend *backend, const gj_problem *problem);
 
-// What is added to the rival's time for that pass. It counts only the writing of D, which fusion is sure to save.
-double gj_seconds_of_pass(const gj_device *device, const gj_problem *problem);
+// What is added to the rival's time for that pass, and for those around a routed product. It counts only the traffic
+// that any implementation is sure to have.
+double gj_seconds_of_passes(const gj_device *device, const gj_problem *problem);
 
 // GEMM_JIT_UNSUPPORTED if the vendor has no such product. Whether or not this succeeds, it must be destroyed.
 gemm_jit_status gj_timed_rival_create(const gj_reference *reference, gj_timed_rival *rival);

@@ -5,7 +5,9 @@
 #include "core/problem/arguments.h"
 #include "runtime/context.h"
 #include "tests/support/calling.h"
+#include "tests/support/generate.h"
 #include "tuner/effort.h"
+#include "tuner/timed_rival.h"
 
 enum {
     SLOW = 2000, // microseconds
@@ -83,6 +85,16 @@ TEST(a_program_is_compared_with_the_vendors_product_alone) {
     assert_int_equal(call_with_program(INSTANT, "d = erf(acc)"), GEMM_JIT_DECLINED);
     assert_ok(call_with_program(INSTANT, "d = even(acc) * odd(acc)")); // its D has no room for that product
     assert_int_equal(rival_calls, 0);
+}
+
+TEST(the_rival_of_a_routed_product_pays_for_gathering_gating_and_summing) {
+    gj_device device = {.backend = &(gj_backend){.is_host = false}, .machine.sms = 100};
+    gj_problem up, down;
+    assert_ok(problem_parse("64x512x128 --groups 8 --route dispatch --top-k 2 --gating halves --activation silu", &up));
+    assert_ok(problem_parse("64x128x256 --groups 8 --route combine --top-k 2", &down));
+    double element = gj_seconds_to_move(&device, 2);
+    assert_float_equal(gj_seconds_of_passes(&device, &up) / element, 128 * (128 + 512 + 256), 1);
+    assert_float_equal(gj_seconds_of_passes(&device, &down) / element, (128 + 64) * 128, 1);
 }
 
 TEST(declined_calls_that_recur_by_chance_start_no_work) {
@@ -301,6 +313,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_call_is_declined_until_a_kernel_has_measured_faster),
         SANDBOXED(a_program_is_compared_with_the_vendors_product_alone),
+        SANDBOXED(the_rival_of_a_routed_product_pays_for_gathering_gating_and_summing),
         SANDBOXED(declined_calls_that_recur_by_chance_start_no_work),
         SANDBOXED(a_search_for_declinable_calls_takes_half_as_much_time_as_they_do),
         SANDBOXED(their_first_race_takes_twice_as_much),

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
-from torch._C import _is_torch_function_mode_enabled
+from torch._C import _is_any_autocast_enabled, _is_torch_function_mode_enabled
 from torch.compiler import is_dynamo_compiling
 
 from gemm_jit._errors import UnsupportedError
@@ -19,7 +19,7 @@ from gemm_jit.torch._autocast import autocast_dtype
 from gemm_jit.torch._experts import _declined
 from gemm_jit.torch._experts._forward import Plan, forward, names_of_projections, projection
 from gemm_jit.torch._experts._gates import gate_of, origin_of
-from gemm_jit.torch._experts._offers import ExpertsOutline, is_accepted
+from gemm_jit.torch._experts._offers import ExpertsOutline, is_accepted, stays_declined
 from gemm_jit.torch._experts._stacks import ExpertStack, joined
 from gemm_jit.torch._hooks import change_class
 from gemm_jit.torch._tensors import (
@@ -129,6 +129,9 @@ class ExpertsLayer(nn.Module):
 
     def _ours(self, input: Tensor, ids: Tensor, weights: Tensor) -> Tensor | None:
         is_compiling = is_dynamo_compiling()
+        is_plain = not (is_compiling or torch.is_grad_enabled() or _is_any_autocast_enabled())
+        if self.declines and is_plain and stays_declined(self, input, ids):
+            return None
         if not self.is_quantized and (reason := self.why_not_offered(input)):
             if not is_compiling:
                 self._notes.reasons[reason] = None

@@ -97,6 +97,11 @@ def are_all_accepted(products: list[dict[str, Any]]) -> bool:
     return None not in [offer(**each) for each in products]
 
 
+def stays_declined(layer: Any, input: Tensor, ids: Tensor) -> bool:
+    """A shortcut for the usual call, so that transformers' code starts as soon as it would have."""
+    return bool(layer._notes.answers.get((*ids.shape, input.dtype, is_choice_fixed())) == (epoch(), False))
+
+
 def is_accepted(layer: Any, tokens: int, top_k: int, dtype: torch.dtype) -> bool:
     """For a call that autograd does not record. Real tensors take a tenth of the time that those on `meta` would."""
     answers, key, now = layer._notes.answers, (tokens, top_k, dtype, is_choice_fixed()), epoch()
