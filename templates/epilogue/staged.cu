@@ -6,7 +6,10 @@ constexpr int FOLD = ${problem.gated and 2 or 1};     // columns of sums to a co
 constexpr int SUBTILE_ROWS = ${staging.rows}; // as it lies in D
 constexpr int SUBTILE_COLUMNS = ${staging.columns};
 constexpr int SUBTILE_BYTES = SUBTILE_ROWS * SUBTILE_COLUMNS * 2;
-constexpr int SUBTILE_BUFFERS = ${staging.buffers};
+// Handing a buffer to TMA costs a fence, however much it holds. So each takes a burst of subtiles.
+constexpr int BURST = ${staging.burst};
+constexpr int BUFFERS = ${staging.buffers // staging.burst};
+constexpr int BUFFER_BYTES = BURST * SUBTILE_BYTES;
 constexpr int SUBTILES = FRAGMENTS / SUBTILE_FRAGMENTS;
 constexpr int HELD_SUBTILES = ${variant.hold or 0};
 constexpr int FIRST_HELD = SUBTILES - HELD_SUBTILES;
@@ -76,62 +79,71 @@ template <int PENDING> DEVICE void wait_for_subtiles() {
     __syncwarp();
 }
 
+DEVICE Position corner_of(const Tile &tile, int warp, int subtile) {
+    return position_in_d(tile, fragment_origin(warp, subtile * SUBTILE_FRAGMENTS));
+}
+
+DEVICE bool is_in_d(const Params &p, const Tile &tile, Position at) {
+    return at.row < end_row(p, tile) && at.column < p.n;
+}
+
 // TMA needs an aligned D, and knows where D ends but not where a group does.
-DEVICE void flush_subtile(const Params &p, const Tile &tile, Position at, uint32 buffer, uint32 previous_buffer) {
+DEVICE bool suits_tma(const Tile &tile, Position at) {
+    return ${staging.by_tma}${problem.groups and " && at.row + SUBTILE_ROWS <= tile.end_row" or ""};
+}
+
+DEVICE void flush_subtiles(const Params &p, const Tile &tile, int warp, int first, int count, uint32 buffer,
+                           uint32 previous_buffer) {
+#pragma unroll 1
+    for (int i = 0; i < count; i++)
+        if (const Position at = corner_of(tile, warp, first + i); !suits_tma(tile, at) && is_in_d(p, tile, at))
+            store_subtile(p, tile, at, buffer + i * SUBTILE_BYTES, previous_buffer);
 @ if staging.by_tma then
-    const bool straddles = ${problem.groups and "at.row + SUBTILE_ROWS > tile.end_row" or false};
-    if (straddles)
-        store_subtile(p, tile, at, buffer, previous_buffer);
     fence_proxy_async();
     __syncwarp();
     if (lane_index() == 0) {
-        if (!straddles)
-            tma_store(p.d_map, {at.column / FOLD, at.row, ${problem.groups and 0 or "tile.batch"}}, buffer);
+#pragma unroll
+        for (int i = 0; i < count; i++)
+            if (const Position at = corner_of(tile, warp, first + i); suits_tma(tile, at) && is_in_d(p, tile, at))
+                tma_store(p.d_map, {at.column / FOLD, at.row, ${problem.groups and 0 or "tile.batch"}}, buffer + i * SUBTILE_BYTES);
         tma_store_commit(); // even if there are none, since buffers are reused by the count of these
     }
-@ else
-    store_subtile(p, tile, at, buffer, previous_buffer);
 @ end
 }
 
 // The last HELD_SUBTILES of a tile wait in registers, and leave one at a time while the next tile is multiplied.
 struct StagedOutput {
-    uint32 buffers = shared_base() + ${staging.offset} + warp_index() * SUBTILE_BUFFERS * SUBTILE_BYTES;
+    uint32 buffers = shared_base() + ${staging.offset} + warp_index() * ${staging.buffers} * SUBTILE_BYTES;
     int next_buffer = 0;
 
     Subtile held[HELD_SUBTILES > 0 ? HELD_SUBTILES : 1];
     Tile held_tile;
     int held_warp, next_held = HELD_SUBTILES;
 
-    static DEVICE Position corner_of(const Tile &tile, int warp, int subtile) {
-        return position_in_d(tile, fragment_origin(warp, subtile * SUBTILE_FRAGMENTS));
-    }
-
     DEVICE uint32 take_buffer() {
-        const uint32 buffer = buffers + next_buffer * SUBTILE_BYTES;
-        next_buffer = next_buffer + 1 == SUBTILE_BUFFERS ? 0 : next_buffer + 1;
-        wait_for_subtiles<SUBTILE_BUFFERS - 1>();
+        const uint32 buffer = buffers + next_buffer * BUFFER_BYTES;
+        next_buffer = next_buffer + 1 == BUFFERS ? 0 : next_buffer + 1;
+        wait_for_subtiles<BUFFERS - 1>();
         return buffer;
     }
 
     // Only subtiles that join read it, and they have two buffers, so it is also the next.
     DEVICE uint32 previous_buffer() const {
-        return buffers + next_buffer * SUBTILE_BYTES;
+        return buffers + next_buffer * BUFFER_BYTES;
     }
 
     DEVICE void store_next_subtile(const Params &p) {
         if (HELD_SUBTILES == 0 || next_held == HELD_SUBTILES)
             return;
         const int sent = next_held++;
-        const Position at = corner_of(held_tile, held_warp, FIRST_HELD + sent);
-        if (at.row >= end_row(p, held_tile) || at.column >= p.n)
+        if (!is_in_d(p, held_tile, corner_of(held_tile, held_warp, FIRST_HELD + sent)))
             return;
         const uint32 buffer = take_buffer();
 #pragma unroll
         for (int i = 0; i < HELD_SUBTILES; i++)
             if (i == sent) // registers cannot be indexed
                 stage_subtile(buffer, held[i]);
-        flush_subtile(p, held_tile, at, buffer, previous_buffer());
+        flush_subtiles(p, held_tile, held_warp, FIRST_HELD + sent, 1, buffer, previous_buffer());
     }
 
     DEVICE void send_held(const Params &p) {
@@ -146,30 +158,29 @@ struct StagedOutput {
         store_next_subtile(p);
     }
 
-    DEVICE void hold_or_store(const Params &p, const Tile &tile, Position at, int index, const Subtile &subtile) {
-        if (index >= FIRST_HELD) {
-            held[index - FIRST_HELD] = subtile;
-            return;
-        }
-        const uint32 buffer = take_buffer();
-        stage_subtile(buffer, subtile);
-        flush_subtile(p, tile, at, buffer, previous_buffer());
-    }
-
     template <class Preloaded>
     DEVICE void finish_subtiles(const Params &p, const Tile &tile, int warp, Accumulator &acc,
                                 Preloaded get_preloaded) {
         PartialResults partials;
+        uint32 buffer = 0;
 #pragma unroll
         for (int index = 0, first = 0; index < SUBTILES; index++, first += SUBTILE_FRAGMENTS) {
-            const Position at = corner_of(tile, warp, index);
-            if (at.row < end_row(p, tile) && at.column < p.n) {
+            const int place = index % BURST;
+            const bool is_held = index >= FIRST_HELD;
+            if (!is_held && place == 0)
+                buffer = take_buffer();
+            if (is_in_d(p, tile, corner_of(tile, warp, index))) {
                 Subtile input;
                 get_preloaded(index, input);
                 Results results[SUBTILE_FRAGMENTS];
                 finish_batch(p, tile, warp, first, &acc.fragment[first], results, partials, input.run);
-                hold_or_store(p, tile, at, index, round_subtile(results));
+                if (is_held)
+                    held[index - FIRST_HELD] = round_subtile(results);
+                else
+                    stage_subtile(buffer + place * SUBTILE_BYTES, round_subtile(results));
             }
+            if (!is_held && (place == BURST - 1 || index == FIRST_HELD - 1))
+                flush_subtiles(p, tile, warp, index - place, place + 1, buffer, previous_buffer());
             partials.store_if_complete(p, tile, warp, first + SUBTILE_FRAGMENTS);
         }
     }

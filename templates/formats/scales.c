@@ -10,11 +10,15 @@ DEVICE float nan_unless_finite(float tested, float value) {
 @     if scale then
 
 @         if scale.block_channels then
+@             local ld = "p->" .. name .. "_scale_ld"
+// The first of a channel's, along k.
+DEVICE const float *${name}_block_scales(const struct Params *p, int batch, int channel) {
+    const int64 row = (uint32)channel / ${scale.block_channels};
+    return p->${name}_scale + batch * p->${name}_scale_stride + row * ${scale.transposed and 1 or ld};
+}
+
 DEVICE const float *${name}_block_scale(const struct Params *p, int batch, int channel, int block) {
-    const int row = (uint32)channel / ${scale.block_channels}, column = min(block, p->k_blocks - 1);
-    const int64 ld = p->${name}_scale_ld;
-    const int64 index = ${scale.transposed and "column * ld + row" or "row * ld + column"};
-    return p->${name}_scale + batch * p->${name}_scale_stride + index;
+    return ${name}_block_scales(p, batch, channel) + min(block, p->k_blocks - 1) * ${scale.transposed and ld or 1};
 }
 @         else
 DEVICE const float *${name}_scale_at(const struct Params *p, int batch, int channel) {

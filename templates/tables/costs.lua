@@ -77,6 +77,8 @@ return {
     tma_sync_math = 1.3,
     tma_sync_store_rate = 1e+04, -- elements a microsecond
 
+    transposed_math = 0.85, -- the share of f32's time that is left once its stages are transposed
+    transposing = 6.5, -- an element, counted in multiply-adds
     hidden_vector_store = 0.25, -- the share of a store in vectors that ping-pong does not hide
     wide_input_latency = 0.8, -- of a batch of an epilogue's matrix, as is the next
     scattered_input_latency = 1.6,

@@ -387,8 +387,8 @@ TEST(a_held_subtile_that_runs_past_its_group_gives_a_wrong_result) {
         NULL,
         NULL};
     assert_ok(sim_check_product(grouped_spec(), &run));
-    run.find = "at.row + SUBTILE_ROWS > tile.end_row";
-    run.replace = "false";
+    run.find = "at.row + SUBTILE_ROWS <= tile.end_row";
+    run.replace = "true";
     assert_fails(sim_check_product(grouped_spec(), &run), GEMM_JIT_TEMPLATE_ERROR, NULL);
 }
 

@@ -1,5 +1,5 @@
-// What only `hopper`'s wide tiles do: join the subtiles of an unaligned D, promote sums in turns, and copy
-// scales in vectors.
+// What only `hopper`'s wide tiles do: join the subtiles of an unaligned D, send those of an aligned one in bursts,
+// promote sums in turns, copy scales in vectors, and transpose f32.
 #include "tests/sim/products.h"
 
 static const char WIDE[] =
@@ -23,6 +23,25 @@ TEST(joined_rows_are_right_wherever_they_begin_and_end) {
     }
 }
 
+TEST(a_burst_may_be_short_and_may_cross_the_edge_of_d) {
+    sim_run run =
+        run_of("hopper,swap=0,tile=128x112x64,cluster=1x1,scheduler=persistent,hold=2,stages=2", "BURST = 5;");
+    assert_ok(sim_verify("300x152x128", &run));
+    run = run_of("hopper,swap=0,tile=128x176x64,cluster=1x1,scheduler=persistent,hold=0,stages=5", "BURST = 4;");
+    assert_ok(sim_verify("300x200x128", &run));
+}
+
+TEST(f32_is_right_only_if_it_waits_to_be_transposed) {
+    static const char *const variants[] = {"hopper,swap=0,tile=128x48x128,consumers=1,transpose=1,cluster=1x1,stages=2",
+                                           "hopper,swap=1,tile=64x256x64,consumers=2,transpose=1,cluster=2x1,stages=2"};
+    for (size_t i = 0; i < GJ_COUNT(variants); i++) {
+        sim_run run = run_of(variants[i], "mbarrier_wait(transposed_barrier(state.stage), state.phase);");
+        assert_ok(sim_verify("132x260x140 --a f32", &run));
+        run.replace = ";";
+        assert_int_not_equal(sim_verify("132x260x140 --a f32", &run), GEMM_JIT_OK);
+    }
+}
+
 TEST(consumers_that_take_turns_are_right) {
     sim_run run = run_of(WIDE, TAKES_TURNS);
     assert_ok(sim_verify("132x136x64 --a f32 --math 3xf16", &run));
@@ -30,7 +49,7 @@ TEST(consumers_that_take_turns_are_right) {
 
 TEST(scales_are_right_in_vectors_and_without) {
     static const char PROBLEM[] = "132x136x384 --a e4m3 --scaling block128";
-    sim_run run = run_of(WIDE, "copy_floats_async(to + i * sizeof(float), from(0) + i);");
+    sim_run run = run_of(WIDE, "copy_floats_async(to + i * sizeof(float), from + i);");
     assert_ok(sim_verify(PROBLEM, &run));
     run.replace = "{}";
     assert_int_not_equal(sim_verify(PROBLEM, &run), GEMM_JIT_OK);
@@ -39,6 +58,8 @@ TEST(scales_are_right_in_vectors_and_without) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(joined_rows_are_right_wherever_they_begin_and_end),
+        cmocka_unit_test(a_burst_may_be_short_and_may_cross_the_edge_of_d),
+        cmocka_unit_test(f32_is_right_only_if_it_waits_to_be_transposed),
         cmocka_unit_test(consumers_that_take_turns_are_right),
         cmocka_unit_test(scales_are_right_in_vectors_and_without),
     };

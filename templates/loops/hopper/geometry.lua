@@ -24,12 +24,14 @@ local util = require("lib.util")
 local M = {}
 
 local SHARED_CODEBOOK_BYTES = 256 * 32 * 4 -- a pair of values for each byte and lane
+local BARRIERS_BYTES = 24 * 8 -- one for each stage of the deepest ring
+local FOR_TRANSPOSING = { [2] = { producer = 72, consumer = 216 } }
 
 ---@param variant Variant
 ---@param job Job
 ---@return HopperShape
 local function derive(variant, job)
-    local layout, multiplier = stage.new(variant, job, false), multipliers.of(job)
+    local layout, multiplier = stage.new(variant, job, false), multipliers.of(job, variant)
     local lhs, rhs, weights = layout.lhs, layout.rhs, job.problem.weights
     local cooperating = variant.schedule == "ping-pong" and 1 or variant.consumers
     -- Warps that load their own blocks load least when their part of the tile is square.
@@ -43,12 +45,12 @@ local function derive(variant, job)
         + multiplier.registers(lhs, rhs, row_blocks, batch_depth)
         + fusions.registers(variant, job)
         + tma_registers.SPARE
-    local producers = job.problem.block_scaled and 2 or 1
+    local producers = variant.transpose == 1 and 4 or job.problem.block_scaled and 2 or 1
     local subtile_width = math.min(rhs.extent & -rhs.extent, stage.BOX_WIDTH)
     local subtiles, subtile_registers = row_blocks * rhs.extent // subtile_width, subtile_width // 4
     local unheld, warps = least_registers + epilogue.registers(job), 4 * variant.consumers + producers
     local needed = unheld + (variant.hold or 0) * subtile_registers
-    local redistributed = tma_registers.REDISTRIBUTED[variant.consumers]
+    local redistributed = (variant.transpose == 1 and FOR_TRANSPOSING or tma_registers.REDISTRIBUTED)[variant.consumers]
     local registers = needed > kernel.register_limit(job, warps) and redistributed or false
     local most_registers = redistributed and redistributed.consumer or kernel.register_limit(job, warps)
     local clears_sums = job.problem.epilogue.is_callers
@@ -73,7 +75,7 @@ local function derive(variant, job)
         batch_depth = batch_depth,
         least_registers = least_registers,
         storing_warps = 4 * variant.consumers,
-        own_bytes = weights and weights.looked_up and SHARED_CODEBOOK_BYTES or 0,
+        own_bytes = weights and weights.looked_up and SHARED_CODEBOOK_BYTES or variant.transpose == 1 and BARRIERS_BYTES or 0,
         subtile_width = subtile_width,
         subtiles = subtiles,
         has_room_for_epilogue = least_registers + epilogue.for_matrices(job) <= most_registers,
@@ -89,6 +91,9 @@ end
 
 --- What follows from the parameters that are decided before the scheduler's, and from `hold` once it is.
 ---@type fun(variant: Variant, job: Job): HopperShape
-M.of = memoise(util.concat(fusions.PARAMETERS, { "swap", "schedule", "consumers", "cluster", "tile", "hold" }), derive)
+M.of = memoise(
+    util.concat(fusions.PARAMETERS, { "swap", "schedule", "consumers", "transpose", "cluster", "tile", "hold" }),
+    derive
+)
 
 return M

@@ -124,6 +124,11 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
     const int warp = warp_index();
     if (warp == 0 && elect_one())
         set_up_ring();
+@ if variant.transpose == 1 then
+    if (warp == 2 && elect_one())
+        for (int stage = 0; stage < STAGES; stage++)
+            mbarrier_init(transposed_barrier(stage), TRANSPOSING_WARPS);
+@ end
     if (warp == 1 && elect_one())
         prefetch_maps(p);
     if (p.start_next_early)
@@ -146,6 +151,9 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
 @ if problem.block_scaled then
         if (warp == CONSUMER_WARPS + 1)
             produce_scales(p, scheduler, work, has_work);
+@ elseif variant.transpose == 1 then
+        if (warp > CONSUMER_WARPS)
+            transpose_stages(p, warp - CONSUMER_WARPS - 1, scheduler, work, has_work);
 @ end
     } else {
 @ if registers then

@@ -74,7 +74,9 @@ local function by_warps(box_source, registers)
         slowdown = function(variant, job, shape)
             local loads = 1 / shape.row_blocks + 1 / shape.column_blocks
             local instruction = job.target.warpgroup_instruction and 1 or costs.tma_sync_math
-            return instruction * (1 + loads / 4) * (variant.consumers == 1 and 1.15 or 1)
+            local per_sum = 1 / shape.lhs.extent + 1 / shape.rhs.extent
+            local transposed = variant.transpose == 1 and costs.transposed_math + costs.transposing * per_sum or 1
+            return instruction * transposed * (1 + loads / 4) * (variant.consumers == 1 and 1.15 or 1)
         end,
     }
 end
@@ -82,6 +84,8 @@ end
 local plain_by_warps = by_warps("loops/hopper/by_warps/plain.cu", function(_, _, row_blocks)
     return 8 * row_blocks + 24
 end)
+
+local transposing_by_warps = by_warps("loops/hopper/by_warps/transposing.cu", plain_by_warps.registers)
 
 local promoting_by_warps = by_warps("loops/hopper/by_warps/promoting.cu", function(_, rhs, row_blocks)
     return 26 * row_blocks + 24 + rhs.extent // 4 + (rhs.span == 1 and rhs.extent // 4 or rhs.scales)
@@ -92,10 +96,13 @@ local microscaled_by_warps = by_warps("loops/hopper/by_warps/microscaled.cu", fu
 end)
 
 ---@param job Job
+---@param variant? Variant
 ---@return Multiplier
-function M.of(job)
+function M.of(job, variant)
     local view = job.view
-    if view.by_warps or not job.target.warpgroup_instruction then
+    if variant and variant.transpose == 1 then
+        return transposing_by_warps
+    elseif view.by_warps or not job.target.warpgroup_instruction then
         return view.microscales and microscaled_by_warps or view.promotes and promoting_by_warps or plain_by_warps
     end
     return view.b.storage.dequantised and dequantising or view.promotes and promoting or plain

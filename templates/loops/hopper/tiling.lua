@@ -171,6 +171,20 @@ local consumers = {
     end,
 }
 
+--- `transpose`: spare warps transpose each stage of f32, which makes the multiply-adds quicker.
+---@type Parameter
+local transpose = {
+    name = "transpose",
+    values = { 1, 0 },
+    applies = function(_, job)
+        return job.view.instruction.by_lanes == true and job.problem.sum.name == "f32"
+    end,
+    refuse = function(variant, job)
+        local is_odd = variant.transpose == 1 and geometry.of(variant, job).row_blocks % 2 == 1
+        return is_odd and "transpose=1 needs a multiple of 32 rows for each warp" or nil
+    end,
+}
+
 --- `cluster`: CTAs along m and along n that load their common inputs once, by multicast.
 ---@type Parameter
 local cluster = {
@@ -200,4 +214,4 @@ local cluster = {
     end,
 }
 
-return { swap, tile, fuse, schedule, consumers, cluster }
+return { swap, tile, fuse, schedule, consumers, transpose, cluster }

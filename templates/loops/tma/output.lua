@@ -8,7 +8,8 @@ local stage = require("loops.tma.stage")
 ---@field width integer of a subtile, in the instruction's columns
 ---@field rows integer of D, in a subtile
 ---@field columns integer
----@field buffers integer for each warp
+---@field buffers integer for each warp, counted in subtiles
+---@field burst integer the subtiles that go to TMA together
 ---@field offset integer of the first
 ---@field by_tma boolean
 ---@field joins boolean unaligned subtiles leave the end of each row to the next (epilogue/unaligned.cu)
@@ -45,12 +46,17 @@ function M.parameter(has_whole_rows)
     }
 end
 
+---@param variant Variant
 ---@param job Job
 ---@param shape TmaShape
 ---@param memory TmaMemory
 ---@return Staging
-function M.staging(job, shape, memory)
+function M.staging(variant, job, shape, memory)
     local width, folded = shape.subtile_width, job.problem.gated and 2 or 1
+    -- TMA writes whole 16-byte words, so a row must end on one too.
+    local by_tma = job.problem.d.alignment == 16 and job.problem.n // folded % 8 == 0
+    local unheld = shape.subtiles - (variant.hold or 0)
+    local burst = unheld <= 2 and 1 or unheld <= memory.buffers and unheld or memory.buffers // 2
     return {
         width = width,
         rows = shape.swapped and width or 16,
@@ -58,8 +64,8 @@ function M.staging(job, shape, memory)
         buffers = memory.buffers,
         offset = memory.ring_bytes,
         joins = job.problem.d.alignment < 16 and memory.buffers == 2,
-        -- TMA writes whole 16-byte words, so a row must end on one too.
-        by_tma = job.problem.d.alignment == 16 and job.problem.n // folded % 8 == 0,
+        by_tma = by_tma,
+        burst = by_tma and math.max(burst, 1) or 1,
     }
 end
 
