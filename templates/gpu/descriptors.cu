@@ -35,3 +35,8 @@ DEVICE uint64 describe_rows(uint32 address) {
 DEVICE uint64 advance_tile(uint64 descriptor, uint32 bytes) {
     return descriptor + (bytes >> 4);
 }
+
+// The same in more instructions, which depend less on one another.
+DEVICE uint64 advance_low_word(uint64 descriptor, uint32 bytes) {
+    return descriptor >> 32 << 32 | (uint32(descriptor) + (bytes >> 4));
+}

@@ -48,6 +48,16 @@ DEVICE void mbarrier_wait(uint32 barrier, uint32 parity) {
                  : "memory");
 }
 
+// The same without waiting: true if it is over.
+DEVICE bool mbarrier_test(uint32 barrier, uint32 parity) {
+    uint32 is_over;
+    asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(is_over)
+                 : "r"(barrier), "r"(parity)
+                 : "memory");
+    return is_over;
+}
+
 // The peer's barrier counts the bytes as they land.
 DEVICE void send_to_peer(uint32 peer_address, const Fragment &fragment, uint32 peer_barrier) {
 @ local count = 16 // problem.sum.bytes

@@ -56,6 +56,7 @@ void let_next_kernel_start();
 void mbarrier_init(u32 barrier, int arrivals);
 void arrive(u32 barrier, int expected_bytes);
 void mbarrier_wait(u32 barrier, u32 parity);
+bool mbarrier_test(u32 barrier, u32 parity);
 void send(u32 address, const void *sixteen_bytes, u32 barrier);
 
 // A lane's asynchronous operations of one kind complete in groups, and only when it waits for them.

@@ -137,6 +137,13 @@ void mbarrier_wait(u32 address, u32 parity) {
     running->order.has_unfenced_wait = true;
 }
 
+bool mbarrier_test(u32 address, u32 parity) {
+    const bool is_over = barrier_at(own(address)).parity != parity;
+    if (is_over)
+        mbarrier_wait(address, parity);
+    return is_over;
+}
+
 void send(u32 address, const void *sixteen_bytes, u32 barrier) {
     std::array<char, 16> bytes;
     std::memcpy(bytes.data(), sixteen_bytes, bytes.size());

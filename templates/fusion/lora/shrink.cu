@@ -46,7 +46,7 @@ struct LedRowsOfX {
 
 DEVICE void multiply_piece(const LedRowsOfX &x, const MatrixDown &down, Position corner, int first_k, int end_k,
                            Fragment (&sums)[SHRINK_FRAGMENTS]) {
-    constexpr int BATCH = MatrixX::WHOLE && MatrixDown::WHOLE ? 64 / SHRINK_RANKS : 1; // loads in flight, in each row
+    constexpr int BATCH = MatrixX::WHOLE && MatrixDown::WHOLE ? (SHRINK_RANKS > 16 ? 2 : 4) : 1; // loads in flight, in each row
     constexpr int X_VECS = SHRINK_ROWS / ADAPTER_ROWS, DOWN_VECS = SHRINK_RANKS / ADAPTER_ROWS;
 #pragma unroll 1
     for (int k = first_k + warp_index() * BATCH * ADAPTER_K; k < end_k; k += SHRINK_WARPS * BATCH * ADAPTER_K) {
@@ -65,28 +65,23 @@ DEVICE void multiply_piece(const LedRowsOfX &x, const MatrixDown &down, Position
     }
 }
 
-// Warp w ends with the CTA's total of fragment w.
-DEVICE Fragment sum_over_shrink_warps(int warp, const Fragment (&sums)[SHRINK_FRAGMENTS]) {
-    const auto place = [](int of_warp, int fragment) {
-        const int slot = of_warp * SHRINK_FRAGMENTS + fragment;
-        return uint32(shared_base() + (slot * WARP_SIZE + lane_index()) * sizeof(Fragment));
-    };
-#pragma unroll
-    for (int f = 0; f < SHRINK_FRAGMENTS; f++)
-        store_shared(place(warp, f), sums[f]);
-    __syncthreads();
+DEVICE uint32 place_of_shrunk(int warp, int fragment) {
+    return shared_base() + ((warp * SHRINK_FRAGMENTS + fragment) * WARP_SIZE + lane_index()) * sizeof(Fragment);
+}
+
+DEVICE Fragment sum_over_shrink_warps(int fragment) {
     Fragment total = {};
 #pragma unroll
-    for (int other = 0; other < SHRINK_WARPS && warp < SHRINK_FRAGMENTS; other++)
-        add(total, load_shared_fragment(place(other, warp)));
+    for (int warp = 0; warp < SHRINK_WARPS; warp++)
+        add(total, load_shared_fragment(place_of_shrunk(warp, fragment)));
     return total;
 }
 
 // True in the warp that arrives last, which then has the sum of all the pieces, taken in their order.
-DEVICE bool sum_over_pieces(const Params &p, int tile, int piece, int warp, Fragment &total) {
+DEVICE bool sum_over_pieces(const Params &p, int tile, int piece, int fragment, Fragment &total) {
     constexpr int BATCH = 32 / FRAGMENT_VALUES;
-    Fragment *partials = p.shrink_partials + (int64(tile) * SHRINK_FRAGMENTS + warp) * p.shrink_pieces * WARP_SIZE;
-    uint32 *counter = p.counters + tile * SHRINK_WARPS + warp;
+    Fragment *partials = p.shrink_partials + (int64(tile) * SHRINK_FRAGMENTS + fragment) * p.shrink_pieces * WARP_SIZE;
+    uint32 *counter = p.counters + tile * SHRINK_WARPS + fragment; // a tile that is cut has no more than that
     store_partial(partials + piece * WARP_SIZE + lane_index(), total);
     __syncwarp();
     if (from_first_lane(lane_index() == 0 ? increment_acquire_release(counter) : 0) != p.shrink_pieces - 1)
@@ -151,15 +146,22 @@ extern "C" __global__ void __launch_bounds__(SHRINK_WARPS * WARP_SIZE, 1) shrink
     const MatrixDown down = {p.lora_down + down_offset(&p, slot), p.lora_down_ld, SEGMENTS * p.rank, p.lora_k, false};
     Fragment sums[SHRINK_FRAGMENTS] = {};
     multiply_piece({x, rows}, down, corner, piece * piece_k, min(int64(piece + 1) * piece_k, int64(p.lora_k)), sums);
-    Fragment total = sum_over_shrink_warps(warp, sums);
-    if (warp >= SHRINK_FRAGMENTS || (p.shrink_pieces > 1 && !sum_over_pieces(p, tile, piece, warp, total)))
-        return;
 #pragma unroll
-    for (int i = 0; i < FRAGMENT_VALUES; i++) {
-        const int row = corner.row + warp % SHRINK_COLUMN_BLOCKS * FRAGMENT_COLUMNS + fragment_column(lane_index(), i);
-        const int j = corner.column + warp / SHRINK_COLUMN_BLOCKS * FRAGMENT_ROWS + fragment_row(lane_index(), i);
-        if (row < p.m && j < down.rows && rows.has(row))
-            shrunk_row(&p, row, j / p.rank)[j % p.rank] =
-                float_to_${given.dtype.name}(adapter_scale(&p, slot) * total.value[i]);
+    for (int f = 0; f < SHRINK_FRAGMENTS; f++)
+        store_shared(place_of_shrunk(warp, f), sums[f]);
+    __syncthreads();
+#pragma unroll 1
+    for (int f = warp; f < SHRINK_FRAGMENTS; f += SHRINK_WARPS) {
+        Fragment total = sum_over_shrink_warps(f);
+        if (p.shrink_pieces > 1 && !sum_over_pieces(p, tile, piece, f, total))
+            return;
+#pragma unroll
+        for (int i = 0; i < FRAGMENT_VALUES; i++) {
+            const int row = corner.row + f % SHRINK_COLUMN_BLOCKS * FRAGMENT_COLUMNS + fragment_column(lane_index(), i);
+            const int j = corner.column + f / SHRINK_COLUMN_BLOCKS * FRAGMENT_ROWS + fragment_row(lane_index(), i);
+            if (row < p.m && j < down.rows && rows.has(row))
+                shrunk_row(&p, row, j / p.rank)[j % p.rank] =
+                    float_to_${given.dtype.name}(adapter_scale(&p, slot) * total.value[i]);
+        }
     }
 }

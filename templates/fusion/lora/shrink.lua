@@ -16,6 +16,7 @@ local M = {}
 
 local WARPS = 8
 local SHORTEST_PIECE = 1024 -- of k: one round of loads for every warp
+local MOST_CUT_ROWS = 2048 -- more give every SM a tile, which then does best to read its part of A once
 local MOST_LINES = 1 << 18 -- of B that are prefetched: about an L2 of them
 
 --- The scratch that the first kernel writes.
@@ -45,14 +46,15 @@ end
 function M.tiling(job)
     local lora = job.problem.lora --[[@as Lora]]
     local rows = lora.slots == 0 and job.problem.m_high > 256 and 32 or 16
-    local ranks = lora.rank * lora.segments > 16 and 32 or 16
+    local is_tall = rows == 32 and job.problem.m_high > MOST_CUT_ROWS and job.problem.a.dtype.bits == 16
+    local ranks = is_tall and lora.rank * lora.segments > 32 and 64 or lora.rank * lora.segments > 16 and 32 or 16
     local tiles = util.ceil_div(job.problem.m_high, rows) * util.ceil_div(lora.rank * lora.segments, ranks)
     local pieces = math.min(util.ceil_div(job.problem.k, SHORTEST_PIECE), 2 * job.sms // tiles, 16)
     return {
         rows = rows,
         ranks = ranks,
         warps = WARPS,
-        pieces = job.problem.batch_invariant and 1 or math.max(pieces, 1),
+        pieces = (is_tall or job.problem.batch_invariant) and 1 or math.max(pieces, 1),
         leaders = lora.slots > 0 and rows or 1,
     }
 end

@@ -24,6 +24,7 @@ struct Multiplier {
     }
 
     DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc) {
+        state.wait_until_full();
 #pragma unroll 1
         for (int k = 0; k < TILE_K; k += BOX_WIDTH)
             multiply_box(state, k, warp, acc);

@@ -50,6 +50,7 @@ struct Multiplier : InFlightMma {
     }
 
     DEVICE void multiply(const PipelineState &state, uint32 warp, bool is_first, Accumulator &acc) {
+        state.wait_until_full();
         const uint64 rhs = Rhs::describe(state.address());
         Read read[ROW_BLOCKS];
 #pragma unroll

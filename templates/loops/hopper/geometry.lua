@@ -13,6 +13,7 @@ local util = require("lib.util")
 ---@field multiplied_columns integer by one instruction
 ---@field multiplier Multiplier
 ---@field batch_depth integer the steps of packed weights that are dequantised at a time
+---@field partial_sums integer the sets of them that are promoted in turn
 ---@field least_registers integer that a consumer cannot do without
 ---@field has_room_for_epilogue boolean
 ---@field most_held integer the subtiles for which there are registers to spare
@@ -41,8 +42,10 @@ local function derive(variant, job)
     local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating // column_warps)
     local batch_depth = variant.tile.k >= 128 and rhs.extent <= 64 and row_blocks == 1 and 64 or 32
     local columns = rhs.extent + rhs.appended
+    local can_overlap = multiplier.promotes and variant.consumers == 1 and variant.tile.k > stage.BOX_WIDTH
+    local partial_sums = can_overlap and columns <= (rhs.span == 1 and 64 or 128) and row_blocks == 1 and 2 or 1
     local least_registers = row_blocks * columns // column_warps * job.problem.sum.bytes // 8
-        + multiplier.registers(lhs, rhs, row_blocks, batch_depth)
+        + multiplier.registers(lhs, rhs, row_blocks, batch_depth) * partial_sums
         + fusions.registers(variant, job)
         + tma_registers.SPARE
     local producers = variant.transpose == 1 and 4 or job.problem.block_scaled and 2 or 1
@@ -73,6 +76,7 @@ local function derive(variant, job)
         multiplied_columns = columns,
         multiplier = multiplier,
         batch_depth = batch_depth,
+        partial_sums = partial_sums,
         least_registers = least_registers,
         storing_warps = 4 * variant.consumers,
         own_bytes = weights and weights.looked_up and SHARED_CODEBOOK_BYTES or variant.transpose == 1 and BARRIERS_BYTES or 0,

@@ -27,6 +27,7 @@ DEVICE void pass_turn(int consumer) {
     named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
 }
 
+// `Multiplier::multiply` waits for a stage and multiplies it. It has released them all once `finish` returns.
 @ include(multiplier.source)
 
 // Staggered, the first consumer multiplies a tile's last steps before the second does, so that each has its epilogue
@@ -52,7 +53,6 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Pipeli
         if (is_staggered(p, steps) && consumer == 1 && step == steps - p.stagger)
             named_barrier_wait<CONSUMER_WARPS * WARP_SIZE>(1);
 @ end
-        state.wait_until_full();
         multiplier.multiply(state, warp % READING_WARPS, step == 0, acc);
         output.between_steps(p, work.tile, warp % READING_WARPS, steps - 1 - step);
 @ if beside_shrink then
@@ -105,19 +105,29 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
     output.drain(p);
 }
 
-DEVICE void run_producer(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
+DEVICE void produce_and_prefetch(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
     const bool is_elected = elect_one();
     PipelineState state;
     if (is_elected) {
         state = produce(p, scheduler, work, has_work);
         let_next_kernel_start();
-        if (p.next_runs > 0)
-            state.previous().wait_until_full(); // or the prefetches would hold up its own loads
+        state.previous().wait_until_full(); // or the prefetches would hold up its own loads
     }
     __syncwarp();
     prefetch_next_weights(p);
     if (is_elected)
         wait_for_team(state);
+}
+
+// With no hint the other lanes leave, and the one that is left can use the uniform registers, which is quicker.
+DEVICE void run_producer(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
+    if (p.next_runs > 0) {
+        produce_and_prefetch(p, scheduler, work, has_work);
+    } else if (elect_one()) {
+        const PipelineState state = produce(p, scheduler, work, has_work);
+        let_next_kernel_start();
+        wait_for_team(state);
+    }
 }
 
 extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {

@@ -4,6 +4,7 @@ local costs = require("tables.costs")
 --- Operands are named as wgmma has them: the lhs along its rows, and the rhs along its columns.
 ---@class Multiplier
 ---@field source string
+---@field promotes? boolean it adds wgmma's sums to the total in batches
 ---@field by_warps? boolean each warp loads its own blocks, for an instruction of its own
 ---@field box_source? string how it then multiplies 128 bytes of k
 ---@field lhs_source string the template that loads the lhs
@@ -29,6 +30,7 @@ local plain = {
 ---@type Multiplier
 local promoting = {
     source = "loops/hopper/promoting.cu",
+    promotes = true,
     lhs_source = BY_TENSOR_MAP,
     registers = function(_, rhs)
         local scales = rhs.span == 1 and rhs.extent // 4 or rhs.scales

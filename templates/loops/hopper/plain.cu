@@ -5,6 +5,7 @@ struct Multiplier : InFlightMma {
     using InFlightMma::InFlightMma;
 
     DEVICE void multiply(const PipelineState &state, uint32 warp, bool is_first, Accumulator &acc) {
+        state.wait_until_full();
         const uint64 lhs = Lhs::describe(state.address() + Lhs::offset(warp / WARPGROUP_WARPS * ${instruction.m}, 0));
         const uint64 rhs = Rhs::describe(state.address());
         warpgroup_arrive();

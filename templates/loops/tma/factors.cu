@@ -6,6 +6,8 @@ struct Factors {
     static constexpr int COLUMNS = ${rhs.span == 1 and "2 * COLUMN_BLOCKS" or math.max(rhs.scales, 1)};
     float row[ROWS] = {1}, column[COLUMNS] = {1};
 
+    Factors() = default;
+
     DEVICE Factors(const PipelineState &state, int chunk, int warp, int block) {
         const uint32 scales = scales_of(state, 0) + chunk * CHUNK_PITCH;
         const int lane = lane_index();
@@ -35,6 +37,7 @@ struct Factors {
 };
 @ else
 struct Factors {
+    Factors() = default;
     DEVICE Factors(const PipelineState &, int, int, int) {}
 
     DEVICE void add(Fragment &total, const Fragment &partial, int) const {

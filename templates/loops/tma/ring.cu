@@ -42,6 +42,10 @@ struct PipelineState {
         mbarrier_wait(full_barrier(stage), phase);
     }
 
+    DEVICE bool is_full() const {
+        return mbarrier_test(full_barrier(stage), phase);
+    }
+
     DEVICE void wait_until_empty() const {
         mbarrier_wait(empty_barrier(stage), phase ^ 1);
     }
@@ -51,6 +55,10 @@ struct PipelineState {
             stage = 0;
             phase ^= 1;
         }
+    }
+
+    DEVICE PipelineState next() const {
+        return stage + 1 < STAGES ? PipelineState{stage + 1, phase} : PipelineState{0, phase ^ 1};
     }
 
     DEVICE PipelineState previous() const {

@@ -1,4 +1,4 @@
-using sim::cluster_rank, sim::in_peer, sim::mbarrier_init, sim::mbarrier_wait;
+using sim::cluster_rank, sim::in_peer, sim::mbarrier_init, sim::mbarrier_test, sim::mbarrier_wait;
 
 DEVICE void cluster_sync() { sim::sync_cluster(); }
 DEVICE void fence_mbarrier_init() {}
