@@ -18,7 +18,7 @@ typedef struct gj_device {
     int driver_version;
     bool is_partition; // it serves green contexts, and entering it leaves such a one current
     // The library's own streams, which wait for no other.
-    void *stream;                // for tuning
+    void *stream;                // for tuning; it is the caller's while a step of the background is queued
     void *service_stream;        // for memory that a graph will use
     void *step_start, *step_end; // timed events, for work that is put among the application's; NULL on the host
     bool tunes_in_host_memory;   // for want of the device's: `stream` then allocates pinned memory

@@ -138,7 +138,7 @@ static gemm_jit_status open_gpu(const gj_backend *backend, int index, gemm_jit_s
 
 static gemm_jit_status allocate(gj_device *device, size_t bytes, void *stream, void **memory) {
     void *pool = ((gpu_device *)device)->pool;
-    if (stream == device->stream && device->tunes_in_host_memory)
+    if (device->tunes_in_host_memory && stream == device->stream)
         return device->backend->allocate_fixed(true, bytes, memory);
     return pool ? CALL(cuMemAllocFromPoolAsync, hipMallocFromPoolAsync, memory, bytes, pool, STREAM(stream))
                 : CALL(cuMemAlloc_v2, hipMalloc, memory, bytes);
@@ -256,7 +256,7 @@ static void wait_until_queued(void *user) {
 }
 
 static gemm_jit_status queue_behind_host(gpu_device *device, gj_enqueue enqueue, void *user) {
-    void *stream = device->base.stream;
+    void *stream = STREAM(device->base.stream);
     GJ_TRY(CALL(cuLaunchHostFunc, hipLaunchHostFunc, stream, wait_until_queued, device));
     GJ_TRY(CALL(cuEventRecord, hipEventRecord, device->start, stream));
     GJ_TRY(enqueue(user));

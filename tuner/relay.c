@@ -223,17 +223,18 @@ static void note_status(posted_step *step, gemm_jit_status status) {
     snprintf(step->message, sizeof step->message, "%s", gemm_jit_last_error());
 }
 
-// The work runs in our own stream, but as if it were in the caller's: beside the application's it would time noise.
-// Ours is idle when a step begins, so no two of the application's streams come to wait for each other.
+// The work runs in the caller's stream, since beside the application's it would time noise. And once a second stream
+// has run a few kernels, NVIDIA's driver makes every kernel of the process's graphs take longer.
 static gemm_jit_status queue_between(gj_relay *relay, posted_step *step, void *stream) {
-    const gj_backend *backend = relay->device->backend;
-    void *own = relay->device->stream;
-    if (backend->is_host)
+    gj_device *device = relay->device;
+    void *own = device->stream;
+    if (device->backend->is_host)
         return step->queue(step->user);
-    GJ_TRY(gj_order(backend, stream, relay->device->step_end, own));
-    GJ_TRY(backend->mark(relay->device->step_start, own));
+    GJ_TRY(device->backend->mark(device->step_start, stream));
+    device->stream = stream;
     note_status(step, step->queue(step->user));
-    GJ_TRY(gj_order(backend, own, relay->device->step_end, stream));
+    device->stream = own;
+    GJ_TRY(device->backend->mark(device->step_end, stream));
     step->is_in_flight = true;
     return GEMM_JIT_OK;
 }

@@ -15,8 +15,8 @@
 
 typedef gemm_jit_status (*gj_device_step)(void *user);
 
-// Runs `queue`, which puts work in the device's own stream, and once that has ended, `finish`, which must leave the
-// stream idle. Either may be NULL. Neither may call this itself.
+// Runs `queue`, which puts work in the device's `stream`, and once that has ended, `finish`, which must leave the
+// stream idle and launch no kernel. Either may be NULL. Neither may call this itself.
 gemm_jit_status gj_on_device(gj_device *device, gj_device_step queue, gj_device_step finish, void *user);
 
 // For a step that only frees, and cannot fail.

@@ -11,8 +11,8 @@ static struct pretend_gpu {
     gj_backend backend;
     pthread_t application;
     bool is_capturing;
-    bool collective_is_pending;                // in the application's stream, so nothing behind it ends
-    bool own_is_behind, application_is_behind; // each stream has been made to wait for the other
+    bool collective_is_pending; // in the application's stream, so nothing behind it ends
+    bool step_is_open, step_is_in_flight;
     int steps;
     size_t free_bytes, held_bytes, most_held_bytes;
     const char *_Atomic trespass;
@@ -56,33 +56,36 @@ static void unload(void *module) {
 static gemm_jit_status launch(gj_device *device, void *function, const gj_launch_shape *shape, int64_t grid,
                               void *parameters, void *stream) {
     on_the_calling_thread();
-    if (stream == &own_stream && (gpu.is_capturing || !gpu.own_is_behind || gpu.application_is_behind))
-        gpu.trespass = "the tuner's work was not between two points of a live stream";
+    if (stream != &applications_stream || (gpu.step_is_open && gpu.is_capturing))
+        gpu.trespass = "the tuner's work was not in the application's live stream";
     return gj_cpu_backend.launch(device, function, shape, grid, parameters, stream);
 }
 
 static gemm_jit_status synchronize(void *stream) {
     on_the_calling_thread();
-    if (stream != &own_stream || gpu.own_is_behind)
+    if (stream != &own_stream || gpu.step_is_open)
         gpu.trespass = "a call waited for the application's stream";
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status hold_until(void *stream, void *event) {
+static gemm_jit_status mark(void *event, void *stream) {
     (void)event;
     on_the_calling_thread();
-    *(stream == &own_stream ? &gpu.own_is_behind : &gpu.application_is_behind) = true;
-    gpu.steps += stream == &own_stream;
+    if (stream != &applications_stream || gpu.step_is_in_flight)
+        gpu.trespass = "a step was marked in another stream, or before the last had ended";
+    gpu.step_is_in_flight = gpu.step_is_open;
+    gpu.step_is_open = !gpu.step_is_open;
+    gpu.steps += gpu.step_is_open;
     return GEMM_JIT_OK;
 }
 
 static gemm_jit_status await_event(void *event, bool may_block, bool *has_happened) {
     (void)event;
     on_the_calling_thread();
-    if (may_block || !gpu.application_is_behind)
-        gpu.trespass = "a call waited for a step, or the application's work did not";
+    if (may_block || !gpu.step_is_in_flight)
+        gpu.trespass = "a call waited for a step, or looked for one that was not there";
     *has_happened = !gpu.collective_is_pending;
-    gpu.own_is_behind = gpu.application_is_behind = !*has_happened;
+    gpu.step_is_in_flight = !*has_happened;
     return GEMM_JIT_OK;
 }
 
@@ -125,7 +128,7 @@ static rig open_rig(size_t free_bytes) {
     host_run(r.context, spec_plain(1, 1, 1, GEMM_JIT_F32));
 #define PRETEND(function) gpu.backend.function = function
     PRETEND(allocate), PRETEND(release), PRETEND(count_free_bytes), PRETEND(load), PRETEND(unload), PRETEND(launch);
-    PRETEND(synchronize), PRETEND(hold_until), PRETEND(await_event), PRETEND(record);
+    PRETEND(synchronize), PRETEND(mark), PRETEND(await_event), PRETEND(record);
     PRETEND(seconds_between), PRETEND(identify_stream);
     gpu.backend.is_host = false;
     r.context->device->backend = &gpu.backend;

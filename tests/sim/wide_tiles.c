@@ -1,5 +1,5 @@
-// What only `hopper`'s wide tiles do: join the subtiles of an unaligned D, send those of an aligned one in bursts,
-// promote sums in turns, copy scales in vectors, and transpose f32.
+// What only some of `hopper`'s tiles do: join the subtiles of an unaligned D, send those of an aligned one in bursts,
+// promote sums in turns or two at a time, copy scales in vectors, transpose f32, and shrink a tall A.
 #include "tests/sim/products.h"
 
 static const char WIDE[] =
@@ -47,6 +47,16 @@ TEST(consumers_that_take_turns_are_right) {
     assert_ok(sim_verify("132x136x64 --a f32 --math 3xf16", &run));
 }
 
+TEST(a_lone_consumer_adds_one_batch_while_the_next_runs) {
+    sim_run run = run_of("hopper,swap=0,tile=64x48x256,cluster=1x1,scheduler=persistent,stages=2", "PARTIALS = 2;");
+    assert_ok(sim_verify("68x200x1152 --a e4m3 --scaling block128", &run));
+}
+
+TEST(a_tall_product_is_shrunk_to_many_ranks_at_once) {
+    sim_run run = run_of("hopper,swap=0,tile=128x16x64,fuse=0,cluster=1x1,scheduler=persistent", "SHRINK_RANKS = 64;");
+    assert_ok(sim_verify("2050x16x64 --rank 40", &run));
+}
+
 TEST(scales_are_right_in_vectors_and_without) {
     static const char PROBLEM[] = "132x136x384 --a e4m3 --scaling block128";
     sim_run run = run_of(WIDE, "copy_floats_async(to + i * sizeof(float), from + i);");
@@ -61,6 +71,8 @@ int main(void) {
         cmocka_unit_test(a_burst_may_be_short_and_may_cross_the_edge_of_d),
         cmocka_unit_test(f32_is_right_only_if_it_waits_to_be_transposed),
         cmocka_unit_test(consumers_that_take_turns_are_right),
+        cmocka_unit_test(a_lone_consumer_adds_one_batch_while_the_next_runs),
+        cmocka_unit_test(a_tall_product_is_shrunk_to_many_ranks_at_once),
         cmocka_unit_test(scales_are_right_in_vectors_and_without),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
