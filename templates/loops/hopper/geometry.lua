@@ -48,12 +48,13 @@ local function derive(variant, job)
         + multiplier.registers(lhs, rhs, row_blocks, batch_depth) * partial_sums
         + fusions.registers(variant, job)
         + tma_registers.SPARE
-    local producers = variant.transpose == 1 and 4 or job.problem.block_scaled and 2 or 1
+    local transposes = variant.transpose == 1
+    local producers = transposes and 4 or job.problem.block_scaled and 2 or 1
     local subtile_width = math.min(rhs.extent & -rhs.extent, stage.BOX_WIDTH)
     local subtiles, subtile_registers = row_blocks * rhs.extent // subtile_width, subtile_width // 4
     local unheld, warps = least_registers + epilogue.registers(job), 4 * variant.consumers + producers
     local needed = unheld + (variant.hold or 0) * subtile_registers
-    local redistributed = (variant.transpose == 1 and FOR_TRANSPOSING or tma_registers.REDISTRIBUTED)[variant.consumers]
+    local redistributed = (transposes and FOR_TRANSPOSING or tma_registers.REDISTRIBUTED)[variant.consumers]
     local registers = needed > kernel.register_limit(job, warps) and redistributed or false
     local most_registers = redistributed and redistributed.consumer or kernel.register_limit(job, warps)
     local clears_sums = job.problem.epilogue.is_callers
@@ -79,7 +80,7 @@ local function derive(variant, job)
         partial_sums = partial_sums,
         least_registers = least_registers,
         storing_warps = 4 * variant.consumers,
-        own_bytes = weights and weights.looked_up and SHARED_CODEBOOK_BYTES or variant.transpose == 1 and BARRIERS_BYTES or 0,
+        own_bytes = weights and weights.looked_up and SHARED_CODEBOOK_BYTES or transposes and BARRIERS_BYTES or 0,
         subtile_width = subtile_width,
         subtiles = subtiles,
         has_room_for_epilogue = least_registers + epilogue.for_matrices(job) <= most_registers,

@@ -75,7 +75,7 @@ class Router(Layer):
 
 
 @cache
-def _class_over(theirs: type[nn.Module]) -> type[Router]:
+def _class_over(theirs: Any) -> type[Router]:
     """With their name, by which transformers and Accelerate know it."""
     return type(theirs.__name__, (Router, theirs), {"their_class": theirs, "__module__": theirs.__module__})
 
