@@ -80,7 +80,7 @@ def _class_over(theirs: Any) -> type[Router]:
     return type(theirs.__name__, (Router, theirs), {"their_class": theirs, "__module__": theirs.__module__})
 
 
-def _new_router(theirs: type[nn.Module]) -> Router:
+def _new_router(theirs: Any) -> Router:
     return object.__new__(_class_over(theirs))
 
 
@@ -98,5 +98,6 @@ def set_routers(model: nn.Module, are_ours: bool) -> None:
         if isinstance(block, Router) and not are_ours:
             change_class(block, block.their_class)
         elif are_ours and any(isinstance(each, ExpertsLayer) for each in block.children()):
-            for router in filter(_is_router, block.children()):
+            routers: list[Any] = [*filter(_is_router, block.children())]
+            for router in routers:
                 change_class(router, _class_over(router.__class__))
