@@ -97,14 +97,19 @@ def are_all_accepted(products: list[dict[str, Any]]) -> bool:
     return None not in [offer(**each) for each in products]
 
 
+def _key(tokens: int, top_k: int, dtype: torch.dtype) -> Hashable:
+    return tokens, top_k, dtype, is_choice_fixed()
+
+
 def stays_declined(layer: Any, input: Tensor, ids: Tensor) -> bool:
     """A shortcut for the usual call, so that transformers' code starts as soon as it would have."""
-    return bool(layer._notes.answers.get((*ids.shape, input.dtype, is_choice_fixed())) == (epoch(), False))
+    tokens, top_k = ids.shape
+    return bool(layer._notes.answers.get(_key(tokens, top_k, input.dtype)) == (epoch(), False))
 
 
 def is_accepted(layer: Any, tokens: int, top_k: int, dtype: torch.dtype) -> bool:
     """For a call that autograd does not record. Real tensors take a tenth of the time that those on `meta` would."""
-    answers, key, now = layer._notes.answers, (tokens, top_k, dtype, is_choice_fixed()), epoch()
+    answers, key, now = layer._notes.answers, _key(tokens, top_k, dtype), epoch()
     settled_in, accepted = answers.get(key, (None, False))
     if settled_in == now:
         return bool(accepted)
