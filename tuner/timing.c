@@ -102,7 +102,8 @@ typedef struct baseline {
     double latest;
 } baseline;
 
-// The baseline runs before and after the kernel, and so shows how fast the clock was.
+// The baseline runs before and after the kernel, and so shows how fast the clock was. The shorter time counts, since
+// an interruption would make the kernel look faster.
 static gemm_jit_status take_turn_against(baseline *base, gj_timed_kernel *timed_kernel) {
     double measured, before = base->latest, correction = 1;
     GJ_TRY(take_turn(timed_kernel, &measured));
@@ -110,7 +111,7 @@ static gemm_jit_status take_turn_against(baseline *base, gj_timed_kernel *timed_
         correction = timed_kernel->microseconds / measured;
     } else if (base->timed_kernel) {
         GJ_TRY(take_turn(base->timed_kernel, &base->latest));
-        correction = base->timed_kernel->microseconds / ((before + base->latest) / 2);
+        correction = base->timed_kernel->microseconds / fmin(before, base->latest);
     }
     add_time(timed_kernel, measured * correction);
     if (!base->timed_kernel || timed_kernel->microseconds <= base->timed_kernel->microseconds)

@@ -13,7 +13,7 @@ enum {
 
 static double microseconds[KERNELS];
 static const gj_timed_kernel *queued;
-static int turns_taken;
+static int turns_taken, interrupted_turn;
 
 static gemm_jit_status record(gj_device *device, gj_enqueue enqueue, void *user, void **replay) {
     (void)device, (void)enqueue;
@@ -29,7 +29,8 @@ static gemm_jit_status queue_replay(gj_device *device, void *replay) {
 
 static gemm_jit_status read_time(gj_device *device, double *seconds) {
     (void)device;
-    double slowdown = fmin(1 + 0.015 * fmax(turns_taken++ - TURNS_AT_FULL_CLOCK, 0), 1.15);
+    double slowdown = fmin(1 + 0.015 * fmax(turns_taken - TURNS_AT_FULL_CLOCK, 0), 1.15);
+    slowdown *= turns_taken++ == interrupted_turn ? 3 : 1;
     *seconds = *(const double *)queued->user * LAUNCHES * slowdown / 1e6;
     return GEMM_JIT_OK;
 }
@@ -44,7 +45,7 @@ static void discard_replay(void *replay) {
 }
 
 // The largest error in the ratio of two kernels' times, after one turn each.
-static double error_of_ratios(bool follows_clock) {
+static double error_of_ratios(bool follows_clock, int interrupted) {
     gj_backend backend = {.record = record,
                           .synchronize = synchronize,
                           .queue_replay = queue_replay,
@@ -59,6 +60,7 @@ static double error_of_ratios(bool follows_clock) {
         timed[i] = (gj_timed_kernel){.user = &microseconds[i]};
     }
     turns_taken = 0;
+    interrupted_turn = interrupted;
     assert_ok(gj_time_kernels(&(gj_reference){.data = &data}, timed, KERNELS,
                               (gj_timing_rules){0, 1, INFINITY, 0, follows_clock}));
     double least = INFINITY, most = 0;
@@ -70,11 +72,17 @@ static double error_of_ratios(bool follows_clock) {
 }
 
 TEST(following_the_clock_keeps_the_ratios_that_one_turn_would_lose) {
-    assert_true(error_of_ratios(false) > 0.1);
-    assert_true(error_of_ratios(true) < 0.02);
+    assert_true(error_of_ratios(false, -1) > 0.1);
+    assert_true(error_of_ratios(true, -1) < 0.02);
+}
+
+// After the first, every other turn is the baseline's.
+TEST(an_interrupted_baseline_flatters_no_kernel) {
+    assert_true(error_of_ratios(true, 2 * KERNELS - 4) < 0.02);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(following_the_clock_keeps_the_ratios_that_one_turn_would_lose)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(following_the_clock_keeps_the_ratios_that_one_turn_would_lose),
+                                       cmocka_unit_test(an_interrupted_baseline_flatters_no_kernel)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
