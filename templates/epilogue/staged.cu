@@ -152,6 +152,16 @@ struct StagedOutput {
             store_next_subtile(p);
     }
 
+@ if frees_held then
+    // The compiler cannot see by itself that nothing is held any more.
+    DEVICE void free_held(const Params &p) {
+        send_held(p);
+#pragma unroll
+        for (int i = 0; i < HELD_SUBTILES; i++)
+            held[i] = {};
+    }
+
+@ end
     DEVICE void begin_tile() {}
 
     DEVICE void between_steps(const Params &p, const Tile &, int, int) {

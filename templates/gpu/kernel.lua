@@ -55,6 +55,7 @@ local util = require("lib.util")
 ---@field stores_vectors? boolean D leaves in vectors (epilogue/wide.cu)
 ---@field streams_d? boolean a D of 32 bits and the inputs of its shape, which should not evict A and B from L2
 ---@field preloaded? EpilogueOperand|false the input that is loaded during a tile's last steps
+---@field frees_held? boolean the registers of held subtiles, before partial sums are added
 ---@field has_interior_epilogue? boolean a second copy of it, which tests for no edge of D
 
 --- The names that a GPU kernel's templates can have as inputs, beside the job's and `recipe`.
@@ -165,6 +166,7 @@ function M.plan(variant, job, ...)
         paired = false,
         stores_vectors = false,
         preloaded = false,
+        frees_held = false,
         has_interior_epilogue = false,
         streams_d = false,
         prepared = prepare.inputs(job),

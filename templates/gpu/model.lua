@@ -82,7 +82,7 @@ local function l2_step_bytes(variant, job, grid, load)
     local a_share = share_reaching_l2(job, job.view.a, team.n, a_streams)
     local b_share = share_reaching_l2(job, job.view.b, team.m, math.max(running / rows, apart) * team.n)
     -- Without clusters, CTAs that follow one another go to neighbouring SMs.
-    if team == grids.ALONE and not load.pieces and rows > 1 then
+    if team == grids.ALONE and not (variant.split or load.unshared) and rows > 1 then
         b_share = b_share * costs.neighbour_merging
     end
     local b_rows = math.min(tile.n, job.estimate.n) * job.view.b.density * b_share

@@ -4,14 +4,14 @@ local grids = require("gpu.grid")
 local M = {}
 
 --- `ctas`: how many to launch for each SM.
----@param worth_trying fun(grid: Grid): boolean whether the scheduler suits the problem at all
+---@param worth_trying fun(grid: Grid, loop: Loop, job: Job): boolean whether the scheduler suits the problem at all
 ---@return Parameter
 function M.parameter(worth_trying)
     return {
         name = "ctas",
         values = { 1, 2 },
         choices = function(variant, job)
-            if not worth_trying(grids.of(variant, job)) then
+            if not worth_trying(grids.of(variant, job), variant.loop, job) then
                 return {}
             end
             local two_can_share = variant.loop.two_can_share_an_sm

@@ -82,14 +82,16 @@ end
 function M.plan(variant, job)
     local shape = geometry.of(variant, job)
     local multiplier, team = shape.multiplier, grids.of(variant, job).team
+    local input = preloaded(variant, job, shape)
     return tma.plan(variant, job, shape, {
         instruction = multiplier.by_warps and job.view.instruction or job.target.warpgroup_instruction,
         lhs_source = multiplier.lhs_source,
         lhs_in_registers = multiplier.lhs_in_registers or false,
         takes_turns = takes_turns(job, shape),
         reads_stage_first = reads_stage_first(variant, job, shape),
-        next_run_bytes = next_weights.RUN_BYTES,
-        preloaded = preloaded(variant, job, shape),
+        next_run_bytes = not shape.registers and next_weights.RUN_BYTES, -- a producer with few registers would spill
+        preloaded = input,
+        frees_held = variant.reduce == "last" and (variant.hold or 0) > 0 and not input,
         has_interior_epilogue = has_interior_epilogue(variant, job),
         stage_releases = 4 * shape.cooperating * team.m * team.n,
     })

@@ -148,7 +148,8 @@ typedef struct scheduler {
 static const scheduler schedulers[] = {
     {"data-parallel", NULL, true, 1}, {"persistent", NULL, false, 3}, {"split-k", "cluster", true, 1},
     {"split-k", "last", true, 1},     {"split-k", "wave", true, 1},   {"stream-k", "last", false, 2},
-    {"stream-k", "wave", false, 2},   {"hybrid", "last", false, 3},   {"hybrid", "wave", false, 3},
+    {"stream-k", "wave", false, 2},   {"hybrid", "last", false, 3},   {"split-tail", "last", false, 3},
+    {"split-tail", "wave", false, 3},
 };
 
 int gpu_plain_case_count(void) {
@@ -204,6 +205,8 @@ static void draw_scheduler(const main_loop *loop, const scheduler *s, test_rando
         gj_append(text, size, ",split=%d", random_between(random, 2, strcmp(s->reduce, "cluster") == 0 ? 8 : 11));
     if (strcmp(s->name, "hybrid") == 0)
         gj_append(text, size, ",waves=%d", random_between(random, 0, 1));
+    if (strcmp(s->name, "split-tail") == 0)
+        gj_append(text, size, ",slack=%d", random_one_in(random, 4));
 }
 
 // From just over one wave of tiles to three.

@@ -89,7 +89,7 @@ static const char *scheduler_for(const subject *wanted, int turn) {
                                              "split-k,split=2,reduce=last",
                                              "split-k,split=3,reduce=cluster",
                                              "stream-k,reduce=wave",
-                                             "hybrid,reduce=wave"};
+                                             "split-tail,slack=0,reduce=wave"};
     const char *scheduler = schedulers[(size_t)turn % GJ_COUNT(schedulers)];
     bool is_pair = wanted->loop == PAIR || wanted->loop == SWAPPED_PAIR;
     bool cannot =

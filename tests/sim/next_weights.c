@@ -1,8 +1,9 @@
-// The hint that names the next call's weights. A simulated prefetch reads its line.
+// Prefetching the next call's weights, and a kernel's own. A simulated prefetch reads its line.
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/sim/products.h"
+#include "tests/support/formats.h"
 #include "tests/support/reference.h"
 
 static const char SPLIT[] = "hopper,swap=1,tile=16x64x64,cluster=1x1,scheduler=split-k,split=2,reduce=cluster,stages=3";
@@ -37,13 +38,24 @@ TEST(small_weights_are_prefetched_whole_and_nothing_beside_them) {
 }
 
 TEST(of_large_ones_only_some_megabytes_are) {
-    assert_in_range(pages_prefetched(SPLIT, 1 << 14, 0), 1500, 3100);
+    assert_int_equal(pages_prefetched(SPLIT, 1 << 14, 0), (8 << 20) / 2048); // each run is in a page of its own
+}
+
+TEST(warming_stays_within_packed_weights) {
+    test_random random = {1};
+    test_spec spec = spec_plain(8, 130, 640, GEMM_JIT_F16);
+    format_apply(format_named("u4 per channel"), &random, &spec);
+    spec.matrix[TEST_B].constant = spec.fenced = true;
+    static const char WARM[] = "hopper,tile=8x128x256,scheduler=split-k,split=2,reduce=last,stages=4,warm=1";
+    static const char PREFETCH[] = "prefetch_sector(units + unit);";
+    assert_ok(sim_check_product(spec, &(sim_run){"sm_90a", WARM, 2, 2, 1, PREFETCH, PREFETCH, NULL, false}));
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_weights_are_prefetched_whole_and_nothing_beside_them),
         cmocka_unit_test(of_large_ones_only_some_megabytes_are),
+        cmocka_unit_test(warming_stays_within_packed_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -29,7 +29,7 @@ static const char *const problems[] = {
 
 static const char *const schedulers[] = {
     "data-parallel",        "persistent",         "split-k,split=4,reduce=last", "split-k,split=3,reduce=wave",
-    "stream-k,reduce=last", "hybrid,reduce=wave",
+    "stream-k,reduce=last", "hybrid,reduce=wave", "split-tail,reduce=last",
 };
 
 static void add(batch *b, const char *target, const char *loop, const char *scheduler) {

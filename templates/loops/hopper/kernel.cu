@@ -1,8 +1,7 @@
 // The hopper main loop, warp-specialised. The first warpgroups consume stages; one thread of the next warp produces.
-@ inputs("beside_shrink", "cooperating", "ctas_per_sm", "expanding", "fuses_adapter", "multiplier", "problem",
-@     "registers", "staging", "takes_turns", "threads", "variant", "warms")
+@ inputs("beside_shrink", "cooperating", "ctas_per_sm", "expanding", "frees_held", "fuses_adapter", "multiplier",
+@     "next_run_bytes", "problem", "registers", "staging", "takes_turns", "threads", "variant", "warms")
 @ include("loops/tma/pipeline.cu")
-@ include("loops/tma/next_weights.cu")
 
 constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
 constexpr int READING_WARPS = ${cooperating} * WARPGROUP_WARPS;
@@ -95,6 +94,9 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
         Accumulator acc;
         prefetch_epilogue_operands<READING_WARPS * WARP_SIZE>(p, work.tile, threadIdx.x % (READING_WARPS * WARP_SIZE));
         multiply_tile(p, work, warp, state, output, acc);
+@ if frees_held then
+        output.free_held(p);
+@ end
         if (tile_warp < TILE_WARPS && reduce(p, work, tile_warp, acc)) {
 @ if fuses_adapter then
             add_adapter(p, work.tile, acc);
@@ -104,6 +106,9 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
     }
     output.drain(p);
 }
+
+@ if next_run_bytes then
+@     include("loops/tma/next_weights.cu")
 
 DEVICE void produce_and_prefetch(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
     const bool is_elected = elect_one();
@@ -119,11 +124,14 @@ DEVICE void produce_and_prefetch(const Params &p, const Scheduler &scheduler, co
         wait_for_team(state);
 }
 
+@ end
 // With no hint the other lanes leave, and the one that is left can use the uniform registers, which is quicker.
 DEVICE void run_producer(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
-    if (p.next_runs > 0) {
-        produce_and_prefetch(p, scheduler, work, has_work);
-    } else if (elect_one()) {
+@ if next_run_bytes then
+    if (p.next_runs > 0)
+        return produce_and_prefetch(p, scheduler, work, has_work);
+@ end
+    if (elect_one()) {
         const PipelineState state = produce(p, scheduler, work, has_work);
         let_next_kernel_start();
         wait_for_team(state);

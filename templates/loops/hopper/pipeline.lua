@@ -27,7 +27,9 @@ local hold = {
     end,
     choices = function(variant, job)
         local sizes = geometry.of(variant, job)
-        local for_partials = (reductions.of(variant).registers or 0) * 4 // sizes.subtile_width
+        -- A preloaded input is still held while partial sums are added.
+        local adding = epilogue.preloadable(job) and reductions.of(variant).registers or 0
+        local for_partials = adding * 4 // sizes.subtile_width
         local most = variant.ctas == 2 and 0 or sizes.most_held - for_partials
         return most > 0 and { most, 0 } or { 0 }
     end,

@@ -1,4 +1,4 @@
-@ inputs("lhs", "operand", "problem", "rhs")
+@ inputs("lhs", "operand", "problem", "rhs", "warms")
 // Packed weights' part of a stage. Each panel's steps are adjacent in memory, and so are its groups.
 struct OperandB {
     static constexpr int PANELS = TILE_N / PANEL_CHANNELS;
@@ -48,3 +48,19 @@ struct OperandB {
         }
     }
 };
+@ if warms then
+
+// The first THREADS prefetch as many steps into L2 as the ring will hold, while it is being set up.
+template <int THREADS> DEVICE void prefetch_b_to_l2(const Params &p, const Work &work) {
+    constexpr uint32 PANEL_THREADS = THREADS / OperandB::PANELS, LINE_UNITS = 128 / sizeof(Vec128);
+    const int channel = work.tile.column + threadIdx.x / PANEL_THREADS * PANEL_CHANNELS;
+    if (work.tile.row > 0 || channel >= p.n)
+        return;
+    const Vec128 *units = panel_units(p, work.tile.batch, channel / PANEL_CHANNELS);
+    const int k_end = min(min(work.k_begin + STAGES, work.k_end) * TILE_K, p.depth);
+    const int first = unit_index(0, work.k_begin * TILE_K) + threadIdx.x % PANEL_THREADS * LINE_UNITS;
+#pragma unroll 1
+    for (int unit = first; unit < unit_index(0, k_end); unit += PANEL_THREADS * LINE_UNITS)
+        prefetch_sector(units + unit);
+}
+@ end

@@ -90,10 +90,10 @@ M.warm = {
     values = { 1, 0 },
     refinement = true,
     applies = function(_, job)
-        return M.is_warmable(job)
+        return M.is_warmable(job) or (stage.early_input(job) == job.view.b and job.view.b.storage.dequantised)
     end,
     choices = function(variant, job)
-        return job.estimate.m <= 2 * variant.tile.m and { 1, 0 } or { 0, 1 }
+        return M.is_warmable(job) and job.estimate.m <= 2 * variant.tile.m and { 1, 0 } or { 0, 1 }
     end,
 }
 

@@ -16,7 +16,7 @@ local stage = require("loops.tma.stage")
 ---@field early "a"|"b" the input that a stage loads first, and that may be loaded before the previous kernel ends
 ---@field late "a"|"b"
 ---@field realigned InputView[]
----@field next_run_bytes? integer if it prefetches the next call's weights
+---@field next_run_bytes? integer|false if it prefetches the next call's weights
 ---@field warms boolean idle threads prefetch B into L2
 
 local M = {}
@@ -140,7 +140,9 @@ function M.recipe(plan)
             recipe:argument("int", "stagger", plan.variant.stagger)
         end
         if plan.warms then
-            recipe:matrix("const uint16", "b")
+            if not job.view.b.storage.dequantised then
+                recipe:matrix("const uint16", "b")
+            end
             recipe:argument("int", "warm", plan.variant.warm)
         end
         if plan.next_run_bytes then

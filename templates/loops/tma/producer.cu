@@ -67,7 +67,7 @@ DEVICE void prefetch_maps(const Params &p) {
     prefetch_map(p.${map});
 @ end
 }
-@ if warms then
+@ if warms and not view.b.storage.dequantised then
 
 // TMA must fetch its map before it can fetch anything else. Meanwhile each of the first THREADS prefetches one of
 // the first lines of B into L2.
