@@ -201,7 +201,7 @@ local function led_by_guess(ranking, job, loops)
         return ranking
     end
     local loop, schedulers, near = variants.parse(text)
-    local given = { swap = near.swap, tile = near.tile }
+    local given = { swap = near.swap, tile = near.tile, cluster = near.cluster }
     local guess = util.index_of(loops, loop) and first_like(job, loop, schedulers, near, given, false)
     if not guess then
         return ranking

@@ -3,17 +3,17 @@
 --- The last four groups are estimates that no timing has been fitted to. Blackwell's loops borrow Hopper's constants.
 return {
     launch = 1.57,
-    overlapped_launch = 0.602,
+    overlapped_launch = 0.774,
     crowding = 1.2,
     cta_turnover = 2.44,
-    team_latency = 0.244,
+    team_latency = 0.202,
     overlap_power = 3.33,
 
     sm_fetch_rate = 1.77e+05,
     fetch_latency = 0.827,
     l2_rate = 4.27e+04, -- for each SM
     multicast_load = 0.508,
-    straddling_multicast = 0.758,
+    straddling_multicast = 0.629,
     straddling_load = 0.667,
     merging_sms = 16.5,
     least_unmerged = 0.0604,
@@ -27,8 +27,8 @@ return {
     energy_of_l2 = 0.0749,
     direct_store_rate = 2.39e+03, -- elements a microsecond
 
-    cluster_latency = 0.578,
-    cluster_rate = 1.4e+04,
+    cluster_latency = 0.65,
+    cluster_rate = 1.63e+04,
     last_latency = 1.45,
     last_piece_latency = 0.245,
     last_rate = 6.45e+04,
@@ -38,30 +38,30 @@ return {
     wave_rate = 2.74e+06,
 
     hopper_math = 0.812,
-    hopper_narrow_instruction = 7.05,
+    hopper_narrow_instruction = 9.52,
     hopper_shared_rate = 2.5e+05,
-    hopper_step_latency = 0.0117,
+    hopper_step_latency = 0.0226,
     hopper_shallow_ring = 0.022,
-    hopper_lone_consumer = 0.00639,
-    hopper_tile_latency = 0.268,
-    hopper_scattered_rate = 3.21e+03, -- elements a microsecond, as are the next two
-    hopper_staged_rate = 2.6e+04,
+    hopper_lone_consumer = 0.00663,
+    hopper_tile_latency = 0.143,
+    hopper_scattered_rate = 2.05e+03, -- elements a microsecond, as are the next two
+    hopper_staged_rate = 1.73e+04,
     hopper_unaligned_rate = 1.36e+04,
-    hopper_wide_store = 1.97,
+    hopper_wide_store = 3.32,
     hopper_short_rows = 35.7,
-    hopper_hidden_store = 0.385,
-    hopper_held_store = 0.901,
+    hopper_hidden_store = 0.481,
+    hopper_held_store = 0.801,
     realign_latency = 3.38,
     realign_efficiency = 0.93,
 
     dequantise_rate = 1.28e+05, -- weights a microsecond
-    hopper_dequantise_step = 0.0565,
-    hopper_dequantise_latency = 0.00609,
-    hopper_promotion_rate = 2.57e+05, -- sums a microsecond
-    hopper_column_scales = 6.05,
+    hopper_dequantise_step = 0.0352,
+    hopper_dequantise_latency = 0.00406,
+    hopper_promotion_rate = 3.86e+05, -- sums a microsecond
+    hopper_column_scales = 5.19,
     hopper_promotion_step = 0.0222,
-    hopper_promotion_latency = 0.0216,
-    hopper_scaling_latency = 0.0127,
+    hopper_promotion_latency = 0.0202,
+    hopper_scaling_latency = 0.00677,
 
     warp_math = 1.9,
     multistage_shared_rate = 1.82e+05,
