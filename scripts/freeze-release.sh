@@ -14,12 +14,8 @@ latest=$(basename --multiple "$releases"/* | sort --version-sort | tail -n 1)
 [[ -z $(git tag --list "v$version") ]] || die "$version has been released: raise GEMM_JIT_VERSION first"
 printf '%s\n' "$latest" "$version" | sort --version-sort --check=quiet || die "$version is older than $latest"
 [[ $(uname -m) == x86_64 ]] || die "the stored binaries are for x86-64, so this needs such a machine"
+[[ -f $release/program.c && -x $release/script.sh ]] || die "first write $release/program.c and script.sh"
 
-# The two files that are written by hand start as copies of the last release's.
-if [[ ! -d $release ]]; then
-    mkdir "$release"
-    cp "$releases/$latest"/{program.c,script.sh} "$release"
-fi
 cp include/gemm_jit.h "$release"
 
 configure_tests "$folder"
@@ -42,6 +38,6 @@ functions=$(nm --dynamic --defined-only --just-symbols "$folder/libgemm_jit.so")
 variables=$(git grep -Eho '"GEMM_JIT_[A-Z_]+"' -- '*.c' ':!tests' ':!python' | tr -d '"' | sort -u)
 unused=()
 for name in $functions $variables; do
-    grep -qw "$name" "$release"/{program.c,script.sh} || unused+=("$name")
+    grep -qw "$name" "$releases"/*/{program.c,script.sh} || unused+=("$name")
 done
 ((${#unused[@]} == 0)) || die "$release/program.c or script.sh must also use: ${unused[*]}"

@@ -37,6 +37,10 @@ sm_90a|hopper,scheduler=split-k,reduce=cluster|128x4096x4096 --a f16 --b u4 --sc
 sm_90a|hopper,scheduler=data-parallel|1024x4096x4096 --a e4m3 --scaling block128
 sm_90a|hopper|256x4096x4096 --rank 16 --adapters 8 --lora-segments 3
 sm_90a|hopper|512x4096x4096 --groups 8 --gating pairs --activation silu
+sm_90a|hopper,scheduler=split-tail|4096x4096x14336 --constant b
+sm_90a|hopper|64x4096x4096 --b nvfp4
+sm_100a|tcgen05|2048x4096x4096 --a e4m3 --microscaling mx
+sm_120a|tma-sync|2048x4096x4096
 sm_89|skinny|4x4096x8192
 sm_80|tiled,scheduler=stream-k|1000x520x4100 --a tf32 --layout tn --c f32
 gfx942|tiled,scheduler=split-k,reduce=wave|96x256x8192 --a i8 --scaling row --batch 2
