@@ -4,11 +4,12 @@
 set -euo pipefail
 gemm_jit=$1
 
-# values_of FLAG: those that its refusal lists, or else a number.
+# values_of FLAG: those that its refusal lists, or else a program or a number.
 values_of() {
-    local words
+    local words otherwise=2
+    [[ $1 != --epilogue ]] || otherwise=d=acc
     words=$("$gemm_jit" variants "$1=?" 2>&1 | sed -En 's/.*(one of|the types are) //p') || true
-    echo "${words:-2}"
+    echo "${words:-$otherwise}"
 }
 
 for command in $("$gemm_jit" --help | sed -En 's/^  ([a-z-]+) .*/\1/p'); do

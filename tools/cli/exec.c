@@ -23,7 +23,7 @@ const cli_command cli_exec = {.name = "exec",
                               .summary = "Runs a program with gemm-jit in the place of cuBLAS's products."};
 
 static int print_help(void) {
-    printf("Usage: gemm-jit exec [OPTION]... -- COMMAND [ARGUMENT]...\n\n%s\n\n", cli_exec.summary);
+    printf("Usage: gemm-jit exec [OPTION]... -- COMMAND [ARGUMENT]...\n\n%s\n\nOptions:\n", cli_exec.summary);
     for (size_t i = 0; i < GJ_COUNT(switches); i++)
         printf("  %-17s%s\n", switches[i].flag, switches[i].help);
     return 0;
