@@ -202,7 +202,11 @@ local function led_by_guess(ranking, job, loops)
     end
     local loop, schedulers, near = variants.parse(text)
     local given = { swap = near.swap, tile = near.tile, cluster = near.cluster }
-    local guess = util.index_of(loops, loop) and first_like(job, loop, schedulers, near, given, false)
+    local with_ring = util.merge(given, { stages = near.stages, prefetch = near.prefetch })
+    local function like(kept)
+        return util.index_of(loops, loop) and first_like(job, loop, schedulers, near, kept, false)
+    end
+    local guess = like(with_ring) or like(given)
     if not guess then
         return ranking
     end

@@ -5,7 +5,7 @@ local resident = require("gpu.resident")
 local util = require("lib.util")
 
 local MOST_LATER_PIECES = 3
-local USUAL_SLACK = 4
+local USUAL_SLACK, CAUTIOUS_SLACK = 4, 6 -- the second decides whether it is worth trying
 local LEAST_SAVING, LEAST_SAVED_STEPS = 0.008, 3
 
 --- How a tile of the last wave is cut. The recipe has the same in expressions.
@@ -32,7 +32,7 @@ local function suits(loop, job)
 end
 
 local ctas = resident.parameter(function(grid, loop, job)
-    local later, steps = cut_of(grid, grid.slots, USUAL_SLACK)
+    local later, steps = cut_of(grid, grid.slots, CAUTIOUS_SLACK)
     local unsplit = util.ceil_div(grid.tiles, grid.slots) * grid.k_steps
     local saves = later * steps >= math.max(LEAST_SAVING * unsplit, LEAST_SAVED_STEPS)
     return suits(loop, job) and 2 * grid.tiles > grid.slots and saves

@@ -44,13 +44,14 @@ TEST(a_winner_serves_its_range_of_m_and_other_epilogues_but_no_other_product) {
     static const char UNLIKELY[] = "hopper,swap=0,tile=192x16x64,";
     sandbox_edit_template("tables/guesses.lua", "winners = {",
                           "winners = { ['512x640x8192 --a bf16 --b bf16'] = "
-                          "'hopper,swap=0,tile=192x16x64,scheduler=split-k,split=2,reduce=last,prefetch=2',");
+                          "'hopper,swap=0,tile=192x16x64,scheduler=split-k,split=2,reduce=last,stages=5,prefetch=2',");
     static const char *const served[] = {"512x640x8192 --constant b", "449x640x8192 --a f16",
                                          "500x640x8192 --bias f32 --activation gelu --d f32"};
     static const char *const others[] = {"513x640x8192", "512x640x8192 --layout nn", "512x640x8192 --batch 2",
                                          "512x640x8192 --a e4m3", "512x640x8192 --batch-invariant yes"};
     for (size_t i = 0; i < GJ_COUNT(served); i++)
         assert_contains(first_choice("sm_90a", served[i]).text, UNLIKELY);
+    assert_contains(first_choice("sm_90a", served[0]).text, ",stages=5,"); // which no search would try
     for (size_t i = 0; i < GJ_COUNT(others); i++)
         assert_null(strstr(first_choice("sm_90a", others[i]).text, UNLIKELY));
     assert_null(strstr(first_choice("sm_80", served[0]).text, UNLIKELY));

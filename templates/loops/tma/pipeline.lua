@@ -146,7 +146,7 @@ function M.recipe(plan)
             recipe:argument("int", "warm", plan.variant.warm)
         end
         if plan.next_run_bytes then
-            next_weights.add_to(recipe, job)
+            next_weights.add_to(recipe)
         end
         return preparation
     end)
