@@ -93,6 +93,7 @@ is "$(count winners)" 0
 
 # Each earlier release's winners are stale in any environment.
 for release in "$tests"/compat/releases/*; do
+    [[ $("$gemm_jit" --version) != "gemm-jit ${release##*/}" ]] || continue
     xz --decompress --stdout "$release/database.db.xz" >kernels.db
     expect 0 "$gemm_jit" list
     grep -q '^  stale' out || continue

@@ -29,7 +29,7 @@ has err 'cannot write'
 # Simulated kernels are C++.
 add_program bin/cc "[[ \$* == *-std=c++* ]] && exec '$3' \"\$@\"; exec '$(command -v cc)' \"\$@\""
 export PATH=$PWD/bin:$PATH LD_LIBRARY_PATH=${2%/*} GEMM_JIT_HIPRTC=$2 GEMM_JIT_BACKEND=hip
-export GEMM_JIT_TEST_TEMPLATES=$root/tests/sim/templates GEMM_JIT_TEST_ONLY='#182 '
+export GEMM_JIT_TEST_TEMPLATES=$root/tests/sim/templates GEMM_JIT_TEST_ONLY='#202 '
 export HOME="$PWD/home of carol" USER=carol HOSTNAME=tower.example.org GEMM_JIT_DB=$PWD/own.db
 unset XDG_CACHE_HOME
 

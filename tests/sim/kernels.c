@@ -138,7 +138,8 @@ static void simulate_cases(const char *target, int turn, family wanted, int fewe
         gemm_jit_status status = simulate_legal(&drawn, &run);
         if (status == GEMM_JIT_INVALID_ARGUMENT && needs_more_registers_than_rdna3_has(&drawn, target)) {
             unfit++;
-            continue;
+            snprintf(drawn.variant, sizeof drawn.variant, "tiled");
+            status = simulate_legal(&drawn, &run);
         }
         simulated++;
         if (status) {
