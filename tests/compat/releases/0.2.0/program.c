@@ -7,7 +7,7 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))
 #define OK(call) CHECK((call) == GEMM_JIT_OK)
-#define EACH(index, count) for (int index = 0; index < (count); index++)
+#define EACH(index, count) for (int(index) = 0; (index) < (count); (index)++)
 
 enum {
     M = 4,
