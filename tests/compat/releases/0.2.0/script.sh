@@ -11,6 +11,7 @@ GEMM_JIT_NVRTC='' GEMM_JIT_NVRTC_PATH=$PWD/folder expect 0 "$gemm_jit" info
 has out '^nvrtc .*is not NVRTC'
 
 GEMM_JIT_MODE=background expect 0 "$gemm_jit" run 2x8x8 --a f32 --budget 0.01
+export ASAN_OPTIONS=verify_asan_link_order=0 # a sanitised drop-in is loaded into programs that are not
 expect 0 "$gemm_jit" exec --always --report -- true
 expect 3 "$gemm_jit" exec --reproducible -- sh -c 'exit 3'
 expect 0 "$gemm_jit" variants 1x8x8 --epilogue 'gain: bf16[n]; d = gelu_derivative(acc) * gain; top = row_max(acc)'
