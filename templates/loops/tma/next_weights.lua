@@ -3,7 +3,7 @@ local M = {}
 
 M.RUN_BYTES = 2048
 
-local MOST_BYTES = 8 << 20 -- more has measured slower: a kernel cannot end until memory has taken its prefetches
+local MOST_BYTES = 6 << 20 -- more has measured slower: a kernel cannot end until memory has taken its prefetches
 
 ---@param recipe Recipe
 function M.add_to(recipe)
