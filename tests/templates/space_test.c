@@ -39,6 +39,22 @@ TEST(the_full_list_is_in_order_of_predicted_time) {
     free(ranking.items);
 }
 
+TEST(b_is_evicted_first_only_beside_an_a_and_d_that_stay_in_l2) {
+    static const char *const cases[][2] = {
+        {"16x128256x4096", "evict=b"},
+        {"200x128256x4096", "evict=none"},
+        {"512x1536x2048 --groups 128", "evict=b"},
+        {"16384x1536x2048 --groups 128", "evict=none"},
+    };
+    for (size_t i = 0; i < GJ_COUNT(cases); i++) {
+        gj_problem problem = parsed(cases[i][0]);
+        gj_rendered rendered;
+        assert_ok(generate_source("sm_90a", &problem, "hopper,tile=128x128x64,scheduler=persistent", &rendered));
+        assert_contains(rendered.variant.text, cases[i][1]);
+        gj_rendered_free(&rendered);
+    }
+}
+
 TEST(values_of_m_share_a_source) {
     gj_problem few = parsed("130x512x512"), many = parsed("4096x512x512");
     gj_rendered first, second;
@@ -76,6 +92,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(every_problem_has_variants_that_read_back_as_they_were_written),
         SANDBOXED(the_full_list_is_in_order_of_predicted_time),
+        SANDBOXED(b_is_evicted_first_only_beside_an_a_and_d_that_stay_in_l2),
         SANDBOXED(values_of_m_share_a_source),
         SANDBOXED(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason),
     };

@@ -9,6 +9,7 @@ local util = require("lib.util")
 local M = {}
 
 local MOST_STAGES = 12
+local RESIDENT_BYTES = 21 << 20 -- that stay in an H100's L2 while B passes through it
 
 ---@param shape_of fun(variant: Variant, job: Job): TmaShape
 ---@return Parameter
@@ -41,6 +42,16 @@ function M.stages(shape_of)
     }
 end
 
+--- Whether A and D are too large to stay in L2. Their lines would then evict those of B that have been fetched but not
+--- yet read, by the next step of k or by another row of tiles.
+---@param job Job
+---@return boolean
+local function streams_a_and_d(job)
+    local problem, size = job.problem, job.estimate
+    local rows = problem.groups and problem.m * problem.top_k or size.m * size.batch
+    return rows * (size.k * 2 + size.n * problem.d.dtype.bytes) > RESIDENT_BYTES
+end
+
 --- `evict`: an input that L2 should evict first, because nothing will read it again.
 ---@type Parameter
 M.evict = {
@@ -52,7 +63,8 @@ M.evict = {
         if grid.tiles_n == 1 and grid.tiles_m > 1 and job.estimate.m > job.estimate.n then
             return { "a", "b", "none" }
         end
-        return (grid.tiles_m <= variant.band or grid.tiles <= grid.slots) and { "b", "none" } or { "none", "b" }
+        local reads_b_once = grid.tiles_m <= variant.band or grid.tiles <= grid.slots
+        return reads_b_once and not streams_a_and_d(job) and { "b", "none" } or { "none", "b" }
     end,
 }
 
