@@ -15,7 +15,7 @@ local util = require("lib.util")
 local M = {}
 
 local WARPS = 8
-local SHORTEST_PIECE = 1024 -- of k: one round of loads for every warp
+local SHORTEST_PIECE = 2048 -- bytes of k: one round of loads for every warp
 local MOST_CUT_ROWS = 2048 -- more give every SM a tile, which then does best to read its part of A once
 local MOST_LINES = 1 << 18 -- of B that are prefetched: about an L2 of them
 
@@ -49,7 +49,8 @@ function M.tiling(job)
     local is_tall = rows == 32 and job.problem.m_high > MOST_CUT_ROWS and job.problem.a.dtype.bits == 16
     local ranks = is_tall and lora.rank * lora.segments > 32 and 64 or lora.rank * lora.segments > 16 and 32 or 16
     local tiles = util.ceil_div(job.problem.m_high, rows) * util.ceil_div(lora.rank * lora.segments, ranks)
-    local pieces = math.min(util.ceil_div(job.problem.k, SHORTEST_PIECE), 2 * job.sms // tiles, 16)
+    local row_bytes = job.problem.k * job.problem.a.dtype.bytes
+    local pieces = math.min(util.ceil_div(row_bytes, SHORTEST_PIECE), 2 * job.sms // tiles, 16)
     return {
         rows = rows,
         ranks = ranks,
