@@ -44,6 +44,7 @@ local function memory_bytes(variant, job, grid, load)
     local bands = util.ceil_div(grid.tiles_m, variant.band)
     local b_passes = b_bytes > costs.cached_bytes and bands or 1
     local unshared = (load.unshared or 0) * costs.unshared_misses * math.min(b_bytes / costs.cached_bytes, 1)
+    unshared = unshared + (job.problem.groups and costs.drifting_misses or 0)
     b_passes = b_passes + unshared * math.min(grid.tiles_m - 1, 4)
     return size.batch * (a_bytes * costs.a_misses + b_bytes * b_passes + d_bytes * costs.d_misses)
 end
@@ -90,6 +91,21 @@ local function l2_step_bytes(variant, job, grid, load)
     return (math.min(tile.m, job.estimate.m) * a_share + b_rows) * tile.k * 2
 end
 
+--- The rows or columns of an input's tile, by what they cost an SM to fetch. TMA is several times slower at boxes that
+--- start off a line, as they do where a tile runs across k and is not whole lines wide.
+---@param variant Variant
+---@param job Job
+---@param input InputView
+---@param sharers integer the CTAs of a team that each fetch a part of it
+---@return number
+local function fetched_extent(variant, job, input, sharers)
+    local extent, size = variant.tile[input.axis], job.estimate[input.axis]
+    if variant.loop.input_path ~= "tma" or input.k_major or extent >= size or extent % LINE_ELEMENTS == 0 then
+        return math.min(extent, size)
+    end
+    return util.round_up(extent, LINE_ELEMENTS) * math.max(costs.straddling_boxes / sharers, 1)
+end
+
 ---@param variant Variant
 ---@param job Job
 ---@param own LoopCosts
@@ -104,7 +120,8 @@ function M.predict(variant, job, own)
     local together = math.min(per_sm, own.ctas_per_sm)
     local rounds = util.ceil_div(per_sm, together)
 
-    local rows, columns = math.min(tile.m, job.estimate.m), math.min(tile.n, job.estimate.n)
+    local rows = fetched_extent(variant, job, job.view.a, grid.team.n)
+    local columns = fetched_extent(variant, job, job.view.b, grid.team.m)
     local step_bytes = (rows + columns * job.view.b.density + lora.extra_columns(variant, job)) * tile.k * 2
     local fetch_rate = math.min(costs.sm_fetch_rate, together * own.bytes_in_flight / costs.fetch_latency)
     local step = M.soft_max(own.step + own.step_latency / together, step_bytes / fetch_rate, 0)

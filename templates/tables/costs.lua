@@ -11,6 +11,7 @@ return {
 
     sm_fetch_rate = 1.77e+05,
     fetch_latency = 0.827,
+    straddling_boxes = 2.8,
     l2_rate = 4.27e+04, -- for each SM
     multicast_load = 0.508,
     straddling_multicast = 0.629,
@@ -23,6 +24,7 @@ return {
     a_misses = 0.942,
     d_misses = 0.135,
     unshared_misses = 2.27,
+    drifting_misses = 0.24, -- groups differ in their rows of tiles, so CTAs that share a B drift apart
     energy_of_math = 0.0143,
     energy_of_l2 = 0.0749,
     direct_store_rate = 2.39e+03, -- elements a microsecond

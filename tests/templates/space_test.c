@@ -43,7 +43,7 @@ TEST(b_is_evicted_first_only_beside_an_a_and_d_that_stay_in_l2) {
     static const char *const cases[][2] = {
         {"16x128256x4096", "evict=b"},
         {"200x128256x4096", "evict=none"},
-        {"512x1536x2048 --groups 128", "evict=b"},
+        {"128x1536x2048 --groups 128", "evict=b"},
         {"16384x1536x2048 --groups 128", "evict=none"},
     };
     for (size_t i = 0; i < GJ_COUNT(cases); i++) {
@@ -53,6 +53,32 @@ TEST(b_is_evicted_first_only_beside_an_a_and_d_that_stay_in_l2) {
         assert_contains(rendered.variant.text, cases[i][1]);
         gj_rendered_free(&rendered);
     }
+}
+
+static double predicted_time(const char *text, const char *start) {
+    gj_problem problem = parsed(text);
+    gj_ranking ranking;
+    assert_ok(generate_ranking("sm_90a", &problem, false, &ranking));
+    size_t place = 0;
+    while (place < ranking.count && !gj_starts_with(ranking.items[place].variant.text, start))
+        place++;
+    assert_true(place < ranking.count);
+    double microseconds = ranking.items[place].microseconds;
+    free(ranking.items);
+    return microseconds;
+}
+
+TEST(a_tile_whose_boxes_start_off_a_line_is_predicted_to_be_slow) {
+    static const char TILE[] = "hopper,swap=0,tile=128x144x64,schedule=cooperative,consumers=2,cluster=1x1,";
+    assert_true(predicted_time("768x3072x8192 --layout nn", TILE) > 1.2 * predicted_time("768x3072x8192", TILE));
+}
+
+TEST(two_rows_of_tiles_in_a_group_share_their_b_by_multicast) {
+    gj_problem problem = parsed("4096x2048x768 --groups 128 --route combine --top-k 8 --route-weights bf16");
+    gj_rendered rendered;
+    assert_ok(generate_source("sm_90a", &problem, "hopper,swap=1,tile=144x128x64,scheduler=persistent", &rendered));
+    assert_contains(rendered.variant.text, "cluster=2x1");
+    gj_rendered_free(&rendered);
 }
 
 TEST(values_of_m_share_a_source) {
@@ -93,6 +119,8 @@ int main(void) {
         SANDBOXED(every_problem_has_variants_that_read_back_as_they_were_written),
         SANDBOXED(the_full_list_is_in_order_of_predicted_time),
         SANDBOXED(b_is_evicted_first_only_beside_an_a_and_d_that_stay_in_l2),
+        SANDBOXED(a_tile_whose_boxes_start_off_a_line_is_predicted_to_be_slow),
+        SANDBOXED(two_rows_of_tiles_in_a_group_share_their_b_by_multicast),
         SANDBOXED(values_of_m_share_a_source),
         SANDBOXED(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason),
     };

@@ -9,7 +9,7 @@ local util = require("lib.util")
 local M = {}
 
 local MOST_STAGES = 12
-local RESIDENT_BYTES = 21 << 20 -- that stay in an H100's L2 while B passes through it
+local RESIDENT_BYTES = { plain = 21 << 20, grouped = 4 << 20 } -- that stay in an H100's L2 while B passes through
 
 ---@param shape_of fun(variant: Variant, job: Job): TmaShape
 ---@return Parameter
@@ -49,7 +49,8 @@ end
 local function streams_a_and_d(job)
     local problem, size = job.problem, job.estimate
     local rows = problem.groups and problem.m * problem.top_k or size.m * size.batch
-    return rows * (size.k * 2 + size.n * problem.d.dtype.bytes) > RESIDENT_BYTES
+    local bytes = rows * (size.k * 2 + size.n * problem.d.dtype.bytes)
+    return bytes > (problem.groups and RESIDENT_BYTES.grouped or RESIDENT_BYTES.plain)
 end
 
 --- `evict`: an input that L2 should evict first, because nothing will read it again.
