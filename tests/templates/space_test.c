@@ -39,9 +39,10 @@ TEST(the_full_list_is_in_order_of_predicted_time) {
     free(ranking.items);
 }
 
-TEST(b_is_evicted_first_only_beside_an_a_and_d_that_stay_in_l2) {
+TEST(b_is_evicted_first_only_beside_a_d_that_stays_in_l2) {
     static const char *const cases[][2] = {
         {"16x128256x4096", "evict=b"},
+        {"256x256x65536", "evict=b"},
         {"200x128256x4096", "evict=none"},
         {"128x1536x2048 --groups 128", "evict=b"},
         {"16384x1536x2048 --groups 128", "evict=none"},
@@ -118,7 +119,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(every_problem_has_variants_that_read_back_as_they_were_written),
         SANDBOXED(the_full_list_is_in_order_of_predicted_time),
-        SANDBOXED(b_is_evicted_first_only_beside_an_a_and_d_that_stay_in_l2),
+        SANDBOXED(b_is_evicted_first_only_beside_a_d_that_stays_in_l2),
         SANDBOXED(a_tile_whose_boxes_start_off_a_line_is_predicted_to_be_slow),
         SANDBOXED(two_rows_of_tiles_in_a_group_share_their_b_by_multicast),
         SANDBOXED(values_of_m_share_a_source),

@@ -9,7 +9,7 @@ local util = require("lib.util")
 local M = {}
 
 local MOST_STAGES = 12
-local RESIDENT_BYTES = { plain = 21 << 20, grouped = 4 << 20 } -- that stay in an H100's L2 while B passes through
+local RESIDENT_BYTES = { plain = 21 << 20, grouped = 4 << 20 } -- of D, in an H100's L2 while B passes through
 
 ---@param shape_of fun(variant: Variant, job: Job): TmaShape
 ---@return Parameter
@@ -42,14 +42,14 @@ function M.stages(shape_of)
     }
 end
 
---- Whether A and D are too large to stay in L2. Their lines would then evict those of B that have been fetched but not
---- yet read, by the next step of k or by another row of tiles.
+--- Whether D is too large to stay in L2. Its lines would then evict those of B that have been fetched but not yet
+--- read, by the next step of k or by another row of tiles.
 ---@param job Job
 ---@return boolean
-local function streams_a_and_d(job)
+local function streams_d(job)
     local problem, size = job.problem, job.estimate
     local rows = problem.groups and problem.m * problem.top_k or size.m * size.batch
-    local bytes = rows * (size.k * 2 + size.n * problem.d.dtype.bytes)
+    local bytes = rows * size.n * problem.d.dtype.bytes
     return bytes > (problem.groups and RESIDENT_BYTES.grouped or RESIDENT_BYTES.plain)
 end
 
@@ -65,7 +65,7 @@ M.evict = {
             return { "a", "b", "none" }
         end
         local reads_b_once = grid.tiles_m <= variant.band or grid.tiles <= grid.slots
-        return reads_b_once and not streams_a_and_d(job) and { "b", "none" } or { "none", "b" }
+        return reads_b_once and not streams_d(job) and { "b", "none" } or { "none", "b" }
     end,
 }
 
