@@ -208,6 +208,16 @@ TEST(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional) {
     assert_int_equal(outcome.turns[55][0], 0);
 }
 
+// Its first turn is its round's only one.
+TEST(a_late_final_is_not_decided_by_one_interrupted_turn) {
+    test_script script = crowded(17);
+    script.disturbance = once;
+    outlier.place = 17;
+    outlier.factor = 10;
+    for (outlier.turn = 1; outlier.turn <= 2; outlier.turn++)
+        assert_winner(scripted_search(&script, (gj_search_request){.budget = 0.01}), 17, 0);
+}
+
 TEST(a_search_keeps_to_its_budget) {
     test_script script = crowded(17);
     for (int tenths = 10; tenths <= 40; tenths += 10)
@@ -301,6 +311,7 @@ int main(void) {
         cmocka_unit_test(a_tie_goes_to_the_models_order_and_a_small_sure_gain_does_not),
         cmocka_unit_test(a_gain_counts_only_if_it_could_not_be_chance),
         cmocka_unit_test(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional),
+        cmocka_unit_test(a_late_final_is_not_decided_by_one_interrupted_turn),
         cmocka_unit_test(a_search_keeps_to_its_budget),
         cmocka_unit_test(the_leader_of_a_round_that_is_cut_short_survives_an_interruption),
         cmocka_unit_test(a_stored_winner_is_tried_first_and_kept_unless_beaten),
