@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -181,6 +182,20 @@ def test_a_declined_call_without_gradients_is_transformers_own(fresh):
     with torch.no_grad():
         assert torch.equal(ours(*given), theirs(*given))
     assert [(row.product, row.is_ours) for row in report(ours.eval())] == [("up", False), ("down", False)]
+
+
+@torch.no_grad()
+def test_a_settled_refusal_spares_later_calls_until_the_settings_change(fresh, monkeypatch):
+    experts, given = patch(experts_of(model_of("qwen3_moe"))), routed_tokens(BF16)
+    fresh("background")
+    monkeypatch.setattr("gemm_jit.torch._experts._offers.query", lambda **_: Mock(is_settled=True))
+    monkeypatch.setattr(experts, "why_not_offered", checks := Mock(return_value=None))
+    for _ in range(3):
+        experts(*given)
+    assert (checks.call_count, gemm_jit.stats().declined) == (1, 2)
+    fresh("predict")
+    experts(*given)
+    assert gemm_jit.stats().misses == 2 and gemm_jit.stats().declined == 0
 
 
 def test_a_checkpoint_is_recomputed_by_other_kernels_than_at_first(fresh, predicting):
