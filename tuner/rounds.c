@@ -7,7 +7,6 @@
 
 enum {
     ROUND_TURNS = 3,
-    LEAST_FINAL_TURNS = 2, // however late it is, since one may be cold or interrupted
     LEADING_FINALISTS = 6,
     FINALISTS = LEADING_FINALISTS + 1,
     STEADY_TURNS = 5
@@ -192,10 +191,8 @@ gemm_jit_status gj_candidates_run_final(gj_candidates *candidates, double deadli
     gj_timed_kernel timed_kernels[FINALISTS + 1] = {0};
     bool on_host = candidates->tuner->device->backend->is_host;
     size_t count = choose_finalists(candidates, finalists);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         timed_kernels[i] = timed_kernel_of(finalists[i]);
-        timed_kernels[i].least_turns = count > 1 ? LEAST_FINAL_TURNS : 1;
-    }
     bool busy_before, busy_after;
     gj_timing_rules rules = {1, GJ_MAX_TURNS, deadline, 0, false};
     GJ_TRY(gj_device_is_busy(reference_of(candidates), &busy_before));

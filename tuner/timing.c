@@ -16,6 +16,7 @@ enum {
 
 static const double PROMPT_SECONDS = 200e-6;    // an idle GPU answers in 10 or 20 us, and a time slice is over 1 ms
 static const double BACKGROUND_REPLAY = 1.5e-3; // seconds
+static const double LONG_REPLAY = 10e-3;        // seconds, beside which an interruption is small
 
 // Enough to hide the start of a replay, and a whole number of passes over the copies of B.
 static int64_t launches_in_replay(const gj_dataset *data) {
@@ -72,6 +73,12 @@ static double leading_time(const gj_timed_kernel *timed_kernels, size_t count) {
     return best;
 }
 
+// Whether `turn`, counted from 0, is taken even after the deadline.
+static bool is_needed(const gj_timed_kernel *timed_kernel, int turn, double leading_microseconds) {
+    bool is_short = leading_microseconds * (double)timed_kernel->launches < LONG_REPLAY * 1e6;
+    return turn < timed_kernel->least_turns || turn < (is_short ? TURNS_TO_LOSE : 1);
+}
+
 static gemm_jit_status queue_turn(void *user) {
     gj_timed_kernel *timed_kernel = user;
     gj_device *device = timed_kernel->reference->data->checker->device;
@@ -126,12 +133,13 @@ static gemm_jit_status run_turns(gj_timed_kernel *timed_kernels, size_t *order, 
         bool is_late = gj_tuning_clock() > rules.deadline;
         if (is_late && turn < 0)
             turn = 0;
-        double slowest = rules.tolerance ? leading_time(timed_kernels, count) * (1 + rules.tolerance) : INFINITY;
+        double leading = leading_time(timed_kernels, count);
+        double slowest = rules.tolerance ? leading * (1 + rules.tolerance) : INFINITY;
         shuffle(order, count, &random);
         for (size_t i = 0; i < count; i++) {
             gj_timed_kernel *timed_kernel = &timed_kernels[order[i]];
             bool has_lost = timed_kernel->turns >= TURNS_TO_LOSE && timed_kernel->microseconds > slowest;
-            if (!timed_kernel->is_reference && (has_lost || (is_late && turn > 0 && turn >= timed_kernel->least_turns)))
+            if (!timed_kernel->is_reference && (has_lost || (is_late && !is_needed(timed_kernel, turn, leading))))
                 continue;
             if (rules.follows_clock && turn >= 0) {
                 GJ_TRY(take_turn_against(&base, timed_kernel));

@@ -39,7 +39,7 @@ typedef struct gj_timed_kernel {
 
 typedef struct gj_timing_rules {
     int dropped_turns, turns;
-    double deadline;  // on gj_tuning_clock(), after which no further turn starts, once one has counted
+    double deadline;  // on gj_tuning_clock(), after which a kernel takes only its first turn, or two if they are short
     double tolerance; // a kernel that much slower than the leader in two turns takes no more; 0 keeps all
     // For too few turns to even out a clock that falls under a power limit. Only the ratios of the times are then
     // right.

@@ -17,6 +17,7 @@ enum {
     MOST_ATTEMPTS = 8, // at finding one right kernel, when there is no budget or it has run out
     LEADERS = 3,       // whose neighbours are tried
     FIRST_ROUND = 24,  // candidates at most, until we know what one costs
+    SMALLEST_ROUND = 2,
     LARGEST_ROUND = 96
 };
 
@@ -95,7 +96,7 @@ static gemm_jit_status fill_round(search *s, double deadline) {
     bool walking = gj_tuning_clock() - s->start > s->request.budget * WALKING_SHARE;
     size_t batches = first ? 1 : left < compile_seconds ? 0 : 1 + (size_t)fmin(left / (8 * compile_seconds + 1), 4);
     size_t most_builds = batches * (size_t)candidates->tuner->threads;
-    size_t most = first ? FIRST_ROUND : (size_t)fmax(fmin(left / 3 / s->seconds_each, LARGEST_ROUND), 2);
+    size_t most = first ? FIRST_ROUND : (size_t)fmax(fmin(left / 3 / s->seconds_each, LARGEST_ROUND), SMALLEST_ROUND);
 
     for (size_t added = 0; added < most; added++) {
         const gj_ranked *item = NULL;
@@ -141,7 +142,7 @@ static gemm_jit_status run_rounds(search *s) {
         gj_log_write(&tuner->log, GEMM_JIT_LOG_PROGRESS, "tuning %s: %zu tried in %.1f of %.3g s",
                      gj_problem_format(&candidates->problem).text, candidates->count, gj_tuning_clock() - s->start,
                      s->request.budget);
-    } while (gj_tuning_clock() < deadline && !is_stopped(s));
+    } while (gj_tuning_clock() + SMALLEST_ROUND * s->seconds_each < deadline && !is_stopped(s));
     return GEMM_JIT_OK;
 }
 

@@ -204,18 +204,25 @@ TEST(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional) {
     scripted_outcome outcome = scripted_search(&script, (gj_search_request){.budget = 0.01});
     assert_winner(outcome, 17, 0);
     assert_true(outcome.timing.provisional);
-    assert_int_equal(outcome.turns[18][0], 1);
+    assert_int_equal(outcome.turns[18][0], 2);
     assert_int_equal(outcome.turns[55][0], 0);
 }
 
-// Its first turn is its round's only one.
-TEST(a_late_final_is_not_decided_by_one_interrupted_turn) {
+// Its first two turns are its round's, and the others the final's.
+TEST(a_spent_budget_drops_no_one_for_one_interrupted_turn) {
     test_script script = crowded(17);
     script.disturbance = once;
     outlier.place = 17;
     outlier.factor = 10;
-    for (outlier.turn = 1; outlier.turn <= 2; outlier.turn++)
+    for (outlier.turn = 0; outlier.turn < 4; outlier.turn++)
         assert_winner(scripted_search(&script, (gj_search_request){.budget = 0.01}), 17, 0);
+}
+
+TEST(a_spent_budget_repeats_no_long_turn) {
+    test_script script = {.microseconds = {[17] = {1500}}};
+    scripted_outcome outcome = scripted_search(&script, (gj_search_request){.budget = 0.01});
+    assert_winner(outcome, 17, 0);
+    assert_int_equal(outcome.turns[18][0], 1);
 }
 
 TEST(a_search_keeps_to_its_budget) {
@@ -311,7 +318,8 @@ int main(void) {
         cmocka_unit_test(a_tie_goes_to_the_models_order_and_a_small_sure_gain_does_not),
         cmocka_unit_test(a_gain_counts_only_if_it_could_not_be_chance),
         cmocka_unit_test(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional),
-        cmocka_unit_test(a_late_final_is_not_decided_by_one_interrupted_turn),
+        cmocka_unit_test(a_spent_budget_drops_no_one_for_one_interrupted_turn),
+        cmocka_unit_test(a_spent_budget_repeats_no_long_turn),
         cmocka_unit_test(a_search_keeps_to_its_budget),
         cmocka_unit_test(the_leader_of_a_round_that_is_cut_short_survives_an_interruption),
         cmocka_unit_test(a_stored_winner_is_tried_first_and_kept_unless_beaten),
