@@ -19,6 +19,13 @@ pytestmark = pytest.mark.usefixtures("fresh_inductor")
 ROWS, WIDTH = (2, 7), 32
 
 
+@pytest.fixture(autouse=True)
+def unpadded():
+    """On a GPU, Inductor would decide by a timing whether to pad the rows, and padding keeps the steps apart."""
+    with config.patch(shape_padding=False):
+        yield
+
+
 class Layers(nn.Module):
     def __init__(self, function):
         super().__init__()
