@@ -12,7 +12,7 @@ from torch._inductor import config
 from torch._inductor.utils import get_code, run_and_get_code
 
 import gemm_jit
-from gemm_jit.torch import _compile_offers, patch, report, warm_up
+from gemm_jit.torch import _compile_offers, linear, patch, report, warm_up
 
 pytestmark = pytest.mark.usefixtures("fresh_inductor")
 
@@ -107,7 +107,15 @@ def reads_twice(own, x):
     return y.relu() + y.sum()
 
 
+def very_long(own, x):
+    y = own.up(x)
+    for number in range(100):
+        y = y * (number + 0.5)
+    return y
+
+
 LEFT_APART = {
+    "the steps are beyond the language's limits": very_long,
     "the product is needed too": reads_twice,
     "an operand is transposed": lambda own, x: own.up(x) + x.mT.contiguous().mT,
     "an operand has a value for each row": lambda own, x: own.up(x) * x[..., :1],
@@ -127,17 +135,49 @@ def test_what_a_program_cannot_say_stays_inductors(name):
     assert not fusions_offered()
 
 
-@torch.no_grad()
-def test_steps_beyond_the_languages_limits_are_left_over():
-    def long(own, x):
-        y = own.up(x)
-        for number in range(100):
-            y = y * (number + 0.5)
-        return y
+@torch.library.custom_op("fusion_test::opaque", mutates_args=())
+def opaque(x: torch.Tensor) -> torch.Tensor:
+    return x.clone()
 
-    model, x = arranged(long)
-    (program,) = programs_in(get_code(torch.compile(model, fullgraph=True), x))
-    assert 10 < program.count("*") < 100
+
+opaque.register_fake(torch.empty_like)
+
+
+def attends(own, y):
+    heads = y.view(*ROWS, 2, WIDTH // 2).transpose(1, 2)
+    return F.scaled_dot_product_attention(heads, heads, heads)
+
+
+READERS = {
+    "dropout": (lambda own, y: F.dropout(y), False),
+    "a norm": (lambda own, y: F.layer_norm(y, (WIDTH,)), False),
+    "a copy into another order": (lambda own, y: y.mT.contiguous(), False),
+    "steps on its halves": (lambda own, y: torch.mul(*y.chunk(2, -1)), False),
+    "a wider type": (lambda own, y: y.double(), False),
+    "the caller": (lambda own, y: y.mT, True),
+    "a product and a sum": (lambda own, y: own.gate(y).sum() + y.sum(), True),
+    "a product": (lambda own, y: own.gate(y), True),
+    "a product with a bias": (lambda own, y: own.biased(y), True),
+    "a product of a half": (lambda own, y: y.chunk(2, -1)[1] @ own.gate.weight[: WIDTH // 2], True),
+    "a layer that never declines": (lambda own, y: linear(y, own.gate.weight), True),
+    "attention": (attends, True),
+    "a user's operator": (lambda own, y: opaque(y), True),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+@torch.no_grad()
+def test_steps_join_only_if_inductor_would_store_their_result(name):
+    reader, joins = READERS[name]
+    model, x = arranged(lambda own, x: reader(own, own.up(x).relu()))
+    get_code(torch.compile(model, fullgraph=True), x)
+    assert ["relu(" in product.fusion.text for product in fusions_offered()] == [True] * joins
+
+
+@torch.no_grad()
+def test_a_residual_joins_before_a_norm_which_then_reads_one_matrix_less():
+    model, x = arranged(lambda own, x: F.layer_norm(x + own.up(x), (WIDTH,)))
+    assert len(programs_in(get_code(torch.compile(model, fullgraph=True), x))) == 1
 
 
 @pytest.mark.parametrize(("fused", "alone", "joins"), [(None, 5, False), (4, 5, False), (6, 5, True), (2, None, True)])

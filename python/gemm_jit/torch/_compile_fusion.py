@@ -1,10 +1,11 @@
 """Turns the pointwise steps that follow a layer's product in Inductor's graph into an epilogue program."""
 
 import math
+import operator
 from typing import Any
 
 import torch
-from torch._inductor import config
+from torch._inductor import config, lowering
 from torch._inductor.pattern_matcher import MULTIPLE, CallFunction, KeywordArg, is_match
 from torch.fx import Graph, Node
 
@@ -16,6 +17,7 @@ aten = torch.ops.aten
 
 _DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 _PRODUCTS = (aten.mm.default, aten.addmm.default)
+_EXTERNAL = (*_PRODUCTS, torch.ops.gemm_jit.linear.default)
 _CONVERT = torch.ops.prims.convert_element_type.default
 # Like Inductor's own kernels, a program rounds nothing between its steps.
 _IDENTITIES = (aten.view.default, aten.reshape.default, _CONVERT)
@@ -138,6 +140,23 @@ def _is_stored_anyway(node: Any) -> bool:
     return node.op == "placeholder" or node.target in _PRODUCTS or len(node.users) > 1
 
 
+def _is_read_from_memory(node: Node) -> bool:
+    """By the graph's caller, or by a kernel that Inductor does not write, and so cannot join the steps to."""
+    for user in node.users:
+        target = user.target
+        if target is operator.getitem or getattr(target, "is_view", False):
+            if _is_read_from_memory(user):
+                return True
+        elif target in _EXTERNAL or target in lowering.needs_realized_inputs or target not in lowering.lowerings:
+            return True
+    return False
+
+
+def _spares_a_pass(last: Node, program: _Program) -> bool:
+    """The tuner credits every program with one. Inductor's kernel then has a matrix less to read, or to write."""
+    return any(operand.is_matrix for operand in program.operands.values()) or _is_read_from_memory(last)
+
+
 def _offered_form(product: Node, program: _Program) -> CompiledProduct | None:
     values = [_value(each) for each in (*product.args, product)]
     if product.kwargs or any(each is None or each.dtype != values[-1].dtype for each in values):
@@ -175,7 +194,7 @@ def offer_fusions(graph: Graph, compilation: Compilation) -> None:
         if product is None or product in offered or all(step.target in _IDENTITIES for step in steps):
             continue
         program = _Program(last, steps, product)
-        if (form := _offered_form(product, program)) is None:
+        if not _spares_a_pass(last, program) or (form := _offered_form(product, program)) is None:
             continue
         offered.add(product)
         if compilation.offer(form):
