@@ -134,7 +134,8 @@ provide_python_kit() {
 }
 
 enter_python_tools() {
-    enter_environment python --no-compile --requirement tests/python/requirements.txt
+    enter_environment "python${GEMM_JIT_TEST_TORCH:+-$GEMM_JIT_TEST_TORCH}" --no-compile --requirement \
+        <(sed "${GEMM_JIT_TEST_TORCH:+s/^torch==.*/torch==$GEMM_JIT_TEST_TORCH/}" tests/python/requirements.txt)
 }
 
 downloaded_nvrtc() {

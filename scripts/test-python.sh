@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Python package as users would, and runs its tests. The first run downloads PyTorch, which takes 3 GB,
 # and two small models. Usage: scripts/test-python.sh [PYTEST ARGUMENT]...
+# GEMM_JIT_TEST_TORCH names another release of PyTorch than the oldest that is supported.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"

@@ -12,8 +12,9 @@ import pytest
 import torch
 from torch import nn
 from torch._dynamo.utils import counters
-from torch._inductor import config
+from torch._inductor import config, custom_graph_pass
 from torch._inductor.custom_graph_pass import CustomGraphPass
+from torch._inductor.fx_passes import pad_mm
 from torch._inductor.utils import run_and_get_code
 from torch.utils.checkpoint import checkpoint
 
@@ -216,8 +217,9 @@ def test_products_are_offered_with_the_strides_that_inductor_pads(device):
 
 
 def test_products_are_offered_with_the_sizes_that_inductor_pads(device, monkeypatch):
-    for condition in ("check_device", "has_triton"):  # or it would pad only on a GPU
-        monkeypatch.setattr(f"torch._inductor.fx_passes.pad_mm.{condition}", lambda *_: True)
+    conditions = {"check_device", "has_triton", "has_triton_for_device", "_pad_pass_measured"}  # of various releases
+    for condition in conditions & vars(pad_mm).keys():
+        monkeypatch.setattr(pad_mm, condition, lambda *_: True)  # or it would pad only on a GPU
     with config.patch(force_shape_pad=True):
         code = compiled_step(patch(nn.Linear(K, 49, bias=False, device=device)))
     assert calls_in(code) == ["gemm_jit_mm"] * 3
@@ -239,7 +241,7 @@ def test_reduce_overhead_replays_our_kernels(always):
     assert sum(calls) >= 6 and calls[-1] == 0
 
 
-class CountingPass(CustomGraphPass):
+class Counting:
     def __init__(self, name):
         self.name, self.calls = name, 0
 
@@ -251,21 +253,61 @@ class CountingPass(CustomGraphPass):
         return self.name
 
 
-@pytest.mark.parametrize("option", ["_pre_fusion_custom_pass", "post_grad_custom_post_pass"])
-def test_a_users_pass_still_runs_and_keys_the_cache(option):
+class CountingPass(Counting, CustomGraphPass):
+    pass
+
+
+class CountingSchedulerPass(Counting, getattr(custom_graph_pass, "CustomSchedulerPass", CustomGraphPass)):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("option", "kind"),
+    [("_pre_fusion_custom_pass", CountingSchedulerPass), ("post_grad_custom_post_pass", CountingPass)],
+)
+def test_a_users_pass_still_runs_and_keys_the_cache(option, kind):
     decline_all()
-    model, passes = patch(two_layers("cpu")), [CountingPass(name) for name in ("first", "second", "first")]
+    model, passes = patch(two_layers("cpu")), [kind(name) for name in ("first", "second", "first")]
     for users in passes:
         with config.patch({option: users}):
             compiled_step(model)
     assert [users.calls for users in passes] == [2, 2, 0]
 
 
-def test_a_users_pass_with_no_key_still_turns_the_cache_off():
+@pytest.mark.parametrize("is_function", [True, False])
+def test_a_users_pass_with_no_key_still_turns_the_cache_off(is_function):
     model, users = patch(two_layers("cpu")), CountingPass(None)
-    with config.patch(_pre_fusion_custom_pass=users.__call__):
+    options = {"_pre_fusion_custom_pass": users.__call__} if is_function else {"post_grad_custom_post_pass": users}
+    with config.patch(options):
         assert [calls_in(compiled_step(model)) for _ in range(3)] == [OURS] * 3
     assert users.calls == 6
+
+
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="Inductor takes only one pass")
+def test_a_users_list_of_passes_still_runs_and_is_left_as_it_was():
+    decline_all()
+    model, passes = patch(nn.Linear(K, N)), [CountingPass("first"), CountingPass("second")]
+    with torch.no_grad(), config.patch(post_grad_custom_post_pass=passes):
+        for _ in range(2):
+            run_and_get_code(torch.compile(lambda x: model(x).relu()), torch.randn(M, K))
+    assert [users.calls for users in passes] == [1, 1]
+    assert any("epilogue" in fields for fields in offered())
+
+
+@pytest.mark.skipif(torch.__version__ < "2.12", reason="Inductor does not tell its passes")
+def test_a_users_pass_is_still_told_whether_it_is_inference():
+    told = []
+
+    class Aware(Counting, custom_graph_pass.CustomInferenceAwareGraphPass):
+        def __call__(self, graph, is_inference):
+            told.append(is_inference)
+
+    model = patch(two_layers("cpu"))
+    with config.patch(post_grad_custom_post_pass=Aware("aware")):
+        assert calls_in(compiled_step(model)) == OURS
+        with torch.no_grad():
+            torch.compile(model)(torch.randn(M, K))
+    assert told == [False, False, True]
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

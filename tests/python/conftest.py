@@ -2,8 +2,11 @@ import os
 
 import pytest
 import torch
+from exporting import HAS_TORCHSCRIPT
 
 import gemm_jit
+
+collect_ignore = [] if HAS_TORCHSCRIPT else ["microscaled_test.py"]  # its reference, ModelOpt, needs that
 
 # Inductor's search for vector instructions would take longer than its tests. It remembers the answer, so no test may
 # change it alone.

@@ -1,11 +1,11 @@
 """A quantised layer of any format is stored, traced, warmed up and reported alike."""
 
 import copy
-import io
 import pickle
 
 import pytest
 import torch
+from exporting import through_a_file, torchscript
 from float_weights import FORMATS, FloatWeights
 from references import assert_near, lora_term, small_integers
 from safetensors.torch import load, save
@@ -89,13 +89,6 @@ def test_bad_tensors_are_refused_at_once(make, message):
         make()
 
 
-def through_a_file(saved, save, load):
-    file = io.BytesIO()
-    save(saved, file)
-    file.seek(0)
-    return load(file)
-
-
 def loaded_from_safetensors(model, format, x):
     other = quantised(format, x.device)
     other.load_state_dict(load(save(model.state_dict())))
@@ -110,12 +103,10 @@ def compiled(model, format, x):
 FORMS = {
     "state dict": loaded_from_safetensors,
     "pickle": lambda model, format, x: pickle.loads(pickle.dumps(copy.deepcopy(model))),
-    "script": lambda model, format, x: through_a_file(torch.jit.script(model), torch.jit.save, torch.jit.load),
-    "trace": lambda model, format, x: through_a_file(torch.jit.trace(model, x), torch.jit.save, torch.jit.load),
+    "script": lambda model, format, x: through_a_file(torchscript().script(model), torch.jit),
+    "trace": lambda model, format, x: through_a_file(torchscript().trace(model, x), torch.jit),
     "fx": lambda model, format, x: torch.fx.symbolic_trace(model),
-    "export": lambda model, format, x: through_a_file(
-        torch.export.export(model, (x,)), torch.export.save, torch.export.load
-    ).module(),
+    "export": lambda model, format, x: through_a_file(torch.export.export(model, (x,)), torch.export).module(),
     "compile": compiled,
 }
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from exporting import torchscript
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import gemm_jit
@@ -23,7 +24,7 @@ class Calling(torch.nn.Module):
 
 
 TRACERS = {
-    "jit.trace": lambda f: torch.jit.trace(Calling(f), X),
+    "jit.trace": lambda f: torchscript().trace(Calling(f), X),
     "make_fx": lambda f: make_fx(Calling(f))(X),
     "make_fx, before dispatch": lambda f: make_fx(Calling(f), pre_dispatch=True)(X),
     "make_fx, with fake tensors": lambda f: make_fx(Calling(f), tracing_mode="fake", _allow_non_fake_inputs=True)(X),

@@ -1,13 +1,13 @@
 """What ran before patch or quantize runs after: every kind of tensor, of derivative and of tracer."""
 
 import copy
-import io
 import pickle
 
 import peft
 import pytest
 import torch
 import torch.nn.functional as F
+from exporting import through_a_file, torchscript
 from references import assert_near
 from torch import nn
 from torch.autograd import forward_ad
@@ -42,14 +42,10 @@ def double_backward(model, x):
     return gradient, torch.autograd.grad(gradient.square().sum(), x)[0]
 
 
-def stored(convert, save, load):
-    def use(model, x):
-        file = io.BytesIO()
-        save(convert(model, x), file)
-        file.seek(0)
-        return load(file)(x.flip(0))
-
-    return use
+def with_named_rows(x):
+    if not hasattr(x, "refine_names"):
+        pytest.skip("this PyTorch has no named tensors")
+    return x.refine_names("rows", None)
 
 
 def exported(model, x, **options):
@@ -93,7 +89,7 @@ USES = {
     "nested": lambda model, x: model(torch.nested.nested_tensor([x[:1], x[1:]])).unbind(),
     "subclass": lambda model, x: model(x.as_subclass(Tagged)),
     "wrapper subclass": lambda model, x: model(TwoTensor(x, -x)).b,
-    "named": lambda model, x: model(x.refine_names("rows", None)).align_to("rows", ...).rename(None),
+    "named": lambda model, x: model(with_named_rows(x)).align_to("rows", ...).rename(None),
     "meta": lambda model, x: torch.tensor(model.to("meta")(x.to("meta")).shape).float(),
     "dual": dual,
     "double backward": double_backward,
@@ -107,13 +103,11 @@ USES = {
     "functionalize": lambda model, x: torch.func.functionalize(model)(x),
     "make_fx": lambda model, x: make_fx(model)(x)(x.flip(0)),
     "fx": lambda model, x: torch.fx.symbolic_trace(model)(x),
-    "script of fx": lambda model, x: torch.jit.script(torch.fx.symbolic_trace(model))(x),
+    "script of fx": lambda model, x: torchscript().script(torch.fx.symbolic_trace(model))(x),
     "fx under autocast": under_autocast(lambda model, x: torch.fx.symbolic_trace(model)),
-    "script": stored(lambda model, x: torch.jit.script(model), torch.jit.save, torch.jit.load),
-    "trace": stored(torch.jit.trace, torch.jit.save, torch.jit.load),
-    "export": stored(
-        lambda model, x: torch.export.export(model, (x,)), torch.export.save, lambda f: torch.export.load(f).module()
-    ),
+    "script": lambda model, x: through_a_file(torchscript().script(model), torch.jit)(x.flip(0)),
+    "trace": lambda model, x: through_a_file(torchscript().trace(model, x), torch.jit)(x.flip(0)),
+    "export": lambda model, x: through_a_file(torch.export.export(model, (x,)), torch.export).module()(x.flip(0)),
     "strict export": lambda model, x: exported(model, x, strict=True)(x.flip(0)),
     "export under autocast": under_autocast(exported),
     "jvp of an export": lambda model, x: torch.func.jvp(exported(model, x), (x,), (x.flip(0),)),
@@ -179,7 +173,7 @@ def test_so_does_a_conv1d(use, always):
 @pytest.mark.parametrize("always", [False, True])
 def test_torchscript_needs_no_operator_of_ours(always):
     model, x = patch(nn.Linear(WIDTH, WIDTH), always=always), torch.ones(M, WIDTH)
-    for converted in (torch.jit.script(model), torch.jit.trace(model, x)):
+    for converted in (torchscript().script(model), torchscript().trace(model, x)):
         assert "gemm_jit::linear" not in str(converted.inlined_graph)
 
 
@@ -191,7 +185,7 @@ ARGUMENTS = {
     "integers": lambda x, w, b: (x.long(), w.long()),
     "sparse weight": lambda x, w, b: (x, w.to_sparse_csr(), b),
     "mkldnn": lambda x, w, b: (x.to_mkldnn(), w, b),
-    "named": lambda x, w, b: (x.refine_names("rows", None), w, b),
+    "named": lambda x, w, b: (with_named_rows(x), w, b),
     "a vector of weights": lambda x, w, b: (x, w[0]),
     "one bias": lambda x, w, b: (x, w, b[0]),
     "a bias for each row": lambda x, w, b: (x, w, x),
@@ -202,7 +196,7 @@ ARGUMENTS = {
 def test_linear_takes_what_pytorchs_takes(kind):
     arguments = ARGUMENTS[kind](*(torch.randint(-2, 3, s).float() for s in ((M, WIDTH), (WIDTH, WIDTH), (WIDTH,))))
     found, expected = linear(*arguments), F.linear(*arguments)
-    assert (found.names, found.layout) == (expected.names, expected.layout)
+    assert (getattr(found, "names", None), found.layout) == (getattr(expected, "names", None), expected.layout)
     assert found.to_dense().tolist() == expected.to_dense().tolist()
 
 

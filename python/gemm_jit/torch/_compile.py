@@ -4,19 +4,18 @@ Fusions are offered on Inductor's FX graph, and the remaining products on its sc
 final, since Inductor pads its own buffers as it lowers them. That pass changes nothing but the name that a line calls.
 """
 
-from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from typing import Any
 
 from torch._dynamo.comptime import ComptimeContext, comptime
-from torch._inductor import config, ir
-from torch._inductor.custom_graph_pass import CustomGraphPass
+from torch._inductor import ir
 from torch._inductor.scheduler import BaseSchedulerNode
 from torch.fx.traceback import annotate
 
 from gemm_jit.torch._compile_calls import Kernel, has_python_wrapper
 from gemm_jit.torch._compile_fusion import offer_fusions
 from gemm_jit.torch._compile_offers import MARK, Compilation, CompiledProduct, Matrix, is_of_a_layer
+from gemm_jit.torch._compile_passes import add_pass
 
 _INDUCTORS_KERNELS = ("extern_kernels.mm", "extern_kernels.addmm")
 
@@ -31,11 +30,8 @@ def offered() -> AbstractContextManager[None]:
 def _note_layer(context: ComptimeContext) -> None:
     """Dynamo runs this as it traces, and leaves nothing of it in the graph or the guards."""
     Compilation.begin().note_graph(context.graph())
-    for option in _PASSES:
-        users = getattr(config, option)
-        if not isinstance(users, _Pass):
-            is_cacheable = users is None or isinstance(users, CustomGraphPass)
-            setattr(config, option, (_CacheablePass if is_cacheable else _Pass)(option, users))
+    add_pass("post_grad_custom_post_pass", offer_fusions)
+    add_pass("_pre_fusion_custom_pass", _offer_products)
 
 
 def _matrix(node: Any) -> Matrix | None:
@@ -66,34 +62,3 @@ def _offer_products(nodes: list[BaseSchedulerNode], compilation: Compilation) ->
         product = _product(kernel)
         if product is not None and compilation.offer(product):
             kernel.python_kernel_name = Kernel(product.addend, product.is_tf32, may_decline=True).call_name
-
-
-_PASSES: dict[str, Callable[[Any, Compilation], None]] = {
-    "post_grad_custom_post_pass": offer_fusions,
-    "_pre_fusion_custom_pass": _offer_products,
-}
-
-
-class _Pass:
-    """It follows the user's own pass, if there is one. That changes what it is given, or returns it anew."""
-
-    def __init__(self, option: str, users: Any) -> None:
-        self.option, self.users = option, users
-
-    def __bool__(self) -> bool:
-        """Inductor leaves a false one out of its keys, so that other models still find their cached graphs."""
-        return self.users is not None or Compilation.current() is not None
-
-    def __call__(self, given: Any) -> Any:
-        returned = None if self.users is None else self.users(given)
-        given = returned if isinstance(returned, list) else given
-        if compilation := Compilation.current():
-            _PASSES[self.option](given, compilation)
-        return given
-
-
-class _CacheablePass(_Pass, CustomGraphPass):
-    def uuid(self) -> Hashable:
-        users = None if self.users is None else self.users.uuid()
-        compilation = Compilation.current()
-        return users if compilation is None else (users, compilation.cache_key())
