@@ -10,6 +10,7 @@ from torch import nn
 from torch._dynamo.utils import counters
 from torch._inductor import config
 from torch._inductor.utils import get_code, run_and_get_code
+from transformers import DistilBertConfig, DistilBertModel
 
 import gemm_jit
 from gemm_jit.torch import _compile_offers, linear, patch, report, warm_up
@@ -78,6 +79,23 @@ def test_steps_join_their_product_and_leave_no_kernel_of_inductors(device, name)
         torch.testing.assert_close(found, model(x), atol=1e-5, rtol=1e-4)
     assert all(part in program for part, program in zip(parts, programs_in(codes), strict=True))
     assert not re.search(r"(cpp|triton)\w*_fused_", codes[0])
+
+
+def test_a_transformer_trains_with_its_biases_moved_out_as_on_a_gpu(monkeypatch):
+    """Inductor then works out a fusion's shape again, since its inputs have changed."""
+    monkeypatch.setattr("torch._inductor.fx_passes.post_grad.is_gpu", lambda _: True)
+    sizes = DistilBertConfig(vocab_size=16, dim=WIDTH, hidden_dim=2 * WIDTH, n_heads=2, n_layers=1, dropout=0)
+    model, ids, gradient = DistilBertModel(sizes), torch.randint(16, ROWS), torch.randn(*ROWS, WIDTH)
+
+    def step(function):
+        torch.manual_seed(0)
+        return (result := function(ids)[0]), *torch.autograd.grad(result, [*model.parameters()], gradient)
+
+    expected = step(model)
+    with config.patch(fallback_random=True):  # so that dropout draws the same
+        found, codes = run_and_get_code(step, torch.compile(patch(model), fullgraph=True))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    assert programs_in(codes)
 
 
 def test_a_residual_joins_in_training_and_the_gradients_are_right(device):

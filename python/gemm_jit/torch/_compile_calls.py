@@ -20,6 +20,9 @@ from gemm_jit.torch._compile_offers import Compilation, CompiledProduct
 from gemm_jit.torch._kernels import allows_tf32, is_choice_fixed, run
 from gemm_jit.torch._operator import FLOATS, Product
 
+# It has no kernel: it stands in Inductor's graph only until that is lowered.
+torch.library.define("gemm_jit::fused", "(str product, Tensor a, Tensor b, Tensor[] operands, int[] shape) -> Tensor")
+FUSED = torch.ops.gemm_jit.fused.default
 _operator = torch.ops.gemm_jit.linear.default
 _workspace = partial(Tensor.new_empty, dtype=torch.uint8)
 
@@ -86,26 +89,28 @@ def fused_kernel(text: str) -> Callable[..., object]:
     return partial(_native.multiply_or, fallback, len(options), (*options, *names), *options.values())
 
 
-def fused_lowering(product: CompiledProduct) -> Callable[..., Any]:
-    """The target of a node. Its operands get the strides with which the product was offered."""
+def _fake_fused(text: str, a: Tensor, b: Tensor, operands: list[Tensor], shape: list[int]) -> Tensor:
+    fusion = CompiledProduct.from_text(text).fusion
+    assert fusion
+    return a.new_empty(shape, dtype=getattr(torch, fusion.dtype))
+
+
+def _lower_fused(text: str, a: Any, b: Any, operands: list[Any], shape: list[int]) -> Any:
+    """Its operands get the strides with which the product was offered."""
+    product = CompiledProduct.from_text(text)
     fusion, (*_, a_matrix, b_matrix, out) = product.fusion, product.matrices
     assert fusion
-
-    def gemm_jit_fused(a: Any, b: Any, operands: list[Any], shape: list[int]) -> Any:
-        strided = ir.ExternKernel.require_exact_strides
-        inputs = [strided(a, a_matrix.strides), strided(b, b_matrix.strides)]
-        for given, operand in zip(operands, fusion.operands, strict=True):
-            first = 0 if operand.is_matrix else 1
-            inputs.append(strided(lowering.view(given, out.shape[first:]), out.strides[first:]))
-        call = ir.ExternKernelOut(
-            ir.FixedLayout(a.get_device(), getattr(torch, fusion.dtype), list(out.shape)),
-            realize_inputs(*inputs),
-            python_kernel_name=f"extern_kernels.gemm_jit_fused({product.text!r})",
-        )
-        return lowering.view(ir.TensorBox.create(call), shape)
-
-    vars(gemm_jit_fused)["_inductor_lowering_function"] = True
-    return gemm_jit_fused
+    strided = ir.ExternKernel.require_exact_strides
+    inputs = [strided(a, a_matrix.strides), strided(b, b_matrix.strides)]
+    for given, operand in zip(operands, fusion.operands, strict=True):
+        first = 0 if operand.is_matrix else 1
+        inputs.append(strided(lowering.view(given, out.shape[first:]), out.strides[first:]))
+    call = ir.ExternKernelOut(
+        ir.FixedLayout(a.get_device(), getattr(torch, fusion.dtype), list(out.shape)),
+        realize_inputs(*inputs),
+        python_kernel_name=f"extern_kernels.gemm_jit_fused({text!r})",
+    )
+    return lowering.view(ir.TensorBox.create(call), shape)
 
 
 def _is_plain(product: Any) -> bool:
@@ -151,6 +156,8 @@ def _register() -> None:
             setattr(extern_kernels, kernel.name, kernel.function())
     vars(extern_kernels)["gemm_jit_fused"] = fused_kernel
     lowering.register_lowering(_operator, type_promotion_kind=None)(_lower_linear)
+    torch.library.register_fake(FUSED, _fake_fused)
+    lowering.register_lowering(FUSED, type_promotion_kind=None)(_lower_fused)
 
 
 _register()

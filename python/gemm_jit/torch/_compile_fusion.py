@@ -10,14 +10,14 @@ from torch._inductor.pattern_matcher import MULTIPLE, CallFunction, KeywordArg, 
 from torch.fx import Graph, Node
 
 from gemm_jit._errors import InvalidArgumentError
-from gemm_jit.torch._compile_calls import fused_lowering
+from gemm_jit.torch._compile_calls import FUSED
 from gemm_jit.torch._compile_offers import Compilation, CompiledProduct, Fusion, Matrix, Operand, is_of_a_layer, name_of
 
 aten = torch.ops.aten
 
 _DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 _PRODUCTS = (aten.mm.default, aten.addmm.default)
-_EXTERNAL = (*_PRODUCTS, torch.ops.gemm_jit.linear.default)
+_EXTERNAL = (*_PRODUCTS, FUSED, torch.ops.gemm_jit.linear.default)
 _CONVERT = torch.ops.prims.convert_element_type.default
 # Like Inductor's own kernels, a program rounds nothing between its steps.
 _IDENTITIES = (aten.view.default, aten.reshape.default, _CONVERT)
@@ -198,9 +198,9 @@ def offer_fusions(graph: Graph, compilation: Compilation) -> None:
             continue
         offered.add(product)
         if compilation.offer(form):
-            arguments = (*product.args[-2:], list(program.operands), list(program.result.shape))
+            arguments = (form.text, *product.args[-2:], list(program.operands), list(program.result.shape))
             with graph.inserting_before(last):
-                fused = graph.call_function(fused_lowering(form), arguments)
+                fused = graph.call_function(FUSED, arguments)
             last.replace_all_uses_with(fused, propagate_meta=True)
             for node in sorted((*steps, product), reverse=True):
                 graph.erase_node(node)
