@@ -34,7 +34,7 @@ class _Pass:
         return given
 
 
-class _CacheablePass(_Pass, CustomGraphPass):
+class _CacheablePass(_Pass):
     def uuid(self) -> Hashable:
         """A false one turns the caches off, which only the user's pass may do."""
         users = __name__ if self.users is None else self.users.uuid()
@@ -42,7 +42,7 @@ class _CacheablePass(_Pass, CustomGraphPass):
         return (users, compilation.cache_key()) if users and compilation else users
 
 
-for _kind in filter(None, (_InferenceAwarePass, _SchedulerPass)):
+for _kind in filter(None, (CustomGraphPass, _InferenceAwarePass, _SchedulerPass)):
     _kind.register(_CacheablePass)
 
 
