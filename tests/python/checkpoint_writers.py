@@ -13,6 +13,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from exporting import torchscript
 from references import AWQ_ORDER, words_of
 from transformers.pytorch_utils import Conv1D
 
@@ -130,6 +131,7 @@ def quark_int4(dtype):
 
 
 def modelopt_tensors(weight):
+    torchscript()  # which ModelOpt needs
     from modelopt.torch.quantization.qtensor import NVFP4QTensor
 
     values, scales, global_scale = NVFP4QTensor.quantize(weight, 16)
