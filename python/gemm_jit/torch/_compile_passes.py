@@ -42,6 +42,7 @@ class _CacheablePass(_Pass):
         return (users, compilation.cache_key()) if users and compilation else users
 
 
+# Inductor caches a graph only if each pass is of the kind that its option takes.
 for _kind in filter(None, (CustomGraphPass, _InferenceAwarePass, _SchedulerPass)):
     _kind.register(_CacheablePass)
 
