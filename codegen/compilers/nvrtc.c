@@ -98,9 +98,10 @@ static gemm_jit_status open_nvrtc(void) {
     restore_signals_after_first_compile();
     snprintf(own_identity.text, sizeof own_identity.text, "NVRTC %d.%d (%lld bytes)", major, minor, size);
     own_identity.version = major * 100 + minor;
-    // A hit in NVRTC's own cache would come with no log, and so with no word of spills.
-    if (major > 12 || minor >= 9)
-        nvrtc.own_flags[1] = "--no-cache";
+    if (major > 12 || minor >= 9) {
+        nvrtc.own_flags[1] = "--no-cache"; // a hit would come with no log, and so with no word of spills
+        nvrtc.own_flags[2] = "--minimal";  // fewer built-ins to parse, which only one thread can do at a time
+    }
     return GEMM_JIT_OK;
 }
 
