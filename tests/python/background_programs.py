@@ -166,9 +166,11 @@ def captures():
 
 @torch.no_grad()
 def start_a_search():
+    """Each call is waited for, or every step of tuning would stand behind a full queue of launches."""
     (ours, theirs), x = layers(), sparse_signs(M, K)
-    repeat_until(lambda: all(owners(ours)), lambda: ours(x))
-    repeat_until(lambda: gemm_jit.stats().pending, lambda: ours(x))
+    expected = theirs(x)
+    for is_done in (lambda: all(owners(ours)), lambda: gemm_jit.stats().pending):
+        repeat_until(is_done, lambda: assert_equal(ours(x), expected))
     return ours, theirs, x
 
 
