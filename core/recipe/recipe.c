@@ -1,6 +1,7 @@
 #include "core/recipe/recipe.h"
 
 #include <jansson.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "core/util/integers.h"
@@ -46,13 +47,20 @@ static gemm_jit_status read_value(reader *r, json_t *item) {
 
 static gemm_jit_status read_map(reader *r, json_t *item) {
     gj_recipe_map *map = &r->recipe->maps[r->recipe->map_count++];
-    const char *texts[6];
-    gj_slot *slots[] = {&map->address, &map->size[0], &map->size[1], &map->size[2], &map->stride[0], &map->stride[1]};
+    gj_slot *slots[] = {&map->address,   &map->size[0],   &map->size[1], &map->size[2],
+                        &map->stride[0], &map->stride[1], &map->box_rows};
+    const char *texts[GJ_COUNT(slots)];
+    json_t *rows;
     int rounds = 0, interleaves = 0;
-    GJ_TRY(UNPACK(r, item, "{s:s, s:[sss], s:[ss], s:i, s:[ii], s:i, s:i, s?b, s?b}", "address", &texts[0], "size",
+    GJ_TRY(UNPACK(r, item, "{s:s, s:[sss], s:[ss], s:i, s:[io], s:i, s:i, s?b, s?b}", "address", &texts[0], "size",
                   &texts[1], &texts[2], &texts[3], "stride", &texts[4], &texts[5], "element_bytes", &map->element_bytes,
-                  "box", &map->box[0], &map->box[1], "swizzle", &map->swizzle, "promotion", &map->promotion,
+                  "box", &map->box_columns, &rows, "swizzle", &map->swizzle, "promotion", &map->promotion,
                   "rounds_to_tf32", &rounds, "interleaves_halves", &interleaves));
+    if (!json_is_string(rows) && !json_is_integer(rows))
+        return MALFORMED("the rows of a box must be a whole number or an expression");
+    char number[24];
+    snprintf(number, sizeof number, "%" JSON_INTEGER_FORMAT, json_integer_value(rows));
+    texts[6] = json_is_string(rows) ? json_string_value(rows) : number;
     map->rounds_to_tf32 = rounds;
     map->interleaves_halves = interleaves;
     for (size_t i = 0; i < GJ_COUNT(slots); i++)

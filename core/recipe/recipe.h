@@ -51,7 +51,8 @@ typedef struct gj_recipe_argument {
 
 typedef struct gj_recipe_map {
     gj_slot address, size[GJ_MAP_RANK], stride[GJ_MAP_RANK - 1];
-    int element_bytes, box[GJ_MAP_RANK - 1], swizzle, promotion;
+    gj_slot box_rows; // 0 in a launch that does not use the map
+    int element_bytes, box_columns, swizzle, promotion;
     bool rounds_to_tf32, interleaves_halves;
 } gj_recipe_map;
 

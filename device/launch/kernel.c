@@ -106,18 +106,23 @@ gemm_jit_status gj_recipe_scratch_bound(const gj_recipe *recipe, const gj_proble
 static gemm_jit_status write_maps(const gj_kernel *kernel, const int64_t *slots, char *parameters) {
     for (int i = 0; i < kernel->recipe.map_count; i++) {
         const gj_recipe_map *map = &kernel->recipe.maps[i];
+        char *encoded = parameters + (ptrdiff_t)i * GJ_MAP_BYTES;
+        if (slots[map->box_rows] == 0) {
+            memset(encoded, 0, GJ_MAP_BYTES);
+            continue;
+        }
         gj_tensor_map bound = {
             .address = (uint64_t)slots[map->address],
             .size = {(uint64_t)slots[map->size[0]], (uint64_t)slots[map->size[1]], (uint64_t)slots[map->size[2]]},
             .stride_bytes = {(uint64_t)slots[map->stride[0]], (uint64_t)slots[map->stride[1]]},
             .element_bytes = map->element_bytes,
-            .box = {map->box[0], map->box[1]},
+            .box = {map->box_columns, (int)slots[map->box_rows]},
             .swizzle_bytes = map->swizzle,
             .promotion_bytes = map->promotion,
             .rounds_to_tf32 = map->rounds_to_tf32,
             .interleaves_halves = map->interleaves_halves,
         };
-        GJ_TRY(kernel->device->backend->encode_map(&bound, parameters + (ptrdiff_t)i * GJ_MAP_BYTES));
+        GJ_TRY(kernel->device->backend->encode_map(&bound, encoded));
     }
     return GEMM_JIT_OK;
 }

@@ -7,7 +7,7 @@ local util = require("lib.util")
 ---@field size string[] three expressions, innermost first
 ---@field stride string[] two, in bytes
 ---@field element_bytes integer
----@field box integer[] two, innermost first
+---@field box [integer, integer|string] its columns, and its rows, which are 0 in a launch that does not use the map
 ---@field swizzle integer bytes
 ---@field promotion integer the bytes that L2 fetches at a time
 ---@field rounds_to_tf32? boolean the elements are f32, and TMA rounds them as it loads
@@ -24,6 +24,7 @@ local util = require("lib.util")
 
 ---@class Recipe
 ---@field map_names string[]
+---@field varying_maps table<string, true> those that some launches do not use
 ---@field members { type: string, name: string }[] of the struct, after its tensor maps
 ---@field private counter_count string
 ---@field private values string[][]
@@ -41,7 +42,7 @@ local LARGEST_I32 = (1 << 31) - 1
 ---@return Recipe
 function Recipe.new()
     local recipe = { map_names = {}, members = {}, values = {}, maps = {}, arguments = {}, kernels = {} }
-    recipe.scratch_bytes, recipe.counter_count = "0", "0"
+    recipe.varying_maps, recipe.scratch_bytes, recipe.counter_count = {}, "0", "0"
     return setmetatable(recipe, Recipe)
 end
 
@@ -89,11 +90,16 @@ function Recipe:matrix(c_type, name)
     self:argument("int64", name .. "_stride")
 end
 
+--- Where the rows of its box vary, they are also the member NAME_rows.
 ---@param name string
 ---@param map TensorMap
 function Recipe:map(name, map)
     table.insert(self.map_names, name)
     table.insert(self.maps, map)
+    if type(map.box[2]) == "string" then
+        self.varying_maps[name] = true
+        self:argument("int", name .. "_rows", map.box[2])
+    end
 end
 
 --- Sets some scratch aside, and names its address.

@@ -48,6 +48,17 @@ TEST(a_recipe_gives_kernels_sizes_and_aligned_arguments) {
     assert_int_equal(slots[recipe.scratch_bytes], 6144);
     assert_int_equal(slots[recipe.counter_count], 6);
     assert_int_equal(slots[recipe.maps[0].stride[0]], 144);
+    assert_int_equal(slots[recipe.maps[0].box_rows], 128);
+}
+
+TEST(the_rows_of_a_box_may_be_an_expression) {
+    gj_recipe recipe;
+    assert_ok(parse_edited("[64, 128]", "[64, 'm % 128']", &recipe));
+    int64_t slots[GJ_MAX_SLOTS];
+    memcpy(slots, recipe.program.initial, sizeof slots);
+    slots[GJ_INPUT_M] = 133;
+    assert_true(gj_program_run(&recipe.program, slots));
+    assert_int_equal(slots[recipe.maps[0].box_rows], 5);
 }
 
 TEST(a_faulty_recipe_is_refused_with_its_fault) {
@@ -57,6 +68,7 @@ TEST(a_faulty_recipe_is_refused_with_its_fault) {
         {"'version': 1", "'version': 99", "version is 99"},
         {"{", "", "bad launch recipe"},
         {"tiles * 2", "tyles * 2", "tyles"},
+        {"[64, 128]", "[64, 1.5]", "rows of a box"},
         {"['f32', 'alpha']", "['f16', 'alpha']", "f16"},
         {"['f32', 'alpha']", "['f64', 'gamma']", "gamma"},
         {"'threads': 384", "'threads': 0", "gemm"},
@@ -75,7 +87,8 @@ TEST(a_faulty_recipe_is_refused_with_its_fault) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_recipe_gives_kernels_sizes_and_aligned_arguments),
-        cmocka_unit_test(a_faulty_recipe_is_refused_with_its_fault),
+        cmocka_unit_test(the_rows_of_a_box_may_be_an_expression),
+cmocka_unit_test(a_faulty_recipe_is_refused_with_its_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -107,7 +107,11 @@ void tma_load(u32 to, const void *map, const int corner[3], bool is_interleaved,
         fault("a box does not suit its map's dimensions");
     touch(reinterpret_cast<const void *>(box.map.address)); // which the hardware needs mapped, whatever the box
     const size_t size = size_t(box.map.element_bytes);
-    for_each_element(box, [size](char *shared, const char *) { std::memset(shared, 0xFF, size); });
+    for_each_element(box, [size](char *shared, const char *global) {
+        std::memset(shared, 0xFF, size);
+        if (!global && current_launch->zero_filled && !current_launch->overlap)
+            ++*current_launch->zero_filled;
+    });
     running->cta->cluster->in_flight.emplace_back([=] {
         for_each_element(box, [&box](char *shared, const char *global) { load_element(box.map, shared, global); });
         count_bytes(barrier, long(size) * box.map.box[0] * box.map.box[1]);

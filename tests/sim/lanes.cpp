@@ -17,6 +17,7 @@
 namespace sim {
 
 Index thread_index, block_index, block_size, grid_size;
+const Launch *current_launch;
 Lane *running;
 u32 warp_size;
 
@@ -28,7 +29,6 @@ constexpr size_t STACK_BYTES = 64 << 10;
 // ucontext costs a system call for each switch.
 namespace fiber = boost::context::detail;
 fiber::fcontext_t scheduler;
-const Launch *current;
 std::string failure;
 std::vector<std::unique_ptr<char[]>> stacks;
 std::vector<char *> spare_stacks;
@@ -50,7 +50,7 @@ fiber::fcontext_t new_fiber(char *stack, void (*body)(fiber::transfer_t)) {
 
 void lane_main(fiber::transfer_t from) {
     scheduler = from.fctx;
-    current->kernel(current->parameters);
+    current_launch->kernel(current_launch->parameters);
     Lane &lane = *running;
     if (!lane.queues[int(Queue::stores)].committed.empty())
         fault("it exits while TMA may still be reading its shared memory");
@@ -82,7 +82,7 @@ void add_lane(Cta &cta, u32 thread) {
 }
 
 void start(Cluster &cluster, u32 index, std::mt19937_64 &random) {
-    const Launch &launch = *current;
+    const Launch &launch = *current_launch;
     cluster.meeting.members = int(launch.cluster * launch.threads);
     for (u32 rank = 0; rank < launch.cluster; rank++) {
         Cta &cta = cluster.ctas.emplace_back();
@@ -152,10 +152,10 @@ bool advance(Cluster &cluster, std::mt19937_64 &random) {
         land_oldest(cluster, cluster.in_flight);
         return true;
     }
-    if (current->starves && run_warps(cluster, true, random))
+    if (current_launch->starves && run_warps(cluster, true, random))
         return true;
     auto stuck = std::find_if(cluster.lanes.begin(), cluster.lanes.end(), [](const Lane &l) { return !l.exited; });
-    if (stuck != cluster.lanes.end() && failure.empty() && !current->overlap)
+    if (stuck != cluster.lanes.end() && failure.empty() && !current_launch->overlap)
         failure = "deadlock: thread " + std::to_string(stuck->thread) + " of CTA " + std::to_string(stuck->cta->index) +
                   " waits for what will never happen";
     return false;
@@ -189,20 +189,20 @@ void wait_until(std::function<bool()> condition) {
 }
 
 void wait_for_previous_kernel() {
-    if (current->overlap) {
-        current->overlap->has_waited = true;
+    if (current_launch->overlap) {
+        current_launch->overlap->has_waited = true;
         wait_until([] { return false; });
     }
 }
 
 // One thread speaks for its CTA.
 void let_next_kernel_start() {
-    if (!std::exchange(running->cta->lets_next_start, true) && current->overlap)
-        current->overlap->ctas_letting_next_start++;
+    if (!std::exchange(running->cta->lets_next_start, true) && current_launch->overlap)
+        current_launch->overlap->ctas_letting_next_start++;
 }
 
 std::string run(const Launch &launch) {
-    current = &launch;
+    current_launch = &launch;
     failure.clear();
     warp_size = launch.warp_size;
     block_size.x = launch.threads;

@@ -108,8 +108,11 @@ struct Launch {
     u32 resident_clusters;
     u64 seed; // of the order in which clusters start and warps run
     bool starves = false;
+    long *zero_filled = nullptr;
     Overlap *overlap = nullptr; // with one, the previous kernel never ends, and lanes go only as far as they then can
 };
+
+extern const Launch *current_launch;
 
 // The fault or deadlock that ended it, or nothing.
 std::string run(const Launch &launch);

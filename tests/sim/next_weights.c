@@ -19,7 +19,7 @@ static int pages_prefetched(const char *variant, size_t pages, size_t lacking, s
     test_product product = product_create(spec_plain(16, 200, 320, GEMM_JIT_BF16));
     product.args.next_weights = mapped + page + lacking;
     product.args.next_weights_size = pages * page - lacking;
-    assert_ok(sim_multiply(&product.args, &(sim_run){"sm_90a", variant, 2, 2, 1, NULL, NULL, NULL, false}));
+    assert_ok(sim_multiply(&product.args, &(sim_run){"sm_90a", variant, 2, 2, 1, NULL, NULL, NULL, NULL, false}));
     assert_ok(product_check(&product));
     product_destroy(&product);
 
@@ -54,7 +54,7 @@ TEST(warming_stays_within_packed_weights) {
     spec.matrix[TEST_B].constant = spec.fenced = true;
     static const char WARM[] = "hopper,tile=8x128x256,scheduler=split-k,split=2,reduce=last,stages=4,warm=1";
     static const char PREFETCH[] = "prefetch_sector(units + unit);";
-    assert_ok(sim_check_product(spec, &(sim_run){"sm_90a", WARM, 2, 2, 1, PREFETCH, PREFETCH, NULL, false}));
+    assert_ok(sim_check_product(spec, &(sim_run){"sm_90a", WARM, 2, 2, 1, PREFETCH, PREFETCH, NULL, NULL, false}));
 }
 
 int main(void) {

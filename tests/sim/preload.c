@@ -13,7 +13,7 @@ static test_spec with_c(int64_t m, int64_t n, int64_t k) {
 }
 
 static gemm_jit_status check(const char *variant, test_spec spec) {
-    return sim_check_product(spec, &(sim_run){"sm_90a", variant, 2, 2, 1, PRELOADS, PRELOADS, NULL, false});
+    return sim_check_product(spec, &(sim_run){"sm_90a", variant, 2, 2, 1, PRELOADS, PRELOADS, NULL, NULL, false});
 }
 
 TEST(it_is_right_in_long_and_short_tiles_and_however_it_is_aligned) {
@@ -40,7 +40,7 @@ TEST(it_is_right_in_each_schedule_and_where_tiles_are_cut) {
 }
 
 TEST(a_subtile_that_is_read_before_it_has_landed_is_noticed) {
-    sim_run run = {"sm_90a", HOLDING, 2, 2, 1, "cp_async_wait<0>();", "", NULL, false};
+    sim_run run = {"sm_90a", HOLDING, 2, 2, 1, "cp_async_wait<0>();", "", NULL, NULL, false};
     assert_int_not_equal(sim_check_product(with_c(128, 256, 64), &run), GEMM_JIT_OK);
 }
 

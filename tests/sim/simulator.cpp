@@ -59,7 +59,8 @@ sim::Launch launch_of(void *function, const gj_launch_shape &shape, int64_t grid
             sim::u32(shape.cluster),
             sim::u32(current->resident_clusters),
             current->seed,
-            current->starves};
+            current->starves,
+            current->zero_filled};
 }
 
 gemm_jit_status launch(gj_device *, void *function, const gj_launch_shape *shape, int64_t grid, void *parameters,

@@ -12,6 +12,7 @@ typedef struct sim_run {
     uint64_t seed;
     const char *find, *replace;    // a change to the source, to plant a fault; NULL for none
     sim_bank_conflicts *conflicts; // that every kernel of the run adds to; NULL to count none
+    long *zero_filled;             // adds up the elements beyond a matrix that TMA loads as zeros; may be NULL
     bool starves;                  // some warps run only when nothing else can happen, so copies land early for them
 } sim_run;
 

@@ -8,7 +8,7 @@ static const char WIDE[] =
 static const char JOINS[] = "JOINS_SUBTILES = true;", TAKES_TURNS[] = "TAKES_TURNS = true;";
 
 static sim_run run_of(const char *variant, const char *text) {
-    return (sim_run){"sm_90a", variant, 2, 2, 1, text, text, NULL, false};
+    return (sim_run){"sm_90a", variant, 2, 2, 1, text, text, NULL, NULL, false};
 }
 
 TEST(joined_rows_are_right_wherever_they_begin_and_end) {

@@ -20,6 +20,8 @@ MXFP8="$WIDE --a e4m3 --microscaling mx"
 FP4=("$WIDE --a e2m1 --microscaling mx" "16x4096x4096 --b e2m1 --microscaling nvfp4")
 declare -A PDL_WAIT=([sm_90a]=ACQBULK [sm_100]=ACQBULK [sm_100a]=ACQBULK [sm_120]=ACQBULK [sm_120a]=ACQBULK)
 declare -A BEST=([sm_80]=2 [sm_89]=2 [sm_90a]=2 [gfx942]=2) # how many variants of a problem; elsewhere one
+# What ptxas 13.0 can make of max(min(x, 8), 0) == 8. On an H100 its predicate held for x = 1.
+MISCOMPILED='VIMNMX\.RELU \w+, P[0-9]'
 failures=0
 
 # need WHAT COMMAND...: skips the test unless the command succeeds.
@@ -54,6 +56,10 @@ check() {
                     failures=$((failures + 1))
                 fi
             done
+            if grep -E "$MISCOMPILED" "$folder/text"; then
+                echo "${words[*]} --variant $variant has an instruction that ptxas gets wrong"
+                failures=$((failures + 1))
+            fi
             compiled=$((${compiled:-0} + 1))
         done
     done

@@ -22,6 +22,10 @@ struct OperandB {
         }
     }
 
+    static DEVICE uint32 skipped_bytes(const Params &, const Tile &, int) {
+        return 0;
+    }
+
     // Two units for each of the 16 channels from `first` on, as ldmatrix deals them out.
     static DEVICE Vec128 units(uint32 stage, uint32 first, int k) {
         const uint32 panel = stage + first / PANEL_CHANNELS * PANEL_BYTES;

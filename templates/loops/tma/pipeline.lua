@@ -57,7 +57,7 @@ end
 ---@param matrix string
 ---@param columns string
 ---@param rows string
----@param box integer[]
+---@param box [integer, integer|string]
 ---@param boxes integer that lie side by side in a stage
 ---@return TensorMap
 local function tensor_map(matrix, columns, rows, box, boxes)
@@ -90,6 +90,29 @@ local function by_stretches(map)
     return map
 end
 
+--- TMA writes zeros for rows beyond the matrix at a quarter of the speed at which it loads. So the last rows, if they
+--- are too few for a box, have a map of their own.
+---@param recipe Recipe
+---@param job Job
+---@param operand StageOperand
+local function add_input_maps(recipe, job, operand)
+    local name, rows, box_rows = operand.name, operand.rows, operand.box[2]
+    local function add(suffix, own_rows)
+        local box = { operand.box[1], own_rows }
+        local map = tensor_map(realign.source_of(operand), operand.columns, rows, box, operand.boxes)
+        map = job.problem.k_grouped and by_stretches(map) or map
+        map.interleaves_halves = name == "b" and job.problem.interleaves_b or nil
+        recipe:map(name .. suffix, job.view.rounds_to_tf32 and rounding_to_tf32(map) or map)
+    end
+    if operand.trimmed and operand.k_major then
+        add("_map", ("min(%s // %d, 1) * %d"):format(rows, box_rows, box_rows))
+        add("_edge_map", ("%s %% %d"):format(rows, box_rows))
+    else
+        add("_map", box_rows)
+    end
+    recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
+end
+
 --- Each row of this map is one tile of scales.
 ---@param name string
 ---@param plan TmaPlan
@@ -119,11 +142,7 @@ function M.recipe(plan)
                 return tensor_map(matrix, columns, rows, { operand.box[1], box_rows or operand.box[2] }, operand.boxes)
             end
             if not operand.storage.dequantised then
-                local map = map_of(realign.source_of(operand), operand.columns, operand.rows)
-                map = job.problem.k_grouped and by_stretches(map) or map
-                map.interleaves_halves = name == "b" and job.problem.interleaves_b or nil
-                recipe:map(name .. "_map", job.view.rounds_to_tf32 and rounding_to_tf32(map) or map)
-                recipe:argument("int", name .. "_batch_step", ("min(%s_stride, 1)"):format(name))
+                add_input_maps(recipe, job, operand)
             end
             if job.view.microscales then
                 recipe:map(name .. "_scale_map", scale_tile_map(name, plan))

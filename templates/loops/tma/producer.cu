@@ -11,7 +11,8 @@ DEVICE void begin_stage(const Params &p, const Tile &tile, int step, const Pipel
     if (team_member() == 0)
         mbarrier_arrive_expect_tx(full_barrier(state.stage), 2 * ${loaded_bytes});
 @ else
-    mbarrier_arrive_expect_tx(full_barrier(state.stage), ${loaded_bytes});
+    const uint32 skipped = Early::skipped_bytes(p, tile, step) + Late::skipped_bytes(p, tile, step);
+    mbarrier_arrive_expect_tx(full_barrier(state.stage), ${loaded_bytes} - skipped);
 @ end
     Early::load(p, tile, step, state);
 }
@@ -64,7 +65,7 @@ DEVICE void wait_for_team(PipelineState state) {
 
 DEVICE void prefetch_maps(const Params &p) {
 @ for _, map in ipairs(recipe.map_names) do
-    prefetch_map(p.${map});
+    ${recipe.varying_maps[map] and "if (p." .. map .. "_rows > 0) " or ""}prefetch_map(p.${map});
 @ end
 }
 @ if warms and not view.b.storage.dequantised then

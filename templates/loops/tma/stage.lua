@@ -10,6 +10,7 @@ local util = require("lib.util")
 ---@field extent integer along m or n
 ---@field halved boolean each CTA of a pair holds half of that
 ---@field sharers integer the CTAs of the team that read the same tile; each loads a slice of every box for all
+---@field trimmed boolean what lies beyond the matrix along m or n is left out of its copies
 ---@field boxes integer
 ---@field box_rows integer
 ---@field appended integer the rows of a fused adapter's `down` that follow those in each box
@@ -68,6 +69,8 @@ local function operand_of(input, variant, job, paired)
     local operand = util.merge(input)
     operand.extent = variant.tile[input.axis]
     operand.halved, operand.sharers = paired and readers == 2, paired and 1 or readers
+    -- A group's tiles start at any row, so no one box would fit the last.
+    operand.trimmed = not (paired or input.storage.dequantised or (input.axis == "m" and job.problem.groups))
     local held = operand.halved and operand.extent // 2 or operand.extent
     operand.boxes = util.ceil_div(input.k_major and variant.tile.k or held, M.BOX_WIDTH)
     operand.box_rows = input.k_major and held or variant.tile.k
