@@ -37,6 +37,7 @@ struct gemm_jit_context {
     pthread_mutex_t
         device_lock; // for the device's own stream: searches that ran together would spoil one another's timings
     _Atomic double seconds_left; // of the total budget; changed under that lock
+    void *reserve;               // device memory, freed under that lock when no other is left; may be NULL
     atomic_bool has_captured_stand_in;
 
     pthread_mutex_t packer_lock;

@@ -8,7 +8,8 @@
 #include "runtime/unpackers.h"
 
 enum {
-    FEWEST_SMS = 8 // the largest cluster
+    FEWEST_SMS = 8, // the largest cluster
+    RESERVE_BYTES = 16 << 20
 };
 
 // To the templates and the database, a GPU under a budget is one with fewer SMs.
@@ -47,6 +48,17 @@ static gemm_jit_status open_device(gemm_jit_context *context, const gj_backend *
     context->tuner.device = context->device;
     context->scratch = gj_scratch_create(context->device);
     return context->scratch ? GEMM_JIT_OK : GJ_FAIL_MEMORY();
+}
+
+// A full device cannot even load a kernel, and in background mode a call must still run.
+static void set_reserve_aside(gemm_jit_context *context) {
+    const gj_backend *backend = context->device->backend;
+    gj_entry entry;
+    if (context->mode != GEMM_JIT_MODE_BACKGROUND || backend->is_host || backend->enter(context->device, true, &entry))
+        return;
+    if (backend->allocate_fixed(false, RESERVE_BYTES, &context->reserve) != GEMM_JIT_OK)
+        context->reserve = NULL;
+    backend->leave(&entry);
 }
 
 // Last of all. On the host, unloading waits for nothing, and each module holds a file open.
@@ -97,6 +109,7 @@ static gemm_jit_status set_up(gemm_jit_context *context, const gemm_jit_options 
         GJ_TRY(open_tables(context, settings->tables));
     if (!context->borrows_store)
         GJ_TRY(gj_store_open(settings->database, &context->log, &context->store));
+    set_reserve_aside(context);
     start_tuners(context);
 
     const gj_machine *machine = &context->device->machine;
@@ -176,6 +189,7 @@ void gemm_jit_context_destroy(gemm_jit_context *context) {
         if (context->background.settings.run_job)
             gj_background_destroy(&context->background);
         device->backend->drain();
+        device->backend->release_fixed(false, context->reserve);
         gj_scratch_destroy(context->scratch);
         gj_dispatch_clear(&context->dispatch);
         gj_selections_destroy(&context->selections, device);

@@ -88,6 +88,8 @@ static gemm_jit_status choose(gemm_jit_context *context, const gj_problem *probl
             gemm_jit_last_error());
     request.budget = 0;
     request.races = false;
+    context->device->backend->release_fixed(false, context->reserve);
+    context->reserve = NULL;
     context->device->tunes_in_host_memory = true;
     status = gj_tuner_choose(&context->brief_tuner, problem, request, choice);
     context->device->tunes_in_host_memory = false;
