@@ -73,14 +73,14 @@ local function by_warps(box_source, registers)
         refuse_few_rows = "warps that load their own blocks need at least 64 rows",
         registers = registers,
         -- Loads take the issue slots of multiplies, and a warp scheduler with one warp is idle while that waits. Lanes'
-        -- own multiply-adds are enough to fill the waits.
+        -- own multiply-adds fill half of those waits.
         slowdown = function(variant, job, shape)
             local loads = 1 / shape.row_blocks + 1 / shape.column_blocks
             local instruction = job.target.warpgroup_instruction and 1 or costs.tma_sync_math
             local per_sum = 1 / shape.lhs.extent + 1 / shape.rhs.extent
             local transposed = variant.transpose == 1 and costs.transposed_math + costs.transposing * per_sum or 1
-            local idles = variant.consumers == 1 and not job.view.instruction.by_lanes
-            return instruction * transposed * (1 + loads / 4) * (idles and 1.15 or 1)
+            local alone = job.view.instruction.by_lanes and 1.07 or 1.15
+            return instruction * transposed * (1 + loads / 4) * (variant.consumers == 1 and alone or 1)
         end,
     }
 end
