@@ -88,7 +88,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_recipe_gives_kernels_sizes_and_aligned_arguments),
         cmocka_unit_test(the_rows_of_a_box_may_be_an_expression),
-cmocka_unit_test(a_faulty_recipe_is_refused_with_its_fault),
+        cmocka_unit_test(a_faulty_recipe_is_refused_with_its_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
