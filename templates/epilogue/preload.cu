@@ -70,13 +70,13 @@ struct PreloadingOutput : StagedOutput {
     }
 
     DEVICE void between_steps(const Params &p, const Tile &tile, int warp, int steps_left) {
-        if (steps_left < PHASES + LANDING_STEPS && phase < PHASES && next_held == HELD_SUBTILES && warp < TILE_WARPS)
+        if (steps_left < PHASES + LANDING_STEPS && phase < PHASES && !has_deferred() && warp < TILE_WARPS)
             preload_next(p, tile, warp);
         store_next_subtile(p);
     }
 
     DEVICE void write(const Params &p, const Tile &tile, int warp, Accumulator &acc) {
-        send_held(p);
+        store_deferred(p);
 #pragma unroll 1
         while (phase < PHASES)
             preload_next(p, tile, warp);

@@ -13,6 +13,8 @@ constexpr int BUFFER_BYTES = BURST * SUBTILE_BYTES;
 constexpr int SUBTILES = FRAGMENTS / SUBTILE_FRAGMENTS;
 constexpr int HELD_SUBTILES = ${variant.hold or 0};
 constexpr int FIRST_HELD = SUBTILES - HELD_SUBTILES;
+constexpr int FIRST_DEFERRED = ${staging.defers and "FIRST_HELD > 0 ? (FIRST_HELD - 1) / BURST * BURST : 0" or "FIRST_HELD"};
+constexpr int DEFERRED_SUBTILES = SUBTILES - FIRST_DEFERRED;
 
 // Swizzled as TMA expects, which also keeps the warp's accesses out of one another's banks.
 DEVICE uint32 subtile_offset(int row, int column) {
@@ -92,8 +94,9 @@ DEVICE bool suits_tma(const Tile &tile, Position at) {
     return ${staging.by_tma}${problem.groups and " && at.row + SUBTILE_ROWS <= tile.end_row" or ""};
 }
 
-DEVICE void flush_subtiles(const Params &p, const Tile &tile, int warp, int first, int count, uint32 buffer,
-                           uint32 previous_buffer) {
+// Stores the subtiles that TMA cannot, and lets it see the others.
+DEVICE void publish_subtiles(const Params &p, const Tile &tile, int warp, int first, int count, uint32 buffer,
+                             uint32 previous_buffer) {
 #pragma unroll 1
     for (int i = 0; i < count; i++)
         if (const Position at = corner_of(tile, warp, first + i); !suits_tma(tile, at) && is_in_d(p, tile, at))
@@ -101,6 +104,11 @@ DEVICE void flush_subtiles(const Params &p, const Tile &tile, int warp, int firs
 @ if staging.by_tma then
     fence_proxy_async();
     __syncwarp();
+@ end
+}
+
+DEVICE void send_subtiles(const Params &p, const Tile &tile, int warp, int first, int count, uint32 buffer) {
+@ if staging.by_tma then
     if (lane_index() == 0) {
 #pragma unroll
         for (int i = 0; i < count; i++)
@@ -111,14 +119,16 @@ DEVICE void flush_subtiles(const Params &p, const Tile &tile, int warp, int firs
 @ end
 }
 
-// The last HELD_SUBTILES of a tile wait in registers, and leave one at a time while the next tile is multiplied.
+// The subtiles from FIRST_DEFERRED on leave one at a time while the next tile is multiplied, since that tile's loads
+// would queue behind them all. They wait in their buffer, and from FIRST_HELD on in registers.
 struct StagedOutput {
-    uint32 buffers = shared_base() + ${staging.offset} + warp_index() * ${staging.buffers} * SUBTILE_BYTES;
+    // Shuffled as a whole, or the assembler would work out the base again for each subtile.
+    uint32 buffers = from_first_lane(shared_base() + ${staging.offset} + threadIdx.x / WARP_SIZE * ${staging.buffers} * SUBTILE_BYTES);
     int next_buffer = 0;
 
     Subtile held[HELD_SUBTILES > 0 ? HELD_SUBTILES : 1];
-    Tile held_tile;
-    int held_warp, next_held = HELD_SUBTILES;
+    Tile previous_tile;
+    int previous_warp, sent = DEFERRED_SUBTILES;
 
     DEVICE uint32 take_buffer() {
         const uint32 buffer = buffers + next_buffer * BUFFER_BYTES;
@@ -132,30 +142,46 @@ struct StagedOutput {
         return buffers + next_buffer * BUFFER_BYTES;
     }
 
-    DEVICE void store_next_subtile(const Params &p) {
-        if (HELD_SUBTILES == 0 || next_held == HELD_SUBTILES)
-            return;
-        const int sent = next_held++;
-        if (!is_in_d(p, held_tile, corner_of(held_tile, held_warp, FIRST_HELD + sent)))
+    DEVICE uint32 latest_buffer() const {
+        return buffers + (next_buffer == 0 ? BUFFERS - 1 : next_buffer - 1) * BUFFER_BYTES;
+    }
+
+    DEVICE bool has_deferred() const {
+        return DEFERRED_SUBTILES > 0 && sent != DEFERRED_SUBTILES;
+    }
+
+    DEVICE void store_held(const Params &p, int index) {
+        if (!is_in_d(p, previous_tile, corner_of(previous_tile, previous_warp, index)))
             return;
         const uint32 buffer = take_buffer();
 #pragma unroll
         for (int i = 0; i < HELD_SUBTILES; i++)
-            if (i == sent) // registers cannot be indexed
+            if (i == index - FIRST_HELD) // registers cannot be indexed
                 stage_subtile(buffer, held[i]);
-        flush_subtiles(p, held_tile, held_warp, FIRST_HELD + sent, 1, buffer, previous_buffer());
+        publish_subtiles(p, previous_tile, previous_warp, index, 1, buffer, previous_buffer());
+        send_subtiles(p, previous_tile, previous_warp, index, 1, buffer);
     }
 
-    DEVICE void send_held(const Params &p) {
+    DEVICE void store_next_subtile(const Params &p) {
+        if (!has_deferred())
+            return;
+        const int index = FIRST_DEFERRED + sent++;
+        if (FIRST_DEFERRED == FIRST_HELD || (HELD_SUBTILES > 0 && index >= FIRST_HELD))
+            return store_held(p, index);
+        const uint32 buffer = latest_buffer() + (index - FIRST_DEFERRED) * SUBTILE_BYTES;
+        send_subtiles(p, previous_tile, previous_warp, index, 1, buffer);
+    }
+
+    DEVICE void store_deferred(const Params &p) {
 #pragma unroll 1
-        while (HELD_SUBTILES > 0 && next_held < HELD_SUBTILES)
+        while (has_deferred())
             store_next_subtile(p);
     }
 
 @ if frees_held then
     // The compiler cannot see by itself that nothing is held any more.
     DEVICE void free_held(const Params &p) {
-        send_held(p);
+        store_deferred(p);
 #pragma unroll
         for (int i = 0; i < HELD_SUBTILES; i++)
             held[i] = {};
@@ -164,8 +190,9 @@ struct StagedOutput {
 @ end
     DEVICE void begin_tile() {}
 
-    DEVICE void between_steps(const Params &p, const Tile &, int, int) {
-        store_next_subtile(p);
+    DEVICE void between_steps(const Params &p, const Tile &, int, int steps_left) {
+        if (FIRST_DEFERRED == FIRST_HELD || steps_left % 2 == 1) // those in a buffer can wait
+            store_next_subtile(p);
     }
 
     template <class Preloaded>
@@ -189,8 +216,11 @@ struct StagedOutput {
                 else
                     stage_subtile(buffer + place * SUBTILE_BYTES, round_subtile(results));
             }
-            if (!is_held && (place == BURST - 1 || index == FIRST_HELD - 1))
-                flush_subtiles(p, tile, warp, index - place, place + 1, buffer, previous_buffer());
+            if (!is_held && (place == BURST - 1 || index == FIRST_HELD - 1)) {
+                publish_subtiles(p, tile, warp, index - place, place + 1, buffer, previous_buffer());
+                if (index < FIRST_DEFERRED)
+                    send_subtiles(p, tile, warp, index - place, place + 1, buffer);
+            }
             partials.store_if_complete(p, tile, warp, first + SUBTILE_FRAGMENTS);
         }
     }
@@ -208,19 +238,19 @@ struct StagedOutput {
 @ else
         finish_subtiles(p, tile, warp, acc, get_preloaded);
 @ end
-        held_tile = tile;
-        held_warp = warp;
-        next_held = 0;
+        previous_tile = tile;
+        previous_warp = warp;
+        sent = 0;
     }
 
     DEVICE void write(const Params &p, const Tile &tile, int warp, Accumulator &acc) {
-        send_held(p);
+        store_deferred(p);
         write_subtiles(p, tile, warp, acc, [](int, Subtile &) {});
     }
 
     // Shared memory must outlast the stores that read it.
     DEVICE void drain(const Params &p) {
-        send_held(p);
+        store_deferred(p);
         wait_for_subtiles<0>();
     }
 };

@@ -51,6 +51,7 @@ local util = require("lib.util")
 ---@field threads integer
 ---@field shared_bytes integer of which the last REDUCTION_BARRIER_BYTES are the reduction's
 ---@field ctas_per_sm integer the occupancy to compile for
+---@field own_inbox? integer|false the offset of the reduction's inbox, if it does not overlay the main loop's buffers
 ---@field uses_tma? boolean
 ---@field stores_vectors? boolean D leaves in vectors (epilogue/wide.cu)
 ---@field streams_d? boolean a D of 32 bits and the inputs of its shape, which should not evict A and B from L2
@@ -104,15 +105,13 @@ function M.register_limit(job, warps)
     return math.min(share // 8 * 8, job.target.most_registers --[[@as integer]])
 end
 
---- The main loop's buffers, or the reduction's inbox that later takes their place, whichever is larger.
 ---@param variant Variant
 ---@param job Job
 ---@param sums Sums
----@param buffer_bytes integer
 ---@return integer
-function M.with_inbox(variant, job, sums, buffer_bytes)
+function M.inbox_bytes(variant, job, sums)
     local inbox_bytes = reductions.of(variant).inbox_bytes
-    return math.max(buffer_bytes, inbox_bytes and inbox_bytes(variant, sums, job) or 0)
+    return inbox_bytes and inbox_bytes(variant, sums, job) or 0
 end
 
 ---@param variant Variant
@@ -164,6 +163,7 @@ function M.plan(variant, job, ...)
         cluster_size = M.cluster_size(variant, job),
         uses_tma = false,
         paired = false,
+        own_inbox = false,
         stores_vectors = false,
         preloaded = false,
         frees_held = false,

@@ -68,6 +68,14 @@ local function takes_turns(job, shape)
     return is_wide and job.problem.split_into ~= false and not shape.multiplier.by_warps
 end
 
+--- It gains where both consumers end a large tile at once, and have no registers to hold any of it.
+---@param variant Variant
+---@param shape HopperShape
+---@return boolean
+local function defers_stores(variant, shape)
+    return shape.multiplier.promotes == true and shape.row_blocks > 1 and not variant.scheduler.one_tile_each
+end
+
 --- Reading a stage's 4-bit weights before the first is dequantised hides latency that few warps cannot. With the
 --- registers of more warps, the assembler would serialise the MMAs.
 ---@param variant Variant
@@ -76,7 +84,8 @@ end
 ---@return boolean
 local function reads_stage_first(variant, job, shape)
     local weights, ctas = job.problem.weights, memories.of(variant, job, shape, variant.stages).ctas_per_sm
-    return weights and weights.dtype.bits == 4 and shape.rhs.extent <= 64 and variant.consumers * ctas <= 2 or false
+    local has_few_sums = shape.rhs.extent <= (shape.row_blocks == 1 and 160 or 64)
+    return weights and weights.dtype.bits == 4 and has_few_sums and variant.consumers * ctas <= 2 or false
 end
 
 function M.plan(variant, job)
@@ -89,8 +98,9 @@ function M.plan(variant, job)
         lhs_in_registers = multiplier.lhs_in_registers or false,
         takes_turns = takes_turns(job, shape),
         reads_stage_first = reads_stage_first(variant, job, shape),
-        next_run_bytes = not shape.registers and next_weights.RUN_BYTES, -- a producer with few registers would spill
+        next_run_bytes = next_weights.RUN_BYTES,
         preloaded = input,
+        defers_stores = not input and defers_stores(variant, shape),
         frees_held = variant.reduce == "last" and (variant.hold or 0) > 0 and not input,
         has_interior_epilogue = has_interior_epilogue(variant, job),
         stage_releases = 4 * shape.cooperating * team.m * team.n,

@@ -12,6 +12,15 @@ DEVICE void cluster_sync() {
     asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
+// The two halves of that, with room for other work between.
+DEVICE void cluster_arrive() {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
+DEVICE void cluster_wait() {
+    asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
 // The same place in the shared memory of another CTA of the cluster.
 DEVICE uint32 in_peer(uint32 address, int rank) {
     uint32 mapped;

@@ -89,15 +89,15 @@ DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, u
                  : "memory");
 }
 
-DEVICE void copy_float_async(uint32 to, const float *from) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
+@ for _, form in ipairs({ { name = "float", cache = "ca", bytes = 4 }, { name = "floats", cache = "cg", bytes = 16 } }) do
+DEVICE void copy_${form.name}_async_if(bool wanted, uint32 to, const float *from) {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async.${form.cache}.shared.global [%0], [%1], ${form.bytes}; }"
+                 :
+                 : "r"(to), "l"(from), "r"(int(wanted))
+                 : "memory");
 }
 
-// Four of them.
-DEVICE void copy_floats_async(uint32 to, const float *from) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
-}
-
+@ end
 // One arrival, when all this thread's floats have landed.
 DEVICE void arrive_after_floats(uint32 barrier) {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");

@@ -1,19 +1,33 @@
 // The tile's warps are dealt out to the CTAs of the cluster. Each warp sends its sums to its owner, which adds them
-// up and writes that part of D. The inbox overlays the main loop's buffers.
-@ inputs("cluster_size", "reduction_barriers")
+// up and writes that part of D.
+@ inputs("cluster_size", "own_inbox", "reduction_barriers")
 constexpr int SPLIT = ${cluster_size};
 constexpr int FRAGMENT_BYTES = WARP_SIZE * sizeof(Fragment);
 constexpr int PARTIAL_BYTES = SUMMED_FRAGMENTS * FRAGMENT_BYTES;
 
-DEVICE bool reduce(const Params &, const Work &, int warp, Accumulator &acc) {
-    const int rank = cluster_rank(), owner = warp % SPLIT, box = warp / SPLIT;
-    const uint32 delivered = shared_base() + ${reduction_barriers} + box * BARRIER_BYTES;
-    const uint32 inbox = shared_base() + box * (SPLIT - 1) * PARTIAL_BYTES + lane_index() * sizeof(Fragment);
+DEVICE uint32 delivered_barrier(int box) {
+    return shared_base() + ${reduction_barriers} + box * BARRIER_BYTES;
+}
+
+@ if own_inbox then
+// The main loop calls this, and meets the cluster, as it starts. So no warp waits before it sends.
+DEVICE void set_up_inbox() {
+#pragma unroll
+    for (int box = 0; box * SPLIT < TILE_WARPS; box++)
+        mbarrier_init(delivered_barrier(box), 1);
+}
+
+@ end
+DEVICE bool reduce(const Params &, const Work &, uint32 warp, Accumulator &acc) {
+    const uint32 rank = cluster_rank(), owner = warp % SPLIT, box = warp / SPLIT, delivered = delivered_barrier(box);
+    const uint32 inbox = shared_base() + ${own_inbox or 0} + box * (SPLIT - 1) * PARTIAL_BYTES + lane_index() * sizeof(Fragment);
+@ if not own_inbox then
     if (rank == owner && lane_index() == 0) {
         mbarrier_init(delivered, 1);
         fence_mbarrier_init();
     }
-    cluster_sync(); // now every CTA has left its main loop
+    cluster_sync(); // the inbox overlays the main loop's buffers, which every CTA has now left
+@ end
 
     if (rank != owner) {
         const uint32 partial = in_peer(inbox + (rank - (rank > owner)) * PARTIAL_BYTES, owner);

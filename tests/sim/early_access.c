@@ -141,7 +141,8 @@ TEST(the_producer_waits_before_it_loads_shrunk_rows_as_steps_of_k) {
     const char *variant = HOPPER ",fuse=0,shrink=beside,ahead=1";
     const test_spec spec = with_constant_b(with_adapters(0));
     assert_ok(simulate(spec, variant, NULL, NULL));
-    assert_caught(spec, variant, "BESIDE_SHRINK && step ==", "false && step ==", "gemm", "touches scratch before");
+    assert_caught(spec, variant, "BESIDE_SHRINK && first_adapter", "false && first_adapter", "gemm",
+                  "touches scratch before");
 }
 
 TEST(an_early_write_is_caught_in_any_cta) {

@@ -56,6 +56,8 @@ void lane_main(fiber::transfer_t from) {
         fault("it exits while TMA may still be reading its shared memory");
     if (lane.cta->meeting.members == 1 && !lane.cta->tensor_memory.allocations.empty())
         fault("it exits with tensor memory that it has not freed");
+    if (lane.cluster_round)
+        fault("it exits between arriving at the cluster's barrier and waiting there");
     lane.exited = true;
     leave(lane.cta->warps[lane.thread / warp_size].meeting);
     leave(lane.cta->meeting);

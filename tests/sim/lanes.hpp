@@ -5,6 +5,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -66,7 +67,8 @@ struct Lane {
     void *context;
     char *stack = nullptr;
     bool exited = false;
-    std::function<bool()> may_go_on; // empty unless it waits
+    std::function<bool()> may_go_on;  // empty unless it waits
+    std::optional<u64> cluster_round; // that it has arrived in, and not yet waited for
     Groups queues[4];
     Tcgen05Order order;
 };

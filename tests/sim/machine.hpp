@@ -47,6 +47,8 @@ inline const WarpWords &exchange(u32 word) {
 }
 
 void sync_block();
+void cluster_arrive();
+void cluster_wait();
 void sync_cluster();
 void named_barrier(int id, int threads, bool waits);
 

@@ -38,6 +38,11 @@ TEST(small_weights_are_prefetched_whole_and_nothing_beside_them) {
     assert_int_equal(pages_prefetched(MULTICAST, 5, 1000, 1), 5);
 }
 
+TEST(so_are_they_by_a_kernel_whose_producer_gives_its_registers_away) {
+    assert_int_equal(
+        pages_prefetched("hopper,swap=0,tile=128x256x64,cluster=1x1,scheduler=persistent,stages=2", 5, 0, 1), 5);
+}
+
 TEST(of_large_ones_only_some_megabytes_are) {
     assert_int_equal(pages_prefetched(SPLIT, RUNS * ROW_PAGES, 0, 1), RUNS); // each run is in a page of its own
 }
@@ -60,6 +65,7 @@ TEST(warming_stays_within_packed_weights) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_weights_are_prefetched_whole_and_nothing_beside_them),
+        cmocka_unit_test(so_are_they_by_a_kernel_whose_producer_gives_its_registers_away),
         cmocka_unit_test(of_large_ones_only_some_megabytes_are),
         cmocka_unit_test(the_starts_of_rows_get_no_more_than_their_share),
         cmocka_unit_test(warming_stays_within_packed_weights),

@@ -1,6 +1,7 @@
 // Shared memory, barriers of every kind, and the queues of asynchronous operations.
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "tests/sim/lanes.hpp"
 
@@ -27,6 +28,11 @@ void end_phase_if_complete(Barrier &barrier) {
     }
 }
 
+void wait_for_end(const Meeting &meeting, u64 round) {
+    wait_until([&meeting, round] { return meeting.round != round; });
+    running->order.synced.add(meeting.relay.released);
+}
+
 } // namespace
 
 void meet(Meeting &meeting, int expected, bool waits) {
@@ -34,10 +40,8 @@ void meet(Meeting &meeting, int expected, bool waits) {
     meeting.arrived++;
     meeting.relay.arriving.add(running->order.synced);
     settle(meeting, expected);
-    if (!waits)
-        return;
-    wait_until([&meeting, round] { return meeting.round != round; });
-    running->order.synced.add(meeting.relay.released);
+    if (waits)
+        wait_for_end(meeting, round);
 }
 
 void settle(Meeting &meeting, int expected) {
@@ -97,12 +101,29 @@ void sync_block() {
     meet(running->cta->meeting, running->cta->meeting.members);
 }
 
+void cluster_arrive() {
+    Meeting &meeting = running->cta->cluster->meeting;
+    if (std::exchange(running->cluster_round, meeting.round))
+        fault("it arrives at the cluster's barrier twice without waiting");
+    meet(meeting, meeting.members, false);
+}
+
+void cluster_wait() {
+    const auto round = std::exchange(running->cluster_round, std::nullopt);
+    if (!round)
+        fault("it waits at the cluster's barrier without having arrived");
+    wait_for_end(running->cta->cluster->meeting, *round);
+}
+
 void sync_cluster() {
-    meet(running->cta->cluster->meeting, running->cta->cluster->meeting.members);
+    cluster_arrive();
+    cluster_wait();
 }
 
 void named_barrier(int id, int threads, bool waits) {
-    exchange(0); // a warp arrives as one
+    exchange(0); // a warp arrives as one, and counts in full even if only one of its lanes is left
+    if (running->cta->warps[running->thread / warp_size].meeting.members == 1)
+        running->cta->named[id].arrived += int(warp_size) - 1;
     meet(running->cta->named[id], threads, waits);
 }
 

@@ -1,5 +1,6 @@
-// What only some of `hopper`'s tiles do: join the subtiles of an unaligned D, send those of an aligned one in bursts,
-// promote sums in turns or two at a time, copy scales in vectors, transpose f32, and shrink a tall A.
+// What only some of `hopper`'s tiles do: join the subtiles of an unaligned D, send those of an aligned one in bursts
+// or during the next tile, stagger their consumers, promote sums in turns or two at a time, copy scales in vectors,
+// transpose f32, and shrink a tall A.
 #include "tests/sim/products.h"
 
 static const char WIDE[] =
@@ -31,6 +32,28 @@ TEST(a_burst_may_be_short_and_may_cross_the_edge_of_d) {
     assert_ok(sim_verify("300x200x128", &run));
 }
 
+// With one step, the next tile ends before any has left. The second variant has buffers for only a part of its tile.
+TEST(deferred_subtiles_leave_before_their_buffer_is_used_again) {
+    static const char *const variants[] = {
+        "hopper,swap=0,tile=256x128x64,schedule=cooperative,cluster=1x1,scheduler=persistent,hold=0,stages=2",
+        "hopper,swap=0,tile=256x96x64,schedule=cooperative,cluster=1x1,scheduler=persistent,hold=2,stages=2"};
+    for (size_t i = 0; i < GJ_COUNT(variants); i++) {
+        sim_run run = run_of(variants[i], "FIRST_DEFERRED = FIRST_HELD > 0 ?");
+        run.sms = run.resident_clusters = 1;
+        assert_ok(sim_verify("300x152x128 --a e4m3 --scaling block128", &run));
+        assert_ok(sim_verify("260x136x1664 --a e4m3 --scaling tensor", &run));
+        run.find = "store_deferred(p);\n        write_subtiles";
+        run.replace = "write_subtiles";
+        assert_int_not_equal(sim_verify("300x152x128 --a e4m3 --scaling block128", &run), GEMM_JIT_OK);
+    }
+}
+
+TEST(consumers_of_a_single_tile_may_be_staggered) {
+    sim_run run =
+        run_of("hopper,swap=0,tile=128x128x64,cluster=1x1,scheduler=data-parallel,stages=3,stagger=2", "p.stagger");
+    assert_ok(sim_verify("132x136x320", &run));
+}
+
 TEST(f32_is_right_only_if_it_waits_to_be_transposed) {
     static const char *const variants[] = {"hopper,swap=0,tile=128x48x128,consumers=1,transpose=1,cluster=1x1,stages=2",
                                            "hopper,swap=1,tile=64x256x64,consumers=2,transpose=1,cluster=2x1,stages=2"};
@@ -59,8 +82,9 @@ TEST(a_tall_product_is_shrunk_to_many_ranks_at_once) {
 
 TEST(scales_are_right_in_vectors_and_without) {
     static const char PROBLEM[] = "132x136x384 --a e4m3 --scaling block128";
-    sim_run run = run_of(WIDE, "copy_floats_async(to + i * sizeof(float), from + i);");
+    sim_run run = run_of(WIDE, "copy_floats_async_if(i < left, slot + to + i * sizeof(float), from + i);");
     assert_ok(sim_verify(PROBLEM, &run));
+    assert_ok(sim_verify("133x136x384 --a e4m3 --scaling block128", &run));
     run.replace = "{}";
     assert_int_not_equal(sim_verify(PROBLEM, &run), GEMM_JIT_OK);
 }
@@ -69,6 +93,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(joined_rows_are_right_wherever_they_begin_and_end),
         cmocka_unit_test(a_burst_may_be_short_and_may_cross_the_edge_of_d),
+        cmocka_unit_test(deferred_subtiles_leave_before_their_buffer_is_used_again),
+        cmocka_unit_test(consumers_of_a_single_tile_may_be_staggered),
         cmocka_unit_test(f32_is_right_only_if_it_waits_to_be_transposed),
         cmocka_unit_test(consumers_that_take_turns_are_right),
         cmocka_unit_test(a_lone_consumer_adds_one_batch_while_the_next_runs),

@@ -23,7 +23,8 @@ struct Multiplier {
         acc = {};
     }
 
-    DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc) {
+    template <class Meanwhile>
+    DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc, Meanwhile meanwhile) {
         state.wait_until_full();
 #pragma unroll 1
         for (int k = 0; k < TILE_K; k += BOX_WIDTH)
@@ -31,6 +32,7 @@ struct Multiplier {
         fence_proxy_async(); // or it could refill the stage under loads that are still in flight
         __syncwarp();
         release_stage(state.stage);
+        meanwhile();
     }
 
     DEVICE void finish(Accumulator &) {}

@@ -49,7 +49,8 @@ struct Multiplier : InFlightMma {
         return vec;
     }
 
-    DEVICE void multiply(const PipelineState &state, uint32 warp, bool is_first, Accumulator &acc) {
+    template <class Meanwhile>
+    DEVICE void multiply(const PipelineState &state, uint32 warp, bool is_first, Accumulator &acc, Meanwhile meanwhile) {
         state.wait_until_full();
         const uint64 rhs = Rhs::describe(state.address());
         Read read[ROW_BLOCKS];
@@ -74,5 +75,6 @@ struct Multiplier : InFlightMma {
             if (first == 0)
                 release_previous(state, is_first);
         }
+        meanwhile();
     }
 };

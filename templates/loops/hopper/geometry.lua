@@ -49,7 +49,7 @@ local function derive(variant, job)
         + fusions.registers(variant, job)
         + tma_registers.SPARE
     local transposes = variant.transpose == 1
-    local producers = transposes and 4 or job.problem.block_scaled and 2 or 1
+    local producers = transposes and 4 or 2
     local subtile_width = math.min(rhs.extent & -rhs.extent, stage.BOX_WIDTH)
     local subtiles, subtile_registers = row_blocks * rhs.extent // subtile_width, subtile_width // 4
     local unheld, warps = least_registers + epilogue.registers(job), 4 * variant.consumers + producers

@@ -1,6 +1,6 @@
 // The hopper main loop, warp-specialised. The first warpgroups consume stages; one thread of the next warp produces.
 @ inputs("beside_shrink", "cooperating", "ctas_per_sm", "expanding", "frees_held", "fuses_adapter", "multiplier",
-@     "next_run_bytes", "problem", "registers", "staging", "takes_turns", "threads", "variant", "warms")
+@     "problem", "registers", "staging", "takes_turns", "threads", "variant", "warms")
 @ include("loops/tma/pipeline.cu")
 
 constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
@@ -9,6 +9,8 @@ constexpr int READING_WARPS = ${cooperating} * WARPGROUP_WARPS;
 constexpr int PREFETCH_STEPS = 6;
 constexpr bool PING_PONG = ${variant.schedule == "ping-pong"};
 constexpr bool TAKES_TURNS = ${takes_turns}; // within each step
+
+constexpr int PREFETCH_BARRIER = 4;
 
 // Every warp that reads a stage tells every CTA of the team.
 DEVICE void release_stage(int stage) {
@@ -26,7 +28,8 @@ DEVICE void pass_turn(int consumer) {
     named_barrier_arrive<CONSUMER_WARPS * WARP_SIZE>(2 - consumer);
 }
 
-// `Multiplier::multiply` waits for a stage and multiplies it. It has released them all once `finish` returns.
+// `Multiplier::multiply` waits for a stage and multiplies it. It calls `meanwhile` where the tensor cores miss it
+// least. It has released all stages once `finish` returns.
 @ include(multiplier.source)
 
 // Staggered, the first consumer multiplies a tile's last steps before the second does, so that each has its epilogue
@@ -52,8 +55,8 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Pipeli
         if (is_staggered(p, steps) && consumer == 1 && step == steps - p.stagger)
             named_barrier_wait<CONSUMER_WARPS * WARP_SIZE>(1);
 @ end
-        multiplier.multiply(state, warp % READING_WARPS, step == 0, acc);
-        output.between_steps(p, work.tile, warp % READING_WARPS, steps - 1 - step);
+        multiplier.multiply(state, warp % READING_WARPS, step == 0, acc,
+                            [&] { output.between_steps(p, work.tile, warp % READING_WARPS, steps - 1 - step); });
 @ if beside_shrink then
         if (step == steps * 3 / 4) { // late enough that it has ended, and early enough to hide the loads
             wait_for_previous_kernel();
@@ -107,34 +110,29 @@ DEVICE void consume(const Params &p, uint32 warp, Scheduler scheduler, Work work
     output.drain(p);
 }
 
-@ if next_run_bytes then
-@     include("loops/tma/next_weights.cu")
+@ include("loops/tma/next_weights.cu")
 
-DEVICE void produce_and_prefetch(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
-    const bool is_elected = elect_one();
-    PipelineState state;
-    if (is_elected) {
-        state = produce(p, scheduler, work, has_work);
-        let_next_kernel_start();
+DEVICE void run_producer(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
+    const PipelineState state = produce(p, scheduler, work, has_work);
+    let_next_kernel_start();
+    if (p.next_runs > 0) {
         state.previous().wait_until_full(); // or the prefetches would hold up its own loads
+        named_barrier_arrive<2 * WARP_SIZE>(PREFETCH_BARRIER);
     }
-    __syncwarp();
-    prefetch_next_weights(p);
-    if (is_elected)
-        wait_for_team(state);
+    wait_for_team(state);
 }
 
+// The warps after the producer's. The first of them ends by prefetching, which is too slow for a single thread.
+DEVICE void help_producer(const Params &p, int helper, const Scheduler &scheduler, const Work &work, bool has_work) {
+@ if problem.block_scaled then
+    if (helper == 0)
+        produce_scales(p, scheduler, work, has_work);
+@ elseif variant.transpose == 1 then
+    transpose_stages(p, helper, scheduler, work, has_work);
 @ end
-// With no hint the other lanes leave, and the one that is left can use the uniform registers, which is quicker.
-DEVICE void run_producer(const Params &p, const Scheduler &scheduler, const Work &work, bool has_work) {
-@ if next_run_bytes then
-    if (p.next_runs > 0)
-        return produce_and_prefetch(p, scheduler, work, has_work);
-@ end
-    if (elect_one()) {
-        const PipelineState state = produce(p, scheduler, work, has_work);
-        let_next_kernel_start();
-        wait_for_team(state);
+    if (helper == 0 && p.next_runs > 0) {
+        named_barrier_wait<2 * WARP_SIZE>(PREFETCH_BARRIER);
+        prefetch_next_weights(p);
     }
 }
 
@@ -149,6 +147,7 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
 @ end
     if (warp == 1 && elect_one())
         prefetch_maps(p);
+    announce_ring();
     if (p.start_next_early)
         let_next_kernel_start();
     Scheduler scheduler(p);
@@ -164,15 +163,10 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
 @ if registers then
         warpgroup_reg_dealloc<${registers.producer}>();
 @ end
-        if (warp == CONSUMER_WARPS)
-            run_producer(p, scheduler, work, has_work);
-@ if problem.block_scaled then
-        if (warp == CONSUMER_WARPS + 1)
-            produce_scales(p, scheduler, work, has_work);
-@ elseif variant.transpose == 1 then
         if (warp > CONSUMER_WARPS)
-            transpose_stages(p, warp - CONSUMER_WARPS - 1, scheduler, work, has_work);
-@ end
+            help_producer(p, warp - CONSUMER_WARPS - 1, scheduler, work, has_work);
+        else if (elect_one()) // the other lanes leave, so this one can use the uniform registers
+            run_producer(p, scheduler, work, has_work);
     } else {
 @ if registers then
         warpgroup_reg_alloc<${registers.consumer}>();

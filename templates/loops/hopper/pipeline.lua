@@ -47,7 +47,7 @@ local stagger = {
     applies = function(variant, job)
         local is_shared = variant.schedule == "cooperative" and variant.consumers == 2
         local multiplier = multipliers.of(job) -- one with other work needs the other consumer to cover for it
-        return is_shared and not (variant.scheduler.one_tile_each or multiplier.by_warps or multiplier.other_work)
+        return is_shared and not (variant.split or multiplier.by_warps or multiplier.other_work)
     end,
     choices = function(variant, job)
         local steps, sizes = math.min(variant.stages - 1, MOST_STAGGERED_STEPS), geometry.of(variant, job)

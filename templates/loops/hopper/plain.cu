@@ -4,7 +4,8 @@
 struct Multiplier : InFlightMma {
     using InFlightMma::InFlightMma;
 
-    DEVICE void multiply(const PipelineState &state, uint32 warp, bool is_first, Accumulator &acc) {
+    template <class Meanwhile>
+    DEVICE void multiply(const PipelineState &state, uint32 warp, bool is_first, Accumulator &acc, Meanwhile meanwhile) {
         state.wait_until_full();
         const uint64 lhs = Lhs::describe(state.address() + Lhs::offset(warp / WARPGROUP_WARPS * ${instruction.m}, 0));
         const uint64 rhs = Rhs::describe(state.address());
@@ -19,5 +20,6 @@ struct Multiplier : InFlightMma {
         warpgroup_commit_batch();
         warpgroup_wait<1>();
         release_previous(state, is_first);
+        meanwhile();
     }
 };

@@ -33,7 +33,8 @@ struct Multiplier {
         }
     }
 
-    DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc) {
+    template <class Meanwhile>
+    DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc, Meanwhile meanwhile) {
         Fragment partials[PARTIALS][COLUMN_BLOCKS];
         Factors factors[PARTIALS];
         if (!is_next_full)
@@ -48,6 +49,8 @@ struct Multiplier {
                 if (TAKES_TURNS)
                     pass_turn(warp / WARPGROUP_WARPS);
             }
+            if (batch == 0)
+                meanwhile();
             if (ended == BATCHES - 1) {
                 is_next_full = state.next().is_full();
                 warpgroup_wait<0>();

@@ -6,24 +6,37 @@ struct OperandB {
     static constexpr int GROUPS_OFFSET = ${lhs.bytes + rhs.bytes};
     static constexpr int PANEL_GROUP_BYTES = ${operand.group_bytes} / PANELS;
 
+    const Vec128 *first_units[PANELS];
+    const uint16 *first_entries[PANELS];
+    uint64 policy;
+
     // Beyond n and k it takes the last weights again: their sums are not stored, or A is zeros.
-    static DEVICE void load(const Params &p, const Tile &tile, int step, const PipelineState &state) {
-        const uint32 k = min(step * TILE_K, p.depth - TILE_K), full = full_barrier(state.stage);
-        const uint64 policy = cache_policy(p.b_evict_first);
+    DEVICE OperandB(const Params &p, const Tile &tile) : policy(cache_policy(p.b_evict_first)) {
 #pragma unroll
         for (int i = 0; i < PANELS; i++) {
             const uint32 panel = uint32(min(tile.column + i * PANEL_CHANNELS, p.n - 1)) / PANEL_CHANNELS;
-            const Vec128 *units = panel_units(p, tile.batch, panel) + k * (PANEL_CHANNELS / UNIT_K);
-            load_bytes(state.address() + i * PANEL_BYTES, units, PANEL_BYTES, full, policy);
+            first_units[i] = panel_units(p, tile.batch, panel);
 @ if problem.weights.group then
-            load_bytes(state.address() + GROUPS_OFFSET + i * PANEL_GROUP_BYTES, group_entries(p, tile.batch, panel, k),
-                       PANEL_GROUP_BYTES, full, policy);
+            first_entries[i] = group_entries(p, tile.batch, panel, 0);
 @ end
         }
     }
 
-    static DEVICE uint32 skipped_bytes(const Params &, const Tile &, int) {
+    DEVICE uint32 skipped_bytes() const {
         return 0;
+    }
+
+    DEVICE void load(const Params &p, int step, const PipelineState &state) const {
+        const uint32 k = min(step * TILE_K, p.depth - TILE_K), full = full_barrier(state.stage);
+#pragma unroll
+        for (int i = 0; i < PANELS; i++) {
+            const Vec128 *units = first_units[i] + k * (PANEL_CHANNELS / UNIT_K);
+            load_bytes(state.address() + i * PANEL_BYTES, units, PANEL_BYTES, full, policy);
+@ if problem.weights.group then
+            const uint16 *entries = first_entries[i] + k / GROUP_K * GROUP_ENTRIES;
+            load_bytes(state.address() + GROUPS_OFFSET + i * PANEL_GROUP_BYTES, entries, PANEL_GROUP_BYTES, full, policy);
+@ end
+        }
     }
 
     // Two units for each of the 16 channels from `first` on, as ldmatrix deals them out.

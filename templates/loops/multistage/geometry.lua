@@ -159,7 +159,7 @@ function M.shared_bytes(variant, job, in_flight)
     local partials = grid.k_warps > 1 and grid.k_warps * tile.m * tile.n * job.problem.sum.bytes or 0
     local buffers = math.max(ring.stages * ring.stage_bytes, partials)
     local barriers = kernel.cluster_size(variant, job) > 1 and kernel.REDUCTION_BARRIER_BYTES or 0
-    return kernel.with_inbox(variant, job, grid.sums, buffers) + barriers
+    return math.max(buffers, kernel.inbox_bytes(variant, job, grid.sums)) + barriers
 end
 
 --- For a warp's fragments of one input, twice over, and for its vectors on their way to shared memory.

@@ -67,6 +67,7 @@ extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(co
     }
     if (warp == 1 && elect_one())
         prefetch_maps(p);
+    announce_ring();
     wait_for_ring();
 
     // Each side has a scheduler of its own, since one that is made before registers are redistributed spills.

@@ -1,5 +1,5 @@
---- The shared memory of a main loop that has the TMA pipeline: the ring, then the buffers through which D leaves, the
---- scales of blocks and the barriers.
+--- The shared memory of a main loop that has the TMA pipeline: the ring, then the buffers through which D leaves, a
+--- reduction's inbox, the scales of blocks and the barriers.
 local kernel = require("gpu.kernel")
 local stage = require("loops.tma.stage")
 local util = require("lib.util")
@@ -17,6 +17,7 @@ local util = require("lib.util")
 ---@field ring_bytes integer
 ---@field buffers integer for subtiles of D, for each warp
 ---@field lacks_buffers boolean it works, but more slowly
+---@field own_inbox integer|false its offset, where there is room left for it
 ---@field ring_barriers integer their offset
 ---@field own_offset integer
 ---@field scales_offset integer
@@ -36,8 +37,8 @@ local BARRIER_BYTES = 16 -- a stage
 function M.of(variant, job, shape, stages)
     -- wgmma reads 64 rows even of a shorter tile. The sums of the extra rows are never used.
     local overread = math.max((64 - shape.lhs.extent) * stage.ROW_BYTES - shape.rhs.bytes, 0)
-    local ring_bytes = kernel.with_inbox(variant, job, shape, stages * shape.stage_bytes + overread)
-    ring_bytes = util.round_up(ring_bytes, 1024)
+    local inbox_bytes = kernel.inbox_bytes(variant, job, shape)
+    local ring_bytes = util.round_up(math.max(stages * shape.stage_bytes + overread, inbox_bytes), 1024)
     local chunks = variant.tile.k // stage.BOX_WIDTH
     local scale_bytes = 2 * stages * chunks * shape.scale_pitch
     local tail_bytes = scale_bytes + stages * BARRIER_BYTES + shape.own_bytes + kernel.REDUCTION_BARRIER_BYTES
@@ -55,12 +56,15 @@ function M.of(variant, job, shape, stages)
     local buffers = math.min(most, fewest + spare // buffer_bytes)
     local most_scales = shape.lhs.scales > shape.rhs.scales and shape.lhs or shape.rhs
     local along_k = most_scales.scales > 0 and not most_scales.scale.transposed
-    local scales_offset = ring_bytes + buffers * buffer_bytes
+    local buffers_end = ring_bytes + buffers * buffer_bytes
+    local has_own_inbox = inbox_bytes > 0 and inbox_bytes <= spare - (buffers - fewest) * buffer_bytes
+    local scales_offset = buffers_end + (has_own_inbox and inbox_bytes or 0)
     local ring_barriers = scales_offset + scale_bytes
     return {
         ring_bytes = ring_bytes,
         buffers = buffers,
         lacks_buffers = buffers < wanted,
+        own_inbox = has_own_inbox and buffers_end,
         scales_offset = scales_offset,
         scale_steps = along_k and math.min(4 // chunks, stages >= 4 and 4 or 2) or 1,
         ring_barriers = ring_barriers,

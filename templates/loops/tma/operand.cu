@@ -8,63 +8,67 @@ struct Operand${name:upper()} {
     static constexpr int SLICE_ROWS = ${operand.box[2]};
     static constexpr int EXTENT = ${operand.k_major and operand.box_rows or "BOXES * BOX_WIDTH"};
 
-    static DEVICE int first_of(const Tile &tile) {
-        return ${operand.axis == "m" and "first_row_of_a(tile)" or "tile.column"}${half};
-    }
-
+    // All that is the same in every step of a tile is worked out once: the producer bounds small products.
+    const TensorMap *map;
+    int outer, plane, first_k = 0;
+    uint64 policy;
     // How far the loads may go along ${operand.axis}, from the tile's start. Beyond that the stage keeps whatever it held, which
     // reaches only sums that are not stored. It is not clamped, since ptxas 13.0 can miscompile a test of a clamped value.
-    static DEVICE int reach(const Params &p, const Tile &tile, int step) {
-@ if adapter_steps > 0 then
-        if (step >= p.own_steps)
-            return EXTENT;
-@ end
-        return ${operand.trimmed and "p." .. operand.axis .. " - first_of(tile)" or "EXTENT"};
-    }
+    int reach = EXTENT;
 
-    static DEVICE uint32 skipped_bytes(const Params &p, const Tile &tile, int step) {
-        const uint32 skipped = min(max(EXTENT - reach(p, tile, step), 0), EXTENT);
-        return ${operand.k_major and "skipped * BOXES * BOX_ROW_BYTES" or "skipped / BOX_WIDTH * BOX_BYTES"};
-    }
-
-    static DEVICE void load(const Params &p, const Tile &tile, int step, const PipelineState &state) {
-@ if operand.sharers == 1 then
-        const int slice = 0;
-@ elseif operand.axis == "m" then
-        const int slice = team_member() / TEAM_M * SLICE_ROWS;
-        const uint16 sharers = ${((1 << team.m * team.n) - 1) // ((1 << team.m) - 1)} << team_member() % TEAM_M;
-@ else
-        const int slice = team_member() % TEAM_M * SLICE_ROWS;
-        const uint16 sharers = ${(1 << team.m) - 1} << team_member() / TEAM_M * TEAM_M;
-@ end
-        const int outer = first_of(tile), end = reach(p, tile, step);
-        const TensorMap *map = &p.${name}_map;
-@ if operand.trimmed and operand.k_major then
-        if (end <= slice)
-            return;
-        map = end < slice + SLICE_ROWS ? &p.${name}_edge_map : map;
-@ end
-@ if adapter_steps > 0 then
-        map = step < p.own_steps ? map : &p.${name}_adapter_map;
-        step -= step < p.own_steps ? 0 : p.own_steps;
+    DEVICE Operand${name:upper()}(const Params &p, const Tile &tile)
+        : map(&p.${name}_map), outer(${operand.axis == "m" and "first_row_of_a(tile)" or "tile.column"}${half}),
+          plane(tile.batch * p.${name}_batch_step), policy(cache_policy(p.${name}_evict_first)) {
+@ if operand.trimmed then
+        reach = p.${operand.axis} - outer;
+@     if operand.k_major then
+        map = reach < slice() + SLICE_ROWS ? &p.${name}_edge_map : map;
+@     end
 @ end
 @ if problem.k_grouped then
         // Each plane of the map begins where a stretch does, and the first step is the short one.
-        const int k = (step - 1) * TILE_K + (tile.depth ? uint32(tile.depth - 1) % TILE_K + 1 : 0), plane = tile.first_k;
-@ else
-        const int k = step * TILE_K, plane = tile.batch * p.${name}_batch_step;
+        plane = tile.first_k;
+        first_k = (tile.depth ? uint32(tile.depth - 1) % TILE_K + 1 : 0) - TILE_K;
 @ end
-        const uint64 policy = cache_policy(p.${name}_evict_first);
+    }
+
+@ if adapter_steps > 0 then
+    DEVICE void turn_to_adapter(const Params &p) {
+        map = &p.${name}_adapter_map;
+        first_k = -p.own_steps * TILE_K;
+        reach = EXTENT;
+    }
+
+@ end
+    // The first of each box's rows that this CTA loads, for all that share the tile.
+    static DEVICE int slice() {
+        return ${operand.sharers == 1 and 0 or operand.axis == "m" and "team_member() / TEAM_M" or "team_member() % TEAM_M"} * SLICE_ROWS;
+    }
+
+    DEVICE uint32 skipped_bytes() const {
+        const uint32 skipped = min(max(EXTENT - reach, 0), EXTENT);
+        return ${operand.k_major and "skipped * BOXES * BOX_ROW_BYTES" or "skipped / BOX_WIDTH * BOX_BYTES"};
+    }
+
+    DEVICE void load(const Params &, int step, const PipelineState &state) const {
+@ if operand.sharers > 1 and operand.axis == "m" then
+        const uint16 sharers = ${((1 << team.m * team.n) - 1) // ((1 << team.m) - 1)} << team_member() % TEAM_M;
+@ elseif operand.sharers > 1 then
+        const uint16 sharers = ${(1 << team.m) - 1} << team_member() / TEAM_M * TEAM_M;
+@ end
+        if (TEAM_SIZE > 1 && reach <= ${operand.k_major and "slice()" or 0}) // a team's tile begins within the matrix, but a member's need not
+            return;
+        const int k = first_k + step * TILE_K;
 #pragma unroll
         for (int box = 0; box < BOXES; box++) {
 @ if not operand.k_major then
-            if (box * BOX_WIDTH >= end)
+            if (box > 0 && box * BOX_WIDTH >= reach)
                 break;
 @ end
-            const uint32 to = state.address() + ${offset} + box * BOX_BYTES + slice * BOX_ROW_BYTES;
+            const uint32 to = state.address() + ${offset} + box * BOX_BYTES + slice() * BOX_ROW_BYTES;
             const ${name == "b" and problem.interleaves_b and "InterleavedCorner" or "Corner"} at = {
                 (${operand.k_major and "k" or "outer"} + box * BOX_WIDTH) / MAP_ELEMENT_WORDS,
-                ${operand.k_major and "outer" or "k"} + slice, plane};
+                ${operand.k_major and "outer" or "k"} + slice(), plane};
 @ if operand.sharers > 1 then
             tma_load_multicast(to, *map, at, full_barrier(state.stage), policy, sharers);
 @ else

@@ -10,6 +10,7 @@ local stage = require("loops.tma.stage")
 ---@field columns integer
 ---@field buffers integer for each warp, counted in subtiles
 ---@field burst integer the subtiles that go to TMA together
+---@field defers boolean the last burst leaves during the next tile's steps
 ---@field offset integer of the first
 ---@field by_tma boolean
 ---@field joins boolean unaligned subtiles leave the end of each row to the next (epilogue/unaligned.cu)
@@ -50,8 +51,9 @@ end
 ---@param job Job
 ---@param shape TmaShape
 ---@param memory TmaMemory
+---@param may_defer boolean
 ---@return Staging
-function M.staging(variant, job, shape, memory)
+function M.staging(variant, job, shape, memory, may_defer)
     local width, folded = shape.subtile_width, job.problem.gated and 2 or 1
     -- TMA writes whole 16-byte words, so a row must end on one too.
     local by_tma = job.problem.d.alignment == 16 and job.problem.n // folded % 8 == 0
@@ -65,6 +67,7 @@ function M.staging(variant, job, shape, memory)
         offset = memory.ring_bytes,
         joins = job.problem.d.alignment < 16 and memory.buffers == 2,
         by_tma = by_tma,
+        defers = by_tma and may_defer,
         burst = by_tma and math.max(burst, 1) or 1,
     }
 end

@@ -41,7 +41,7 @@ end
 function M.plan(variant, job, shape, own)
     local memory = memories.of(variant, job, shape, variant.stages)
     local early = stage.early_input(job) or job.view.b
-    local staging = variant.store == "staged" and output.staging(variant, job, shape, memory)
+    local staging = variant.store == "staged" and output.staging(variant, job, shape, memory, own.defers_stores == true)
     return kernel.plan(variant, job, shape, memory, {
         uses_tma = true,
         staging = staging,

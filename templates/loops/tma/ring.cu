@@ -1,6 +1,6 @@
 // The ring of pipeline stages. A stage is full when its bytes and scales have landed, and empty when all who read it,
 // in every CTA of the team, have released it.
-@ inputs("problem", "ring_barriers", "stage_bytes", "stage_releases", "variant")
+@ inputs("own_inbox", "problem", "ring_barriers", "stage_bytes", "stage_releases", "variant")
 constexpr int STAGES = ${variant.stages};
 constexpr int STAGE_BYTES = ${stage_bytes};
 
@@ -19,12 +19,23 @@ DEVICE void set_up_ring() {
         mbarrier_init(full_barrier(stage), ${problem.block_scaled and "1 + WARP_SIZE" or 1});
         mbarrier_init(empty_barrier(stage), ${stage_releases});
     }
+@ if own_inbox then
+    set_up_inbox();
+@ end
     fence_mbarrier_init();
 }
 
+constexpr bool SIGNALS_PEERS = TEAM_SIZE > 1 || ${own_inbox ~= false};
+
+// Every thread calls these two. What it does between them hides the time that a cluster takes to meet.
+DEVICE void announce_ring() {
+    if (SIGNALS_PEERS)
+        cluster_arrive();
+}
+
 DEVICE void wait_for_ring() {
-    if (TEAM_SIZE > 1)
-        cluster_sync();
+    if (SIGNALS_PEERS)
+        cluster_wait();
     else
         __syncthreads();
 }

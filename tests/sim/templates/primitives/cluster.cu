@@ -1,3 +1,4 @@
+using sim::cluster_arrive, sim::cluster_wait;
 using sim::cluster_rank, sim::in_peer, sim::mbarrier_init, sim::mbarrier_test, sim::mbarrier_wait;
 
 DEVICE void cluster_sync() { sim::sync_cluster(); }

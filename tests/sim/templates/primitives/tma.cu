@@ -33,8 +33,12 @@ DEVICE void load_bytes(uint32 to, const void *from, int bytes, uint32 barrier, u
     sim::load_bytes(to, from, bytes, barrier);
 }
 
-DEVICE void copy_float_async(uint32 to, const float *from) { sim::cp_async(to, from, 4, 4); }
-DEVICE void copy_floats_async(uint32 to, const float *from) { sim::cp_async(to, from, 16, 16); }
+@ for _, bytes in ipairs({ 4, 16 }) do
+DEVICE void copy_float${bytes > 4 and "s" or ""}_async_if(bool wanted, uint32 to, const float *from) {
+    if (wanted)
+        sim::cp_async(to, from, ${bytes}, ${bytes});
+}
+@ end
 DEVICE void arrive_after_floats(uint32 barrier) { sim::arrive_after_copies(barrier); }
 DEVICE void wait_for_floats() {}
 DEVICE float load_shared_float(uint32 from) { return in_shared<float>(from); }
