@@ -16,16 +16,17 @@ enum {
     MOST_GUESSES = 2,  // from stored winners
     MOST_ATTEMPTS = 8, // at finding one right kernel, when there is no budget or it has run out
     LEADERS = 3,       // whose neighbours are tried
-    FIRST_ROUND = 24,  // candidates at most, until we know what one costs
+    FIRST_ROUND = 14,  // candidates at most, until we know what one costs
     SMALLEST_ROUND = 2,
     LARGEST_ROUND = 96
 };
 
 static const double FINAL_SHARE = 0.12; // of the budget
 static const double HEAVY_FINAL_SHARE = 0.35;
-static const double LONGEST_FINAL = 1.5;  // seconds
-static const double WALKING_SHARE = 0.35; // of the budget, after which the leaders' neighbours go first
-static const double HOPELESS = 2.5;       // times the best prediction
+static const double LONGEST_FINAL = 1.5;   // seconds
+static const double WALKING_SHARE = 0.35;  // of the budget, after which the leaders' neighbours go first
+static const double REFINING_SHARE = 0.15; // of the budget, that they get if the rounds left them none
+static const double HOPELESS = 2.5;        // times the best prediction
 static const double FULL_BUDGET = 3, FULL_SWEEP_BUDGET = 1; // seconds; a winner from less is provisional
 static const double RACE_SECONDS = 0.03;                    // of turns, where there is no search
 static const double OUT_OF_REACH = 1.1; // times the best on record, beyond which a time on record is not taken again
@@ -120,6 +121,24 @@ static bool is_stopped(const search *s) {
     return watch && atomic_load(&watch->stop);
 }
 
+// Compiling the first round can use up a short budget. Neighbours that share a binary cost only their turns.
+static gemm_jit_status refine_without_compiling(search *s, double deadline) {
+    gj_candidates *candidates = &s->candidates;
+    size_t most = (size_t)fmin(s->request.budget * REFINING_SHARE / s->seconds_each, LARGEST_ROUND), added = 0;
+    for (bool round_begins = true; added < most; round_begins = false) {
+        const gj_ranked *item;
+        GJ_TRY(next_neighbour(s, round_begins, &item));
+        if (!item)
+            break;
+        GJ_TRY(gj_candidates_add(candidates, item->variant.text, false));
+        added += candidates->items[candidates->count - 1]->state != GJ_DROPPED;
+    }
+    if (added == 0)
+        return GEMM_JIT_OK;
+    GJ_TRY(gj_candidates_prepare(candidates));
+    return gj_candidates_run_round(candidates, deadline);
+}
+
 static gemm_jit_status run_rounds(search *s) {
     gj_candidates *candidates = &s->candidates;
     const gj_tuner *tuner = candidates->tuner;
@@ -143,7 +162,8 @@ static gemm_jit_status run_rounds(search *s) {
                      gj_problem_format(&candidates->problem).text, candidates->count, gj_tuning_clock() - s->start,
                      s->request.budget);
     } while (gj_tuning_clock() + SMALLEST_ROUND * s->seconds_each < deadline && !is_stopped(s));
-    return GEMM_JIT_OK;
+    bool lacks_neighbours = s->seconds_each > 0 && !s->neighbours.ranking.items;
+    return lacks_neighbours && !is_stopped(s) ? refine_without_compiling(s, deadline) : GEMM_JIT_OK;
 }
 
 // Goes down the ranking until a candidate is right.

@@ -161,7 +161,7 @@ TEST(a_drifting_clock_favours_neither_the_early_nor_the_late) {
 }
 
 static double from_the_second_round_on(scripted_turn turn) {
-    bool in_first_round = turn.variant.place <= 24 && !turn.variant.refined && turn.round == 0;
+    bool in_first_round = turn.variant.place <= 14 && !turn.variant.refined && turn.round == 0;
     return in_first_round ? 1 : turn.number > 12 ? 1.8 : 1.5;
 }
 
@@ -199,30 +199,37 @@ TEST(a_gain_counts_only_if_it_could_not_be_chance) {
 }
 
 TEST(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional) {
-    test_script script = crowded(17);
+    test_script script = crowded(10);
     script.microseconds[55][0] = 500;
     scripted_outcome outcome = scripted_search(&script, (gj_search_request){.budget = 0.01});
-    assert_winner(outcome, 17, 0);
+    assert_winner(outcome, 10, 0);
     assert_true(outcome.timing.provisional);
-    assert_int_equal(outcome.turns[18][0], 2);
+    assert_int_equal(outcome.turns[12][0], 2);
     assert_int_equal(outcome.turns[55][0], 0);
 }
 
 // Its first two turns are its round's, and the others the final's.
 TEST(a_spent_budget_drops_no_one_for_one_interrupted_turn) {
-    test_script script = crowded(17);
+    test_script script = crowded(10);
     script.disturbance = once;
-    outlier.place = 17;
+    outlier.place = 10;
     outlier.factor = 10;
     for (outlier.turn = 0; outlier.turn < 4; outlier.turn++)
-        assert_winner(scripted_search(&script, (gj_search_request){.budget = 0.01}), 17, 0);
+        assert_winner(scripted_search(&script, (gj_search_request){.budget = 0.01}), 10, 0);
 }
 
 TEST(a_spent_budget_repeats_no_long_turn) {
-    test_script script = {.microseconds = {[17] = {1500}}};
+    test_script script = {.microseconds = {[10] = {1500}}};
     scripted_outcome outcome = scripted_search(&script, (gj_search_request){.budget = 0.01});
-    assert_winner(outcome, 17, 0);
-    assert_int_equal(outcome.turns[18][0], 1);
+    assert_winner(outcome, 10, 0);
+    assert_int_equal(outcome.turns[12][0], 1);
+}
+
+TEST(a_first_round_that_spends_the_budget_is_still_followed_by_its_leaders_refinements) {
+    test_script script = {.microseconds = {[5] = {1000, 0, 900}}};
+    scripted_outcome outcome = scripted_search(&script, (gj_search_request){.budget = 0.5});
+    assert_winner(outcome, 5, 2);
+    assert_int_equal(outcome.turns[15][0], 0);
 }
 
 TEST(a_search_keeps_to_its_budget) {
@@ -320,6 +327,7 @@ int main(void) {
         cmocka_unit_test(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional),
         cmocka_unit_test(a_spent_budget_drops_no_one_for_one_interrupted_turn),
         cmocka_unit_test(a_spent_budget_repeats_no_long_turn),
+        cmocka_unit_test(a_first_round_that_spends_the_budget_is_still_followed_by_its_leaders_refinements),
         cmocka_unit_test(a_search_keeps_to_its_budget),
         cmocka_unit_test(the_leader_of_a_round_that_is_cut_short_survives_an_interruption),
         cmocka_unit_test(a_stored_winner_is_tried_first_and_kept_unless_beaten),
