@@ -68,6 +68,16 @@ local function takes_turns(job, shape)
     return is_wide and job.problem.split_into ~= false and not shape.multiplier.by_warps
 end
 
+--- A wide tile that does not divide the blocks has many spans, and each would cost a step two multiplies. It is
+--- quicker, though slower to compile, with a loop for each way in which they can fall into blocks.
+---@param shape HopperShape
+---@return integer
+local function skews(shape)
+    local rhs = shape.rhs
+    local has_many_spans = shape.multiplier.promotes and rhs.span > 1 and rhs.scales > 7 and shape.cooperating == 2
+    return has_many_spans and rhs.scale.block_channels // rhs.span or 1
+end
+
 --- It gains where both consumers end a large tile at once, and have no registers to hold any of it.
 ---@param variant Variant
 ---@param shape HopperShape
@@ -99,6 +109,7 @@ function M.plan(variant, job)
         takes_turns = takes_turns(job, shape),
         reads_stage_first = reads_stage_first(variant, job, shape),
         next_run_bytes = next_weights.RUN_BYTES,
+        skews = skews(shape),
         preloaded = input,
         defers_stores = not input and defers_stores(variant, shape),
         frees_held = variant.reduce == "last" and (variant.hold or 0) > 0 and not input,

@@ -48,6 +48,15 @@ TEST(deferred_subtiles_leave_before_their_buffer_is_used_again) {
     }
 }
 
+// Nine tiles of 144 columns begin at each of a block's eight spans, and the last reaches beyond n.
+TEST(a_tile_has_its_blocks_scales_wherever_it_begins) {
+    static const char PROBLEM[] = "68x1160x256 --a e4m3 --scaling block128";
+    sim_run run = run_of("hopper,swap=0,tile=128x144x64,schedule=cooperative,cluster=1x1,scheduler=persistent,stages=2", "skew_of(work.tile) > SKEW");
+    assert_ok(sim_verify(PROBLEM, &run));
+    run.replace = "skew_of(work.tile) > SKEW && SKEW < 6";
+    assert_int_not_equal(sim_verify(PROBLEM, &run), GEMM_JIT_OK);
+}
+
 TEST(consumers_of_a_single_tile_may_be_staggered) {
     sim_run run =
         run_of("hopper,swap=0,tile=128x128x64,cluster=1x1,scheduler=data-parallel,stages=3,stagger=2", "p.stagger");
@@ -94,6 +103,7 @@ int main(void) {
         cmocka_unit_test(joined_rows_are_right_wherever_they_begin_and_end),
         cmocka_unit_test(a_burst_may_be_short_and_may_cross_the_edge_of_d),
         cmocka_unit_test(deferred_subtiles_leave_before_their_buffer_is_used_again),
+        cmocka_unit_test(a_tile_has_its_blocks_scales_wherever_it_begins),
         cmocka_unit_test(consumers_of_a_single_tile_may_be_staggered),
         cmocka_unit_test(f32_is_right_only_if_it_waits_to_be_transposed),
         cmocka_unit_test(consumers_that_take_turns_are_right),

@@ -19,7 +19,7 @@ DEVICE Block load_${side:lower()}(uint32 stage, int first_k, int warp, int fragm
 @ include(multiplier.box_source)
 
 struct Multiplier {
-    DEVICE Multiplier(uint32, Accumulator &acc) {
+    DEVICE Multiplier(uint32, const PipelineState &, Accumulator &acc) {
         acc = {};
     }
 

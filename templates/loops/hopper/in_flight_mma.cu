@@ -5,7 +5,7 @@ struct InFlightMma {
 
     // Clearing the sums is work for every tile. Without it CUDA 12's ptxas serialises every wgmma, and no ptxas lets the
     // epilogue have the registers of the sums that it has finished.
-    DEVICE InFlightMma(uint32, Accumulator &acc) {
+    DEVICE InFlightMma(uint32, const PipelineState &, Accumulator &acc) {
 #if __CUDACC_VER_MAJOR__ == 12 || ${clears_sums}
         acc = {};
         pin_sums(acc);

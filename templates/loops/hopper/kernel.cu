@@ -1,6 +1,6 @@
 // The hopper main loop, warp-specialised. The first warpgroups consume stages; one thread of the next warp produces.
 @ inputs("beside_shrink", "cooperating", "ctas_per_sm", "expanding", "frees_held", "fuses_adapter", "multiplier",
-@     "problem", "registers", "staging", "takes_turns", "threads", "variant", "warms")
+@     "problem", "registers", "skews", "staging", "takes_turns", "threads", "variant", "warms")
 @ include("loops/tma/pipeline.cu")
 
 constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
@@ -38,11 +38,17 @@ DEVICE bool is_staggered(const Params &p, int steps) {
     return ${variant.stagger and "p.stagger > 0 && steps > STAGES" or false};
 }
 
+template <int SKEW = 0>
 DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, PipelineState &state, Output &output,
                           Accumulator &acc) {
+@ if skews > 1 then
+    if constexpr (SKEW + 1 < SKEWS)
+        if (skew_of(work.tile) > SKEW)
+            return multiply_tile<SKEW + 1>(p, work, warp, state, output, acc);
+@ end
     const int steps = work.k_end - work.k_begin, consumer = warp / WARPGROUP_WARPS;
     const int thread = threadIdx.x % (READING_WARPS * WARP_SIZE);
-    Multiplier multiplier(warp % READING_WARPS, acc);
+    Multiplier multiplier(warp % READING_WARPS, state, acc);
 @ if staging and not beside_shrink then
     prefetch_matrix_inputs<READING_WARPS * WARP_SIZE>(p, work.tile, thread);
 @ end
@@ -55,8 +61,8 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Pipeli
         if (is_staggered(p, steps) && consumer == 1 && step == steps - p.stagger)
             named_barrier_wait<CONSUMER_WARPS * WARP_SIZE>(1);
 @ end
-        multiplier.multiply(state, warp % READING_WARPS, step == 0, acc,
-                            [&] { output.between_steps(p, work.tile, warp % READING_WARPS, steps - 1 - step); });
+        const auto meanwhile = [&] { output.between_steps(p, work.tile, warp % READING_WARPS, steps - 1 - step); };
+        multiplier.multiply${skews > 1 and "<SKEW>" or ""}(state, warp % READING_WARPS, step == 0, acc, meanwhile);
 @ if beside_shrink then
         if (step == steps * 3 / 4) { // late enough that it has ended, and early enough to hide the loads
             wait_for_previous_kernel();

@@ -6,17 +6,24 @@ struct Multiplier {
     static constexpr int BATCHES = TILE_K / BOX_WIDTH * ROW_BLOCKS, PARTIALS = ${partial_sums};
 
     const uint64 first_lhs, first_rhs; // in stage 0
-    bool is_next_full = false;         // asked while MMAs run, since the tensor cores may wait for all that follows
+    // These are worked out while the stage before is multiplied, since the tensor cores may wait for all that follows.
+    uint32 stage_offset, scales;
+    bool is_full = false;
 
-    DEVICE Multiplier(uint32 warp, Accumulator &acc)
+    DEVICE Multiplier(uint32 warp, const PipelineState &state, Accumulator &acc)
         : first_lhs(Lhs::describe(shared_base() + Lhs::offset(warp / WARPGROUP_WARPS * ${instruction.m}, 0))),
           first_rhs(Rhs::describe(shared_base())) {
         acc = {};
+        locate(state);
     }
 
-    DEVICE void start(int stage, int chunk, int block, Fragment *partial) const {
-        const uint64 lhs = advance_low_word(first_lhs, stage * STAGE_BYTES);
-        const uint64 rhs = advance_low_word(first_rhs, stage * STAGE_BYTES);
+    DEVICE void locate(const PipelineState &state) {
+        stage_offset = state.stage * STAGE_BYTES;
+        scales = factors_address(state);
+    }
+
+    DEVICE void start(int chunk, int block, Fragment *partial) const {
+        const uint64 lhs = advance_low_word(first_lhs, stage_offset), rhs = advance_low_word(first_rhs, stage_offset);
         warpgroup_arrive();
 #pragma unroll
         for (int k = chunk * BOX_WIDTH; k < (chunk + 1) * BOX_WIDTH; k += ${instruction.k})
@@ -25,7 +32,8 @@ struct Multiplier {
         warpgroup_commit_batch();
     }
 
-    static DEVICE void promote(Fragment *partial, const Factors &factors, int block, Accumulator &acc) {
+    template <int SKEW>
+    static DEVICE void promote(Fragment *partial, const Factors<SKEW> &factors, int block, Accumulator &acc) {
 #pragma unroll
         for (int f = 0; f < COLUMN_BLOCKS; f++) {
             pin(partial[f]);
@@ -33,26 +41,27 @@ struct Multiplier {
         }
     }
 
-    template <class Meanwhile>
+    template <int SKEW = 0, class Meanwhile>
     DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc, Meanwhile meanwhile) {
         Fragment partials[PARTIALS][COLUMN_BLOCKS];
-        Factors factors[PARTIALS];
-        if (!is_next_full)
+        Factors<SKEW> factors[PARTIALS];
+        if (!is_full)
             state.wait_until_full();
 #pragma unroll
         for (int batch = 0, ended = 1 - PARTIALS; ended < BATCHES; batch++, ended++) {
             if (batch < BATCHES) {
-                factors[batch % PARTIALS] = Factors(state, batch / ROW_BLOCKS, warp, batch % ROW_BLOCKS);
+                factors[batch % PARTIALS] = Factors<SKEW>(scales, batch / ROW_BLOCKS, warp, batch % ROW_BLOCKS);
                 if (TAKES_TURNS)
                     wait_for_turn(warp / WARPGROUP_WARPS);
-                start(state.stage, batch / ROW_BLOCKS, batch % ROW_BLOCKS, partials[batch % PARTIALS]);
+                start(batch / ROW_BLOCKS, batch % ROW_BLOCKS, partials[batch % PARTIALS]);
                 if (TAKES_TURNS)
                     pass_turn(warp / WARPGROUP_WARPS);
             }
             if (batch == 0)
                 meanwhile();
             if (ended == BATCHES - 1) {
-                is_next_full = state.next().is_full();
+                locate(state.next());
+                is_full = state.next().is_full();
                 warpgroup_wait<0>();
                 release_stage(state.stage);
             } else if (ended >= 0) {

@@ -24,7 +24,7 @@ struct Reader {
     }
 
 @ if view.promotes then
-    DEVICE void add_box(const Factors &factors, Accumulator &acc) {
+    DEVICE void add_box(const Factors<> &factors, Accumulator &acc) {
         sums.wait_until_full();
 #pragma unroll
         for (int first = 0; first < FRAGMENTS; first += LOADED_FRAGMENTS) {
@@ -47,7 +47,7 @@ struct Reader {
 @     end
 #pragma unroll 1
             for (int box = 0; box < TILE_K / BOX_WIDTH; box++)
-                add_box(Factors(state, box, tile_warp, 0), acc);
+                add_box(Factors<>(factors_address(state), box, tile_warp, 0), acc);
 @     if problem.block_scaled then
             if (lane_index() == 0)
                 arrive(empty_barrier(state.stage));

@@ -17,6 +17,7 @@ local stage = require("loops.tma.stage")
 ---@field late "a"|"b"
 ---@field realigned InputView[]
 ---@field next_run_bytes? integer|false if it prefetches the next call's weights
+---@field skews integer the copies of the main loop, one for each place in a block of scales at which a tile can begin
 ---@field warms boolean idle threads prefetch B into L2
 
 local M = {}
@@ -44,6 +45,7 @@ function M.plan(variant, job, shape, own)
     local staging = variant.store == "staged" and output.staging(variant, job, shape, memory, own.defers_stores == true)
     return kernel.plan(variant, job, shape, memory, {
         uses_tma = true,
+        skews = 1,
         staging = staging,
         streams_d = job.problem.d.dtype.bytes == 4 and epilogue.matrix_inputs(job) > 0,
         early = early.name,

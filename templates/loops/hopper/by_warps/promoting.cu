@@ -9,7 +9,7 @@ DEVICE void multiply_box(const PipelineState &state, int first_k, int warp, Accu
 #pragma unroll
         for (int k = 0; k < BOX_BLOCKS; k++)
             lhs[i][k] = load_lhs(state.address(), first_k, warp, i * COLUMN_BLOCKS, k * BLOCK_K);
-    const Factors factors[ROW_BLOCKS] = {${repeated("Factors(state, first_k / BOX_WIDTH, warp, #)", row_blocks)}};
+    const Factors<> factors[ROW_BLOCKS] = {${repeated("Factors<>(factors_address(state), first_k / BOX_WIDTH, warp, #)", row_blocks)}};
 #pragma unroll
     for (int j = 0; j < COLUMN_BLOCKS; j += BLOCK_FRAGMENTS) {
         Fragment partial[ROW_BLOCKS][BLOCK_FRAGMENTS] = {};
