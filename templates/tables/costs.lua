@@ -30,7 +30,7 @@ return {
     energy_of_l2 = 0.0749,
     direct_store_rate = 2.39e+03, -- elements a microsecond
 
-    cluster_latency = 0.65,
+    cluster_latency = 0.449,
     cluster_rate = 1.63e+04,
     last_latency = 1.45,
     last_piece_latency = 0.245,
@@ -43,7 +43,7 @@ return {
     hopper_math = 0.812,
     hopper_narrow_instruction = 9.52,
     hopper_shared_rate = 2.5e+05,
-    hopper_step_latency = 0.0226,
+    hopper_step_latency = 0.0067,
     hopper_shallow_ring = 0.022,
     hopper_lone_consumer = 0.00663,
     hopper_tile_latency = 0.143,
@@ -62,9 +62,9 @@ return {
     hopper_dequantise_latency = 0.00406,
     hopper_promotion_rate = 3.86e+05, -- sums a microsecond
     hopper_column_scales = 5.19,
-    hopper_promotion_step = 0.0222,
-    hopper_promotion_latency = 0.0202,
-    hopper_scaling_latency = 0.00677,
+    hopper_promotion_step = 0.0164,
+    hopper_promotion_latency = 0.014,
+    hopper_scaling_latency = 0.00401,
 
     warp_math = 1.9,
     multistage_shared_rate = 1.82e+05,

@@ -79,7 +79,7 @@ local function by_warps(box_source, registers)
             local instruction = job.target.warpgroup_instruction and 1 or costs.tma_sync_math
             local per_sum = 1 / shape.lhs.extent + 1 / shape.rhs.extent
             local transposed = variant.transpose == 1 and costs.transposed_math + costs.transposing * per_sum or 1
-            local alone = job.view.instruction.by_lanes and 1.07 or 1.15
+            local alone = job.view.instruction.by_lanes and 1.04 or 1.15
             return instruction * transposed * (1 + loads / 4) * (variant.consumers == 1 and alone or 1)
         end,
     }
