@@ -1,4 +1,5 @@
 // Shared memory, barriers of every kind, and the queues of asynchronous operations.
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
@@ -121,8 +122,10 @@ void sync_cluster() {
 }
 
 void named_barrier(int id, int threads, bool waits) {
-    exchange(0); // a warp arrives as one, and counts in full even if only one of its lanes is left
-    if (running->cta->warps[running->thread / warp_size].meeting.members == 1)
+    // A warp arrives as one, and counts in full even if only one of its lanes is left.
+    const u32 mark = ~u32(running->cta->warps[running->thread / warp_size].meeting.round);
+    const WarpWords &words = exchange(mark);
+    if (std::count_if(words, words + warp_size, [mark](const auto &lane) { return lane[0] == mark; }) == 1)
         running->cta->named[id].arrived += int(warp_size) - 1;
     meet(running->cta->named[id], threads, waits);
 }

@@ -51,7 +51,8 @@ TEST(deferred_subtiles_leave_before_their_buffer_is_used_again) {
 // Nine tiles of 144 columns begin at each of a block's eight spans, and the last reaches beyond n.
 TEST(a_tile_has_its_blocks_scales_wherever_it_begins) {
     static const char PROBLEM[] = "68x1160x256 --a e4m3 --scaling block128";
-    sim_run run = run_of("hopper,swap=0,tile=128x144x64,schedule=cooperative,cluster=1x1,scheduler=persistent,stages=2", "skew_of(work.tile) > SKEW");
+    sim_run run = run_of("hopper,swap=0,tile=128x144x64,schedule=cooperative,cluster=1x1,scheduler=persistent,stages=2",
+                         "skew_of(work.tile) > SKEW");
     assert_ok(sim_verify(PROBLEM, &run));
     run.replace = "skew_of(work.tile) > SKEW && SKEW < 6";
     assert_int_not_equal(sim_verify(PROBLEM, &run), GEMM_JIT_OK);
