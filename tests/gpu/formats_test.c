@@ -115,6 +115,30 @@ TEST(a_row_of_zeros_ragged_int4_and_empty_groups_are_right) {
     gpu_check_variants(loops, GJ_COUNT(loops), check_awkward_inputs);
 }
 
+// Few SMs give each several tiles. Those of 256 rows send D during the next, and those of 176 columns straddle blocks.
+TEST(wide_fp8_tiles_are_right_one_after_another) {
+    static const char *const variants[] = {
+        "hopper,swap=0,tile=256x128x64,schedule=cooperative,cluster=2x1,scheduler=persistent,stages=3",
+        "hopper,swap=0,tile=256x96x64,schedule=cooperative,cluster=1x1,scheduler=stream-k,reduce=last",
+        "hopper,swap=0,tile=128x176x64,schedule=cooperative,cluster=1x1,scheduler=persistent"};
+    if (!gpu_can_run(variants[0]))
+        skip();
+    test_random random = {1};
+    for (size_t i = 0; i < 2 * GJ_COUNT(variants); i++) {
+        test_spec spec = spec_plain(600, 1400, i % 2 ? 256 : 1280, GEMM_JIT_BF16);
+        format_apply(format_named("fp8 blocks"), &random, &spec);
+        spec.matrix[TEST_D].dtype = GEMM_JIT_BF16;
+        gemm_jit_options options = gpu_options(variants[i / 2]);
+        options.sm_budget = 8;
+        gpu_rig rig;
+        gpu_product *product;
+        assert_ok(rig_open(&rig, options));
+        assert_ok(rig_upload(&rig, product_create(spec), &product));
+        assert_ok(rig_run(&rig, product));
+        rig_close(&rig);
+    }
+}
+
 static gemm_jit_status queue_burst(gpu_rig *rig, gemm_jit_args args, char *results, size_t bytes) {
     GJ_TRY(gpu_backend->set_bytes(results, 0xFF, BURST * bytes, rig->stream));
     for (int i = 0; i < BURST; i++) {
@@ -266,6 +290,7 @@ int main(void) {
         cmocka_unit_test(fp8_agrees_with_cublaslt_and_int8_equals_it),
         cmocka_unit_test(a_hundred_thousand_launches_of_int4_give_the_same_bits),
         cmocka_unit_test(a_hundred_thousand_replayed_launches_of_int4_give_the_same_bits),
+        cmocka_unit_test(wide_fp8_tiles_are_right_one_after_another),
         cmocka_unit_test(a_row_of_zeros_ragged_int4_and_empty_groups_are_right),
     };
     return GPU_RUN_TESTS(tests);
