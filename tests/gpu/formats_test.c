@@ -128,6 +128,7 @@ TEST(wide_fp8_tiles_are_right_one_after_another) {
         test_spec spec = spec_plain(600, 1400, i % 2 ? 256 : 1280, GEMM_JIT_BF16);
         format_apply(format_named("fp8 blocks"), &random, &spec);
         spec.matrix[TEST_D].dtype = GEMM_JIT_BF16;
+        spec.coarse_fp8_sums = true;
         gemm_jit_options options = gpu_options(variants[i / 2]);
         options.sm_budget = 8;
         gpu_rig rig;
