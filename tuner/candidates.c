@@ -136,6 +136,12 @@ static gemm_jit_status load(void *user) {
                           &candidate->kernel);
 }
 
+bool gj_candidate_has_failed_before(const gj_candidate *candidate) {
+    const gj_tuner *tuner = candidate->owner->tuner;
+    return gj_store_knows_fault(tuner->store, &tuner->device->machine, &candidate->owner->problem,
+                                &candidate->kernel_hash);
+}
+
 static gemm_jit_status make_ready(gj_candidates *candidates, gj_candidate *candidate) {
     gj_tuner *tuner = candidates->tuner;
     gj_build *build = candidate->build;
@@ -143,7 +149,7 @@ static gemm_jit_status make_ready(gj_candidates *candidates, gj_candidate *candi
     if (build->binary.spill_bytes || build->binary.serialized)
         GJ_INFORM(&tuner->log, "%s %s", candidate->variant.text,
                   build->binary.serialized ? "has its wgmma serialised" : "spills registers");
-    if (gj_store_knows_fault(tuner->store, &tuner->device->machine, &candidates->problem, &candidate->kernel_hash))
+    if (gj_candidate_has_failed_before(candidate))
         return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "it has crashed, hung or given a wrong result before");
     if (!candidates->verifies)
         return GEMM_JIT_OK;

@@ -60,6 +60,9 @@ gj_candidate *gj_candidates_find(const gj_candidates *candidates, const char *va
 // Every kernel that the tuner runs comes through here, so this is what refuses those of unproven main loops.
 gemm_jit_status gj_candidates_add(gj_candidates *candidates, const char *variant, bool may_compile);
 
+// It has crashed, hung or given a wrong result, and so will not be run.
+bool gj_candidate_has_failed_before(const gj_candidate *candidate);
+
 // Compiles, loads and verifies those added since the last time. If memory is too short to verify at all, the
 // search stops verifying and timing.
 gemm_jit_status gj_candidates_prepare(gj_candidates *candidates);

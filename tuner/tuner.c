@@ -99,7 +99,8 @@ static gemm_jit_status fill_round(search *s, double deadline) {
     size_t most_builds = batches * (size_t)candidates->tuner->threads;
     size_t most = first ? FIRST_ROUND : (size_t)fmax(fmin(left / 3 / s->seconds_each, LARGEST_ROUND), SMALLEST_ROUND);
 
-    for (size_t added = 0; added < most; added++) {
+    // Known faults take no place, or a sweep that follows one full of them would try nothing new.
+    for (size_t added = 0; added < most;) {
         const gj_ranked *item = NULL;
         if (walking && !first)
             GJ_TRY(next_neighbour(s, added == 0, &item));
@@ -110,6 +111,7 @@ static gemm_jit_status fill_round(search *s, double deadline) {
         if (!item)
             break;
         GJ_TRY(gj_candidates_add(candidates, item->variant.text, batches > 0));
+        added += !gj_candidate_has_failed_before(candidates->items[candidates->count - 1]);
         if (batches > 0 && candidates->builds.waiting >= most_builds)
             break;
     }
