@@ -12,7 +12,8 @@ local util = require("lib.util")
 ---@field suits? fun(pieces: integer): boolean whether it is worth trying on tiles of so many pieces
 ---@field refuse? fun(variant: Variant, job: Job): string?
 ---@field cluster_size? fun(variant: Variant): integer
----@field inbox_bytes? fun(variant: Variant, sums: Sums, job: Job): integer shared memory, over the main loop's
+---@field inbox_bytes? fun(variant: Variant, sums: Sums, job: Job): integer shared memory, over the main loop's;
+--- or at `own_inbox`, if that is set, in which case the source also defines `set_up_inbox()`
 ---@field recipe? fun(recipe: Recipe, plan: GpuPlan, counts: Counts): Kernel? a kernel to run after the main one
 ---@field predict fun(load: Load, tile_bytes: integer, costs: table): number microseconds
 

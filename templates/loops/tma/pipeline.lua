@@ -16,7 +16,8 @@ local stage = require("loops.tma.stage")
 ---@field early "a"|"b" the input that a stage loads first, and that may be loaded before the previous kernel ends
 ---@field late "a"|"b"
 ---@field realigned InputView[]
----@field next_run_bytes? integer|false if it prefetches the next call's weights
+---@field next_run_bytes? integer if it prefetches the next call's weights
+---@field defers_stores? boolean D's last burst may leave during the next tile
 ---@field skews integer the copies of the main loop, one for each place in a block of scales at which a tile can begin
 ---@field warms boolean idle threads prefetch B into L2
 
