@@ -32,11 +32,13 @@ TEST(a_burst_may_be_short_and_may_cross_the_edge_of_d) {
     assert_ok(sim_verify("300x200x128", &run));
 }
 
-// With one step, the next tile ends before any has left. The second variant has buffers for only a part of its tile.
+// With one step, the next tile ends before any has left. The second variant also holds some in registers, and the
+// third has buffers for only a part of its tile.
 TEST(deferred_subtiles_leave_before_their_buffer_is_used_again) {
     static const char *const variants[] = {
         "hopper,swap=0,tile=256x128x64,schedule=cooperative,cluster=1x1,scheduler=persistent,hold=0,stages=2",
-        "hopper,swap=0,tile=256x96x64,schedule=cooperative,cluster=1x1,scheduler=persistent,hold=2,stages=2"};
+        "hopper,swap=0,tile=256x96x64,schedule=cooperative,cluster=1x1,scheduler=persistent,hold=2,stages=2",
+        "hopper,swap=0,tile=256x96x64,schedule=cooperative,cluster=1x1,scheduler=persistent,hold=0,stages=4"};
     for (size_t i = 0; i < GJ_COUNT(variants); i++) {
         sim_run run = run_of(variants[i], "FIRST_DEFERRED = FIRST_HELD > 0 ?");
         run.sms = run.resident_clusters = 1;
