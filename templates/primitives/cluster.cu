@@ -7,18 +7,18 @@ DEVICE int cluster_rank() {
     return rank;
 }
 
-// Meets every thread of the cluster that has not exited. It publishes only what fence_mbarrier_init() covers.
-DEVICE void cluster_sync() {
-    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
-}
-
-// The two halves of that, with room for other work between.
+// These two meet every thread of the cluster that has not exited. They publish only what fence_mbarrier_init() covers.
 DEVICE void cluster_arrive() {
     asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 }
 
 DEVICE void cluster_wait() {
     asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+DEVICE void cluster_sync() {
+    cluster_arrive();
+    cluster_wait();
 }
 
 // The same place in the shared memory of another CTA of the cluster.

@@ -9,8 +9,7 @@ constexpr int READING_WARPS = ${cooperating} * WARPGROUP_WARPS;
 constexpr int PREFETCH_STEPS = 6;
 constexpr bool PING_PONG = ${variant.schedule == "ping-pong"};
 constexpr bool TAKES_TURNS = ${takes_turns}; // within each step
-
-constexpr int PREFETCH_BARRIER = 4;
+constexpr int PREFETCH_BARRIER = 4; // beyond those of the turns and the codebook
 
 // Every warp that reads a stage tells every CTA of the team.
 DEVICE void release_stage(int stage) {

@@ -73,7 +73,7 @@ local function by_warps(box_source, registers)
         refuse_few_rows = "warps that load their own blocks need at least 64 rows",
         registers = registers,
         -- Loads take the issue slots of multiplies, and a warp scheduler with one warp is idle while that waits. Lanes'
-        -- own multiply-adds fill half of those waits.
+        -- own multiply-adds fill most of those waits.
         slowdown = function(variant, job, shape)
             local loads = 1 / shape.row_blocks + 1 / shape.column_blocks
             local instruction = job.target.warpgroup_instruction and 1 or costs.tma_sync_math

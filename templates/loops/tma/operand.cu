@@ -56,7 +56,8 @@ struct Operand${name:upper()} {
 @ elseif operand.sharers > 1 then
         const uint16 sharers = ${(1 << team.m) - 1} << team_member() / TEAM_M * TEAM_M;
 @ end
-        if (TEAM_SIZE > 1 && reach <= ${operand.k_major and "slice()" or 0}) // a team's tile begins within the matrix, but a member's need not
+        // A team's tile begins within the matrix, but a member's need not.
+        if (TEAM_SIZE > 1 && reach <= ${operand.k_major and "slice()" or 0})
             return;
         const int k = first_k + step * TILE_K;
 #pragma unroll
