@@ -82,6 +82,10 @@ gemm_jit_status gj_generator_limits(gj_generator *generator, gj_limits *limits);
 // The legal variants one step away.
 gemm_jit_status gj_generator_neighbours(gj_generator *generator, const char *variant, gj_ranking *ranking);
 
+// The share of a variant's predicted time that it takes on a slice of the problem.
+gemm_jit_status gj_generator_share_of_slice(gj_generator *generator, const char *variant, const gj_problem *slice,
+                                            double *share);
+
 // `variant` is parsed and checked, never run or pasted: it may come from anywhere. NULL is the model's first choice.
 gemm_jit_status gj_generator_render(gj_generator *generator, const char *variant, gj_rendered *rendered);
 

@@ -14,6 +14,9 @@ local M = {}
 ---@type Job
 local job
 
+---@type Machine
+local jobs_machine
+
 ---@type fun(): Job
 local job_as_asked
 
@@ -24,7 +27,7 @@ function M.open(problem, machine)
     if job then -- a state that serves many problems would spend much of its time on marking the modules' tables
         collectgarbage("incremental", 400)
     end
-    job = jobs.new(problem, machine)
+    job, jobs_machine = jobs.new(problem, machine), machine
     function job_as_asked()
         return jobs.new(problem, machine, true)
     end
@@ -53,6 +56,18 @@ end
 ---@return Ranked[]
 function M.neighbours(text)
     return space.neighbours(job, space.resolve(job, text))
+end
+
+--- The share of a variant's predicted time that a slice of the problem takes.
+---@param text string
+---@param slice table<string, string|integer>
+---@return number
+function M.share_of_slice(text, slice)
+    local variant = space.resolve(job, text)
+    local function time_of(each)
+        return variant.loop.predict(variant, variants.job_of(variant.loop, each))
+    end
+    return time_of(jobs.new(slice, jobs_machine)) / time_of(job)
 end
 
 ---@return { multiply_adds_per_second: number, bytes_per_second: number }

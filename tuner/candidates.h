@@ -23,6 +23,7 @@ typedef struct gj_candidate {
     char fault[200];
     double microseconds; // 0 until it is timed
     double score;        // the same, scaled to the clock speed of the latest round
+    double slice_bias;   // its time on the slice that is timed, over what the whole would take for as much work
     bool is_unproven;    // its main loop
     bool explored;       // its neighbours have been queued
 } gj_candidate;
@@ -52,6 +53,9 @@ typedef struct gj_candidates {
 gemm_jit_status gj_candidates_open(gj_tuner *tuner, const gj_problem *problem, bool verifies, bool timed,
                                    gj_candidates *candidates);
 void gj_candidates_close(gj_candidates *candidates);
+
+// The share of the problem's multiply-adds that is timed: 1 unless that is a slice. Some must have been prepared.
+double gj_candidates_timed_share(const gj_candidates *candidates);
 
 // NULL if it has not been added.
 gj_candidate *gj_candidates_find(const gj_candidates *candidates, const char *variant);

@@ -38,6 +38,11 @@ static gj_timed_kernel timed_kernel_of(gj_candidate *candidate) {
                              .takes_turn = announce};
 }
 
+static double unbiased_time(const gj_timed_kernel *timed_kernel) {
+    const gj_candidate *candidate = timed_kernel->user;
+    return timed_kernel->microseconds / candidate->slice_bias;
+}
+
 static const gj_reference *reference_of(const gj_candidates *candidates) {
     return &candidates->verification.checks[GJ_VERIFICATION_CHECKS - 1];
 }
@@ -95,12 +100,12 @@ gemm_jit_status gj_candidates_run_round(gj_candidates *candidates, double deadli
     gj_timing_rules rules = {0, ROUND_TURNS, deadline, ROUND_TOLERANCE, follows_clock};
     gemm_jit_status status = time_candidates(candidates, timed_kernels, count, rules);
     // Clocks differ from round to round. The leader runs in both, and so gives the scale between them.
-    double scale = !status && has_leader ? timed_kernels[0].microseconds / leader->score : 1;
+    double scale = !status && has_leader ? unbiased_time(timed_kernels) / leader->score : 1;
     for (size_t i = 0; i < candidates->count; i++)
         candidates->items[i]->score *= scale;
     for (size_t i = 0; !status && i < count; i++) {
         gj_candidate *candidate = timed_kernels[i].user;
-        candidate->score = candidate->microseconds = timed_kernels[i].microseconds;
+        candidate->score = candidate->microseconds = unbiased_time(&timed_kernels[i]);
     }
     free(timed_kernels);
     return status;
@@ -152,7 +157,7 @@ static void scale_times_to_final(gj_candidates *candidates, const gj_timed_kerne
     for (size_t i = 0; i < count; i++) {
         const gj_candidate *finalist = timed_kernels[i].user;
         in_rounds += finalist->score;
-        in_final += finalist->score ? timed_kernels[i].microseconds : 0;
+        in_final += finalist->score ? unbiased_time(&timed_kernels[i]) : 0;
     }
     for (size_t i = 0; in_rounds && i < candidates->count; i++)
         candidates->items[i]->microseconds = candidates->items[i]->score * in_final / in_rounds;
@@ -178,12 +183,24 @@ static gemm_jit_status time_beside_rival(gj_candidates *candidates, gj_timed_ker
 }
 
 // On a crowded host the scheduler's slices can fall in step with the turns, so that one side has all the waiting.
-static double gain_over(const gj_timed_kernel *rival, const gj_timed_kernel *ours, bool on_host) {
+static double time_in_race(const gj_timed_kernel *timed_kernel) {
+    bool on_host = timed_kernel->reference->data->checker->device->backend->is_host;
+    return on_host ? timed_kernel->times[0] : timed_kernel->microseconds;
+}
+
+// The rival comes after the finalists. It chooses its kernel for the slice, so a winner that suits the slice badly is
+// credited with as much of its bias as another finalist has shown to be real.
+static double gain_of(const gj_timed_kernel *winner, const gj_timed_kernel *timed_kernels, size_t count) {
+    const gj_timed_kernel *rival = &timed_kernels[count];
     if (!rival->turns)
         return 0;
-    const gj_dataset *data = ours->reference->data;
-    double pass = gj_seconds_of_passes(data->checker->device, &data->problem) * 1e6;
-    return on_host ? (rival->times[0] + pass) / ours->times[0] : (rival->microseconds + pass) / ours->microseconds;
+    const gj_candidate *candidate = winner->user;
+    const gj_dataset *data = winner->reference->data;
+    double fastest = INFINITY;
+    for (size_t i = 0; i < count; i++)
+        fastest = fmin(fastest, time_in_race(&timed_kernels[i]));
+    double theirs = time_in_race(rival) + gj_seconds_of_passes(data->checker->device, &data->problem) * 1e6;
+    return theirs / fmax(time_in_race(winner) / candidate->slice_bias, fastest);
 }
 
 gemm_jit_status gj_candidates_run_final(gj_candidates *candidates, double deadline, bool races, gj_final *final) {
@@ -204,14 +221,14 @@ gemm_jit_status gj_candidates_run_final(gj_candidates *candidates, double deadli
     double best = INFINITY;
     for (size_t i = 0; i < count; i++) {
         const gj_timed_kernel *timed_kernel = &timed_kernels[i];
-        finalists[i]->microseconds = timed_kernel->microseconds;
+        finalists[i]->microseconds = unbiased_time(timed_kernel);
         // Under a power limit the clock wanders. A gain that could be chance leaves the model's order as it is.
         double chance = fmin(timed_kernel->spread / 2 / sqrt(timed_kernel->turns), LARGEST_TIE);
-        if (timed_kernel->microseconds < best * (1 - fmax(chance, TIE))) {
-            best = timed_kernel->microseconds;
+        if (finalists[i]->microseconds < best * (1 - fmax(chance, TIE))) {
+            best = finalists[i]->microseconds;
             final->winner = finalists[i];
             final->conditions = busy_before || busy_after ? GJ_BUSY : conditions_of(timed_kernel, on_host);
-            final->gain = gain_over(&timed_kernels[count], timed_kernel, on_host);
+            final->gain = gain_of(timed_kernel, timed_kernels, count);
         }
     }
     return GEMM_JIT_OK;

@@ -10,7 +10,8 @@
 
 enum {
     FEWEST_REDUCED_ROWS = 40,
-    SLICE_MULTIPLE = 256 // a slice keeps each size's remainder, on which a kernel's source may depend
+    REPRESENTATIVE_DEPTH = 2048, // k is cut first, down to this, since that keeps the tiles and their waves
+    SLICE_MULTIPLE = 256         // a slice keeps each size's remainder, on which a kernel's source may depend
 };
 
 // Of the background's allowance. The rest is for scratch, the rival's workspace and the other thread.
@@ -44,7 +45,7 @@ static gj_problem slice_of(const gj_device *device, const gj_problem *problem, l
     while (exceeds(device, &slice, most)) {
         int64_t *longest = slice.k >= slice.n ? &slice.k : &slice.n;
         longest = gj_rows_in(&slice) > *longest && halved(slice.m) < slice.m ? &slice.m : longest;
-        if (is_too_deep(&slice, most))
+        if (is_too_deep(&slice, most) || slice.k >= 2 * (int64_t)REPRESENTATIVE_DEPTH)
             slice.k = halved(slice.k);
         else if (slice.batch > 2)
             slice.batch = gj_ceil_div(slice.batch, 2);

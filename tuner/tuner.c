@@ -279,9 +279,7 @@ static gj_timing timing_of(const search *s, const gj_candidate *best, gj_conditi
     if (!best->microseconds || s->was_stopped)
         return (gj_timing){0};
     // A time taken on a slice stands for the whole.
-    double whole = candidates->problem.k ? gj_multiply_adds(&candidates->problem) /
-                                               gj_multiply_adds(&candidates->verification.normal.problem)
-                                         : 1;
+    double whole = 1 / gj_candidates_timed_share(candidates);
     const gj_candidate *untuned = gj_candidates_find(candidates, candidates->first_choice.text);
     gj_timing timing = {.microseconds = best->microseconds * whole,
                         .untuned_microseconds = untuned ? untuned->microseconds * whole : 0,

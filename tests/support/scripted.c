@@ -1,12 +1,11 @@
 #include "tests/support/scripted.h"
 
-#include "core/problem/arguments.h"
 #include "runtime/context.h"
+#include "tests/support/generate.h"
 
 double scripted_clock;
 
 static gemm_jit_context *context;
-static gj_problem problem;
 static gj_backend backend;
 static gj_watch watch;
 static void *product_kernel;
@@ -32,6 +31,10 @@ static gemm_jit_status find_function(gj_device *device, void *module, const char
     if (strcmp(name, "gemm") == 0)
         product_kernel = *function;
     return GEMM_JIT_OK;
+}
+
+static gemm_jit_status allocate(gj_device *device, size_t size, void *stream, void **memory) {
+    return size >= 1 << 20 ? GJ_FAIL_MEMORY() : gj_cpu_backend.allocate(device, size, stream, memory);
 }
 
 // A wrong kernel does nothing, and one that is being timed need not either.
@@ -79,17 +82,12 @@ int scripted_enter(void **state) {
     context->tuner.watch = &watch;
     backend = gj_cpu_backend;
     backend.find_function = find_function;
+    backend.allocate = allocate;
     backend.launch = launch;
     backend.synchronize = synchronize;
     backend.record = record;
     backend.queue_replay = queue_replay;
     context->device->backend = &backend;
-
-    gj_call call;
-    test_product product = product_create(spec_plain(2, 4, 8, GEMM_JIT_F32));
-    assert_ok(gj_call_describe(&product.args, &call));
-    problem = call.problem;
-    product_destroy(&product);
     return 0;
 }
 
@@ -110,6 +108,8 @@ scripted_outcome scripted_search(const test_script *script, gj_search_request re
         host_sql("DELETE FROM winners");
         host_sql("DELETE FROM measurements");
     }
+    gj_problem problem;
+    assert_ok(problem_parse(script->problem ? script->problem : "2x4x8 --a f32", &problem));
     search = (struct search){.script = script, .start = scripted_clock};
     backend.is_host = !script->is_gpu;
     gj_choice choice;

@@ -29,6 +29,7 @@ typedef struct test_script {
     double microseconds[SCRIPTED_PLACES + 1][SCRIPTED_REFINEMENTS]; // of a launch; 0 is SCRIPTED_SLOW
     bool is_wrong[SCRIPTED_PLACES + 1];
     double (*disturbance)(scripted_turn turn); // a factor on that turn's time; optional
+    const char *problem; // default: a tiny one. The device has memory for a slice of 256 x 256 x 256
     bool is_gpu;
     double wait_seconds; // for the device, each time that the host synchronises with it
     bool keeps_findings; // of earlier searches

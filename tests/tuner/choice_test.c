@@ -309,6 +309,20 @@ TEST(a_sweep_redoes_only_what_it_timed_on_a_busy_gpu) {
     assert_false(scripted_search(&script, request).timing.provisional);
 }
 
+TEST(a_slice_is_corrected_for_how_it_suits_each_candidate_unless_memory_is_the_limit) {
+    test_script script = {.microseconds = {[3] = {1000}, [7] = {1150}}, .problem = "4096x4096x4096 --a f32"};
+    gj_search_request request = {.budget = 0.01};
+    scripted_outcome outcome = scripted_search(&script, request);
+    assert_winner(outcome, 7, 0);
+    assert_within(outcome.timing.microseconds, 1150 / 1.25 * 16 * 16 * 16, 1e-4);
+    script.microseconds[7][0] = 1300;
+    assert_winner(scripted_search(&script, request), 3, 0);
+
+    script.microseconds[7][0] = 1150;
+    script.problem = "1x65536x4096 --a f32";
+    assert_winner(scripted_search(&script, request), 3, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_wins_wherever_the_model_ranks_it),
@@ -334,6 +348,7 @@ int main(void) {
         cmocka_unit_test(an_exhaustive_search_finds_what_the_model_holds_hopeless),
         cmocka_unit_test(a_winner_from_unsteady_times_or_a_small_budget_is_provisional),
         cmocka_unit_test(a_sweep_redoes_only_what_it_timed_on_a_busy_gpu),
+        cmocka_unit_test(a_slice_is_corrected_for_how_it_suits_each_candidate_unless_memory_is_the_limit),
     };
     return cmocka_run_group_tests(tests, scripted_enter, scripted_leave);
 }
