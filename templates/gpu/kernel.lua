@@ -220,6 +220,18 @@ function M.recipe(plan, add_inputs)
     return recipe
 end
 
+--- A wave that covers all of n reads as much in any order. It is then quickest if neighbouring SMs, whose loads are
+--- merged, have the same tile of the larger input.
+---@param variant Variant
+---@param job Job
+---@param square_rows number of tiles, in a wave that is square
+---@return boolean
+local function shares_a_with_neighbours(variant, job, square_rows)
+    local grid = grids.of(variant, job)
+    local is_tall = job.estimate.m > job.estimate.n and 2 * square_rows * grid.tiles_n <= grid.slots
+    return variant.loop.input_path == "tma" and is_tall and grid.tiles_n > 1 and grid.team.n == 1
+end
+
 --- `band`: the rasterisation, as the rows of tiles that are visited together.
 ---@type Parameter
 M.band = {
@@ -237,6 +249,9 @@ M.band = {
             local from_a, from_b = math.abs(math.log(a / ideal)), math.abs(math.log(b / ideal))
             return from_a < from_b or (from_a == from_b and a > b)
         end)
+        if shares_a_with_neighbours(variant, job, ideal) then
+            table.insert(bands, 1, table.remove(bands, util.index_of(bands, 1)))
+        end
         return { table.unpack(bands, 1, math.min(#bands, 3)) }
     end,
 }

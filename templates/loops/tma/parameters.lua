@@ -61,7 +61,8 @@ M.evict = {
     refinement = true,
     choices = function(variant, job)
         local grid = grids.of(variant, job)
-        if grid.tiles_n == 1 and grid.tiles_m > 1 and job.estimate.m > job.estimate.n then
+        local reads_a_once = grid.tiles_n == 1 or (variant.band == 1 and grid.tiles <= grid.slots)
+        if reads_a_once and grid.tiles_m > 1 and job.estimate.m > job.estimate.n then
             return { "a", "b", "none" }
         end
         local reads_b_once = grid.tiles_m <= variant.band or grid.tiles <= grid.slots
