@@ -22,9 +22,9 @@ DEVICE uint32 subtile_offset(int row, int column) {
     return offset ^ (offset >> 7) % (SUBTILE_COLUMNS / 8) << 4;
 }
 
-// A lane's share of a subtile, rounded. A run holds two adjacent fragments.
+// A lane's share of a subtile, rounded. A run holds two adjacent fragments, or the last of an odd number twice.
 struct Subtile {
-    Vec128 run[SUBTILE_FRAGMENTS / FOLD / 2];
+    Vec128 run[(SUBTILE_FRAGMENTS / FOLD + 1) / 2];
 };
 
 @ if problem.gated then
@@ -49,8 +49,8 @@ DEVICE Subtile round_subtile(const Results *fragments) {
 DEVICE Subtile round_subtile(const Results *fragments) {
     Subtile subtile;
 #pragma unroll
-    for (int word = 0; word < 2 * SUBTILE_FRAGMENTS; word++) {
-        const float *pair = &fragments[word / 2].value[word % 2 * 2];
+    for (int word = 0; word < int(sizeof(Subtile)) / 4; word++) {
+        const float *pair = &fragments[word / 2 - (word / 2 == SUBTILE_FRAGMENTS)].value[word % 2 * 2];
         subtile.run[word / 4].word[word % 4] = pack_${type}(pair[0], pair[1]);
     }
     return subtile;
@@ -59,7 +59,7 @@ DEVICE Subtile round_subtile(const Results *fragments) {
 
 // The row of 8 x 8 matrices that this lane names, when the warp moves two fragments from `first` on.
 DEVICE uint32 offset_of_matrices(int first) {
-    const int lane = lane_index(), along = (first + lane / 16) * FRAGMENT_COLUMNS;
+    const int lane = lane_index(), along = (first + 1 == SUBTILE_FRAGMENTS ? first : first + lane / 16) * FRAGMENT_COLUMNS;
     return SWAPPED ? subtile_offset(along + lane % 8, lane / 8 % 2 * 8) : subtile_offset(lane % 16, along);
 }
 

@@ -38,10 +38,25 @@ TEST(the_end_of_k_is_still_zeros) {
     assert_int_equal(zero_filled(spec_plain(5, 24, 192 - 8, GEMM_JIT_BF16), variant), (5 + 24) * 8);
 }
 
+// The last of such a tile's fragments has no other to go to shared memory with.
+TEST(a_swapped_tile_is_staged_in_any_multiple_of_eight_rows) {
+    static const char *const cases[][2] = {
+        {"75x200x256 --bias bf16", "tile=40x128x64,consumers=1,scheduler=persistent,hold=1"},
+        {"150x72x512 --a f16 --b u4 --scaling group128", "tile=88x64x128,scheduler=split-k,split=2,reduce=cluster"},
+        {"100x136x256 --a e4m3 --scaling block128", "tile=56x64x64,scheduler=data-parallel"},
+    };
+    for (size_t i = 0; i < GJ_COUNT(cases); i++) {
+        char variant[160];
+        snprintf(variant, sizeof variant, "hopper,swap=1,cluster=1x1,store=staged,stages=2,%s", cases[i][1]);
+        assert_ok(sim_verify(cases[i][0], &(sim_run){"sm_90a", variant, 2, 2}));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(no_row_beyond_the_matrix_is_loaded),
                                        cmocka_unit_test(nor_is_one_beyond_the_halves_of_a_gated_b),
                                        cmocka_unit_test(an_input_stored_across_k_leaves_out_whole_boxes),
-                                       cmocka_unit_test(the_end_of_k_is_still_zeros)};
+                                       cmocka_unit_test(the_end_of_k_is_still_zeros),
+                                       cmocka_unit_test(a_swapped_tile_is_staged_in_any_multiple_of_eight_rows)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -82,6 +82,36 @@ TEST(two_rows_of_tiles_in_a_group_share_their_b_by_multicast) {
     gj_rendered_free(&rendered);
 }
 
+static bool offers(const char *text, const char *part) {
+    gj_problem problem = parsed(text);
+    gj_ranking ranking;
+    assert_ok(generate_ranking("sm_90a", &problem, false, &ranking));
+    bool is_offered = false;
+    for (size_t place = 0; place < ranking.count; place++)
+        is_offered |= strstr(ranking.items[place].variant.text, part) != NULL;
+    free(ranking.items);
+    return is_offered;
+}
+
+TEST(tiles_that_just_cover_a_small_m_are_offered_where_they_can_be_staged) {
+    assert_true(offers("256x2560x8192 --a f16 --b u4 --scaling group128", "swap=1,tile=88x"));
+    assert_false(offers("256x2560x8192 --a f16 --b u4 --scaling group128 --c f16", "swap=1,tile=88x"));
+    assert_false(offers("256x2561x8192 --a f16 --b u4 --scaling group128", "swap=1,tile=88x"));
+}
+
+TEST(neighbouring_ctas_of_a_tall_product_share_their_a) {
+    static const char *const cases[][2] = {
+        {"5527x384x7168", "band=1,evict=a"}, {"5527x4096x7168", "band=16"}, {"384x5527x7168", "band=4"}};
+    for (size_t i = 0; i < GJ_COUNT(cases); i++) {
+        gj_problem problem = parsed(cases[i][0]);
+        gj_rendered rendered;
+        const char *variant = "hopper,swap=0,tile=128x128x64,cluster=1x1,scheduler=data-parallel";
+        assert_ok(generate_source("sm_90a", &problem, variant, &rendered));
+        assert_contains(rendered.variant.text, cases[i][1]);
+        gj_rendered_free(&rendered);
+    }
+}
+
 TEST(values_of_m_share_a_source) {
     gj_problem few = parsed("130x512x512"), many = parsed("4096x512x512");
     gj_rendered first, second;
@@ -140,6 +170,8 @@ int main(void) {
         SANDBOXED(b_is_evicted_first_only_beside_a_d_that_stays_in_l2),
         SANDBOXED(a_tile_whose_boxes_start_off_a_line_is_predicted_to_be_slow),
         SANDBOXED(two_rows_of_tiles_in_a_group_share_their_b_by_multicast),
+        SANDBOXED(tiles_that_just_cover_a_small_m_are_offered_where_they_can_be_staged),
+        SANDBOXED(neighbouring_ctas_of_a_tall_product_share_their_a),
         SANDBOXED(values_of_m_share_a_source),
         SANDBOXED(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason),
         SANDBOXED(a_neighbour_that_does_not_fit_the_workspace_is_dropped_at_once),

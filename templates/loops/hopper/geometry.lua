@@ -28,6 +28,13 @@ local SHARED_CODEBOOK_BYTES = 256 * 32 * 4 -- a pair of values for each byte and
 local BARRIERS_BYTES = 24 * 8 -- one for each stage of the deepest ring
 local FOR_TRANSPOSING = { [2] = { producer = 72, consumer = 216 } }
 
+--- Each subtile costs its warp about 35 ns. An odd multiple of 8 is staged only as rows of D, of which TMA takes any number.
+---@param extent integer
+---@return integer
+local function subtile_width_of(extent)
+    return extent % 16 == 8 and extent or math.min(extent & -extent, stage.BOX_WIDTH)
+end
+
 ---@param variant Variant
 ---@param job Job
 ---@return HopperShape
@@ -50,7 +57,7 @@ local function derive(variant, job)
         + tma_registers.SPARE
     local transposes = variant.transpose == 1
     local producers = transposes and 4 or 2
-    local subtile_width = math.min(rhs.extent & -rhs.extent, stage.BOX_WIDTH)
+    local subtile_width = subtile_width_of(rhs.extent)
     local subtiles, subtile_registers = row_blocks * rhs.extent // subtile_width, subtile_width // 4
     local unheld, warps = least_registers + epilogue.registers(job), 4 * variant.consumers + producers
     local needed = unheld + (variant.hold or 0) * subtile_registers

@@ -6,12 +6,15 @@ local lora = require("fusion.lora")
 local lora_parameters = require("fusion.lora.parameters")
 local memoise = require("lib.memoise")
 local multipliers = require("loops.hopper.multipliers")
+local output = require("loops.tma.output")
 local shape = require("lib.shape")
 local stage = require("loops.tma.stage")
 local util = require("lib.util")
 
 local LHS_EXTENTS = { 16, 32, 48, 64, 128, 192, 256 }
 local RHS_EXTENTS = util.concat({ 8, 16, 24 }, util.range(32, 256, 16))
+local FINE_EXTENTS = util.range(8, 256, 8)
+local MOST_FINE_TILES = 8
 local DEPTHS = { 64, 128, 256 }
 local TEAMS = { grids.ALONE, shape.of(2, 1), shape.of(1, 2), shape.of(2, 2), shape.of(4, 1), shape.of(1, 4) }
 local INSTRUCTION_REGISTERS = 26 -- that the assembler wants beside a wgmma's sums
@@ -86,6 +89,15 @@ local function candidate_extents(all, refuse, variant, job)
     end)
 end
 
+--- Where a few swapped tiles cover m, a multiple of 8 rows can spare much of their padding.
+---@param job Job
+---@return integer[]
+local function fine_row_extents(job)
+    return util.filter(grids.snug_widths(FINE_EXTENTS, job.estimate.m), function(rows)
+        return rows > 32 and rows % 16 == 8 and job.estimate.m <= MOST_FINE_TILES * rows
+    end)
+end
+
 ---@param variant Variant
 ---@param job Job
 ---@return Shape[]
@@ -95,6 +107,9 @@ local function suitable_tiles(variant, job)
     local rhs = candidate_extents(RHS_EXTENTS, refuse_rhs, variant, job)
     local ms = grids.snug_widths(swapped and rhs or lhs, job.estimate.m)
     local ns = grids.snug_widths(swapped and lhs or rhs, job.estimate.n)
+    if swapped and output.stages_any_rows(job) then
+        ms = util.concat(ms, fine_row_extents(job))
+    end
     return util.filter(shape.all(ms, ns, DEPTHS), function(each)
         return stage.suits(each, job) and (can_fuse or not wastes_rows(each, swapped, job))
     end)

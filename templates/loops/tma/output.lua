@@ -17,6 +17,26 @@ local stage = require("loops.tma.stage")
 
 local M = {}
 
+--- TMA writes whole 16-byte words, so a row must end on one too.
+---@param job Job
+---@return boolean
+local function suits_tma(job)
+    return job.problem.d.alignment == 16 and job.problem.n // (job.problem.gated and 2 or 1) % 8 == 0
+end
+
+--- Whether a swapped tile's rows need not be a multiple of 16. They are then one subtile, which only TMA can store
+--- and only a short epilogue has the registers for.
+---@param job Job
+---@return boolean
+function M.stages_any_rows(job)
+    local problem = job.problem
+    return problem.d.dtype.bytes == 2
+        and suits_tma(job)
+        and job.target.warpgroup_instruction ~= nil
+        and not (problem.gated or problem.groups or problem.lora or problem.epilogue.is_callers)
+        and epilogue.matrix_inputs(job) == 0
+end
+
 --- `store`: D goes through shared memory, or straight from registers.
 ---@param has_whole_rows fun(job: Job): boolean each warp holds all the columns of its rows
 ---@return Parameter
@@ -24,7 +44,8 @@ function M.parameter(has_whole_rows)
     local function can_stage(variant, job)
         local _, rhs = stage.extents(variant)
         local folds = not job.problem.gated or (variant.swap == 0 and rhs % 32 == 0)
-        return job.problem.d.dtype.bytes == 2 and rhs % 16 == 0 and folds and has_whole_rows(job)
+        local has_subtiles = rhs % 16 == 0 or (variant.swap == 1 and M.stages_any_rows(job))
+        return job.problem.d.dtype.bytes == 2 and has_subtiles and folds and has_whole_rows(job)
     end
     return {
         name = "store",
@@ -40,7 +61,7 @@ function M.parameter(has_whole_rows)
         refuse = function(variant, job)
             if variant.store == "staged" and not can_stage(variant, job) then
                 return "store=staged needs wgmma or tcgen05, a 16-bit D and a multiple of 16 columns; "
-                    .. "if gated, of 32 and swap=0"
+                    .. "if gated, of 32 and swap=0; with swap=1 and a plain aligned D, of 8"
             end
             return nil
         end,
@@ -55,8 +76,7 @@ end
 ---@return Staging
 function M.staging(variant, job, shape, memory, may_defer)
     local width, folded = shape.subtile_width, job.problem.gated and 2 or 1
-    -- TMA writes whole 16-byte words, so a row must end on one too.
-    local by_tma = job.problem.d.alignment == 16 and job.problem.n // folded % 8 == 0
+    local by_tma = suits_tma(job)
     local unheld = shape.subtiles - (variant.hold or 0)
     local burst = unheld <= 2 and 1 or unheld <= memory.buffers and unheld or memory.buffers // 2
     return {
