@@ -127,7 +127,7 @@ local function entry_for(job, variant, order)
         order = order,
         least_compiler = compiler.least_version(seen, variant),
         tile = variant.loop.name .. tostring(variant.tile),
-        method = variant.loop.name .. variant.scheduler.name .. (variant.reduce or ""),
+        method = variant.loop.name .. variant.scheduler.name .. (variant.reduce or "") .. (variant.ctas or ""),
     }
 end
 
