@@ -135,7 +135,9 @@ function M.suits(tile, job)
     local too_small = tiles > 2 * job.sms and area * 4 <= math.min(largest_area, 128 * 256) - 1
     local too_large = tiles * math.max(size.k // 512, 1) * 2 < job.sms and area > 64 * 64
     local stage_bytes = (tile.m + tile.n * job.view.b.density) * tile.k * 2
-    local right_depth = stage_bytes <= (tile.k == 64 and 64 or 48) * 1024 and (tile.k == 64 or tile.k * 2 <= size.k)
+    -- Dequantising leaves few issue slots for the work between steps, so it gains from long ones.
+    local most_bytes = (tile.k == 64 or job.view.b.storage.dequantised) and 64 * 1024 or 48 * 1024
+    local right_depth = stage_bytes <= most_bytes and (tile.k == 64 or tile.k * 2 <= size.k)
     local too_shallow = stage_bytes < 12 * 1024 and tile.k < 256 and tile.k * 4 <= size.k
     -- With microscales there are few tiles to choose from, and none is small.
     return right_depth and (job.view.microscales ~= false or not (too_small or too_large or too_shallow))
