@@ -28,6 +28,15 @@ local SHARED_CODEBOOK_BYTES = 256 * 32 * 4 -- a pair of values for each byte and
 local BARRIERS_BYTES = 24 * 8 -- one for each stage of the deepest ring
 local FOR_TRANSPOSING = { [2] = { producer = 72, consumer = 216 } }
 
+--- Deep batches of packed weights wait less often. Beside more sums they pay only if another consumer multiplies
+--- meanwhile, and if their registers do not keep a second CTA off the SM.
+---@param rhs StageOperand
+---@param cooperating integer
+---@return integer
+local function deepest_batch(rhs, cooperating)
+    return (rhs.extent <= 64 or (cooperating == 2 and rhs.extent > 80 and rhs.extent <= 160)) and 64 or 32
+end
+
 --- Each subtile costs its warp about 35 ns. An odd multiple of 8 is staged only as rows of D, of which TMA takes any number.
 ---@param extent integer
 ---@return integer
@@ -47,7 +56,7 @@ local function derive(variant, job)
     local column_warps = shares_columns and cooperating or 1
     local row_warps = math.min(lhs.extent // 16, 4 * cooperating // column_warps)
     local row_blocks = util.ceil_div(lhs.extent, 64 * cooperating // column_warps)
-    local batch_depth = variant.tile.k >= 128 and rhs.extent <= 64 and row_blocks == 1 and 64 or 32
+    local batch_depth = variant.tile.k >= 128 and row_blocks == 1 and deepest_batch(rhs, cooperating) or 32
     local columns = rhs.extent + rhs.appended
     local can_overlap = multiplier.promotes and variant.consumers == 1 and variant.tile.k > stage.BOX_WIDTH
     local partial_sums = can_overlap and columns <= (rhs.span == 1 and 64 or 128) and row_blocks == 1 and 2 or 1
