@@ -37,7 +37,7 @@ local function deepest_batch(rhs, cooperating)
     return (rhs.extent <= 64 or (cooperating == 2 and rhs.extent > 80 and rhs.extent <= 160)) and 64 or 32
 end
 
---- Each subtile costs its warp about 35 ns. An odd multiple of 8 is staged only as rows of D, of which TMA takes any number.
+--- Few subtiles are quickest. An odd multiple of 8 is staged only as rows of D, of which TMA takes any number.
 ---@param extent integer
 ---@return integer
 local function subtile_width_of(extent)
