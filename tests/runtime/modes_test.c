@@ -201,13 +201,9 @@ TEST(with_no_memory_to_tune_in_the_call_still_succeeds) {
     gemm_jit_context_destroy(context);
 }
 
-static gemm_jit_status refuse_a_megabyte(gj_device *device, size_t bytes, void *stream, void **memory) {
-    return (bytes < 1 << 20 ? gj_cpu_backend.allocate : refuse_memory)(device, bytes, stream, memory);
-}
-
 TEST(with_little_memory_a_slice_is_tuned) {
     gj_backend starved = gj_cpu_backend;
-    starved.allocate = refuse_a_megabyte;
+    starved.allocate = host_refuse_a_megabyte;
     gemm_jit_context *context = host_open(GEMM_JIT_MODE_TUNE);
     context->device->backend = &starved;
     assert_int_equal(host_run(context, spec_plain(4, 1024, 1024, GEMM_JIT_F32)), GEMM_JIT_ORIGIN_TUNED);

@@ -77,6 +77,11 @@ gemm_jit_stats host_stats(gemm_jit_context *context) {
     return stats;
 }
 
+gemm_jit_status host_refuse_a_megabyte(gj_device *device, size_t bytes, void *stream, void **memory) {
+    *memory = NULL;
+    return bytes < 1 << 20 ? gj_cpu_backend.allocate(device, bytes, stream, memory) : GJ_FAIL_MEMORY();
+}
+
 int64_t host_sql(const char *sql) {
     sqlite3 *sqlite;
     sqlite3_stmt *statement;

@@ -1,6 +1,7 @@
 // Contexts on the cpu back end, and what they report.
 #pragma once
 
+#include "device/device.h"
 #include "tests/support/reference.h"
 #include "tests/support/sandbox.h"
 
@@ -32,6 +33,9 @@ gemm_jit_origin host_run(gemm_jit_context *context, test_spec spec);
 gemm_jit_origin host_run_afresh(gemm_jit_mode mode, test_spec spec);
 
 gemm_jit_stats host_stats(gemm_jit_context *context);
+
+// In place of the back end's `allocate`, so that a larger problem is tuned on a slice.
+gemm_jit_status host_refuse_a_megabyte(gj_device *device, size_t bytes, void *stream, void **memory);
 
 // Runs SQL on HOST_DATABASE. Returns the first value of the first row, or 0.
 int64_t host_sql(const char *sql);

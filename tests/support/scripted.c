@@ -33,10 +33,6 @@ static gemm_jit_status find_function(gj_device *device, void *module, const char
     return GEMM_JIT_OK;
 }
 
-static gemm_jit_status allocate(gj_device *device, size_t size, void *stream, void **memory) {
-    return size >= 1 << 20 ? GJ_FAIL_MEMORY() : gj_cpu_backend.allocate(device, size, stream, memory);
-}
-
 // A wrong kernel does nothing, and one that is being timed need not either.
 static gemm_jit_status launch(gj_device *device, void *function, const gj_launch_shape *shape, int64_t grid,
                               void *parameters, void *stream) {
@@ -82,7 +78,7 @@ int scripted_enter(void **state) {
     context->tuner.watch = &watch;
     backend = gj_cpu_backend;
     backend.find_function = find_function;
-    backend.allocate = allocate;
+    backend.allocate = host_refuse_a_megabyte;
     backend.launch = launch;
     backend.synchronize = synchronize;
     backend.record = record;

@@ -39,6 +39,14 @@ TEST(the_full_list_is_in_order_of_predicted_time) {
     free(ranking.items);
 }
 
+static void assert_completed_with(const char *text, const char *variant, const char *part) {
+    gj_problem problem = parsed(text);
+    gj_rendered rendered;
+    assert_ok(generate_source("sm_90a", &problem, variant, &rendered));
+    assert_contains(rendered.variant.text, part);
+    gj_rendered_free(&rendered);
+}
+
 TEST(b_is_evicted_first_only_beside_a_d_that_stays_in_l2) {
     static const char *const cases[][2] = {
         {"16x128256x4096", "evict=b"},
@@ -47,13 +55,8 @@ TEST(b_is_evicted_first_only_beside_a_d_that_stays_in_l2) {
         {"128x1536x2048 --groups 128", "evict=b"},
         {"16384x1536x2048 --groups 128", "evict=none"},
     };
-    for (size_t i = 0; i < GJ_COUNT(cases); i++) {
-        gj_problem problem = parsed(cases[i][0]);
-        gj_rendered rendered;
-        assert_ok(generate_source("sm_90a", &problem, "hopper,tile=128x128x64,scheduler=persistent", &rendered));
-        assert_contains(rendered.variant.text, cases[i][1]);
-        gj_rendered_free(&rendered);
-    }
+    for (size_t i = 0; i < GJ_COUNT(cases); i++)
+        assert_completed_with(cases[i][0], "hopper,tile=128x128x64,scheduler=persistent", cases[i][1]);
 }
 
 static double predicted_time(const char *text, const char *start) {
@@ -75,11 +78,8 @@ TEST(a_tile_whose_boxes_start_off_a_line_is_predicted_to_be_slow) {
 }
 
 TEST(two_rows_of_tiles_in_a_group_share_their_b_by_multicast) {
-    gj_problem problem = parsed("4096x2048x768 --groups 128 --route combine --top-k 8 --route-weights bf16");
-    gj_rendered rendered;
-    assert_ok(generate_source("sm_90a", &problem, "hopper,swap=1,tile=144x128x64,scheduler=persistent", &rendered));
-    assert_contains(rendered.variant.text, "cluster=2x1");
-    gj_rendered_free(&rendered);
+    assert_completed_with("4096x2048x768 --groups 128 --route combine --top-k 8 --route-weights bf16",
+                          "hopper,swap=1,tile=144x128x64,scheduler=persistent", "cluster=2x1");
 }
 
 static bool offers(const char *text, const char *part) {
@@ -102,14 +102,9 @@ TEST(tiles_that_just_cover_a_small_m_are_offered_where_they_can_be_staged) {
 TEST(neighbouring_ctas_of_a_tall_product_share_their_a) {
     static const char *const cases[][2] = {
         {"5527x384x7168", "band=1,evict=a"}, {"5527x4096x7168", "band=16"}, {"384x5527x7168", "band=4"}};
-    for (size_t i = 0; i < GJ_COUNT(cases); i++) {
-        gj_problem problem = parsed(cases[i][0]);
-        gj_rendered rendered;
-        const char *variant = "hopper,swap=0,tile=128x128x64,cluster=1x1,scheduler=data-parallel";
-        assert_ok(generate_source("sm_90a", &problem, variant, &rendered));
-        assert_contains(rendered.variant.text, cases[i][1]);
-        gj_rendered_free(&rendered);
-    }
+    const char *variant = "hopper,swap=0,tile=128x128x64,cluster=1x1,scheduler=data-parallel";
+    for (size_t i = 0; i < GJ_COUNT(cases); i++)
+        assert_completed_with(cases[i][0], variant, cases[i][1]);
 }
 
 TEST(values_of_m_share_a_source) {
