@@ -135,10 +135,8 @@ DEVICE void help_producer(const Params &p, int helper, const Scheduler &schedule
 @ elseif variant.transpose == 1 then
     transpose_stages(p, helper, scheduler, work, has_work);
 @ end
-    if (helper == 0 && p.next_runs > 0) {
-        named_barrier_wait<2 * WARP_SIZE>(PREFETCH_BARRIER);
+    if (helper == 0 && p.next_runs > 0)
         prefetch_next_weights(p);
-    }
 }
 
 extern "C" __global__ void __launch_bounds__(${threads}, ${ctas_per_sm}) gemm(const __grid_constant__ Params p) {

@@ -2,21 +2,16 @@
 // weights into L2. The runs are spread evenly over them, so that all its CTAs gain alike.
 @ inputs("next_run_bytes")
 
-constexpr uint32 NEXT_RUN_BYTES = ${next_run_bytes};
-
-// A stride is often whole rows. Runs at the start of each would all be read in the same steps, while memory idles.
-DEVICE const char *next_run_address(const Params &p, uint32 run) {
-    constexpr uint32 GOLDEN_RATIO = 0x9E3779B9;
-    const uint32 place = uint64(run * GOLDEN_RATIO) * uint32(p.next_stride / NEXT_RUN_BYTES) >> 32;
-    return p.next_weights + run * p.next_stride + place * NEXT_RUN_BYTES;
-}
-
-// For a whole warp. One request a line has measured best, and a bulk prefetch would fault on a wrong address.
+// For a whole warp, which works out its addresses and then waits for the producer: the idle time is about a
+// microsecond. One request a line has measured best, and a bulk prefetch would fault on a wrong address.
 DEVICE void prefetch_next_weights(const Params &p) {
-    constexpr uint32 LINE_BYTES = 128, RUN_LINES = NEXT_RUN_BYTES / LINE_BYTES;
-    const uint32 cta = gridDim.x - 1 - blockIdx.x, ctas = min(gridDim.x, uint32(p.sms));
-    const uint32 lines = cta < ctas ? p.next_runs * RUN_LINES : 0;
-#pragma unroll 1
-    for (uint32 line = cta * WARP_SIZE + lane_index(); line < lines; line += ctas * WARP_SIZE)
-        prefetch_sector(next_run_address(p, line / RUN_LINES) + line % RUN_LINES * LINE_BYTES);
+    constexpr uint32 LINE_BYTES = 128, RUN_LINES = ${next_run_bytes} / LINE_BYTES, WARP_RUNS = WARP_SIZE / RUN_LINES;
+    constexpr uint32 MOST_CTAS = 48; // with more, some start while memory is still busy; fewer are too slow
+    const uint32 cta = gridDim.x - 1 - blockIdx.x, ctas = min(gridDim.x, MOST_CTAS);
+    uint32 run = cta < ctas ? cta * WARP_RUNS + lane_index() / RUN_LINES : p.next_runs;
+    const char *line = p.next_weights + run * p.next_stride + lane_index() % RUN_LINES * LINE_BYTES;
+    named_barrier_wait<2 * WARP_SIZE>(PREFETCH_BARRIER);
+#pragma unroll 4
+    for (; run < p.next_runs; run += ctas * WARP_RUNS, line += ctas * WARP_RUNS * p.next_stride)
+        prefetch_sector(line);
 }

@@ -11,7 +11,6 @@ function M.add_to(recipe)
     recipe:argument("const char *", "next_weights")
     recipe:argument("int64", "next_stride", "next_weights_bytes // (max(next_runs, 1) * 128) * 128")
     recipe:argument("int", "next_runs")
-    recipe:argument("int", "sms")
 end
 
 return M
