@@ -69,6 +69,6 @@ local expand = lora_parameters.expand
 local ahead = lora_parameters.ahead(tma.is_warmable)
 
 return util.concat(
-    { store, hold, stages, stagger, kernel.band, tma.evict, kernel.overlap },
+    { store, hold, stages, stagger, kernel.band, tma.evict, tma.overlap },
     { shrink, expand, ahead, tma.prefetch, tma.warm }
 )

@@ -9,6 +9,7 @@ local util = require("lib.util")
 local M = {}
 
 local MOST_STAGES = 12
+local FEW_ROWS, LEAST_STREAMED_BYTES = 16, 10 << 20
 local RESIDENT_BYTES = { plain = 21 << 20, grouped = 4 << 20 } -- of D, in an H100's L2 while B passes through
 
 ---@param shape_of fun(variant: Variant, job: Job): TmaShape
@@ -70,6 +71,23 @@ M.evict = {
     end,
 }
 
+--- Whether to load as much of B as possible, as early as possible. Back to back that has gained 4 to 7%. Behind another
+--- kernel A's first load waits for it all, which costs more than that unless A is slight and B large.
+---@param job Job
+---@return boolean
+local function loads_far_ahead(job)
+    local size, b = job.estimate, job.view.b
+    local streams_b = stage.early_input(job) == b and size.n * size.k * 2 >= LEAST_STREAMED_BYTES
+    return streams_b and size.m <= FEW_ROWS and not (b.storage.dequantised or job.problem.lora)
+end
+
+---@type Parameter
+M.overlap = util.merge(kernel.overlap, {
+    choices = function(_, job)
+        return loads_far_ahead(job) and { "early", "late", "off" } or kernel.overlap.values
+    end,
+})
+
 --- `prefetch`: the stages of a constant input that are loaded before the previous kernel has ended. The other input's
 --- first load waits behind them all.
 ---@type Parameter
@@ -84,7 +102,8 @@ M.prefetch = {
         local early = stage.early_input(job) --[[@as InputView]]
         local stage_bytes = variant.tile[early.axis] * variant.tile.k * 2 * early.density
         local few = math.min(math.ceil(kernel.BYTES_IN_FLIGHT / stage_bytes), variant.stages)
-        return few < variant.stages and { few, variant.stages, 0 } or { few, 0 }
+        local all, half = variant.stages, math.max((variant.stages + 1) // 2, few)
+        return util.distinct(loads_far_ahead(job) and { all, half, few } or { few, half, all, 0 })
     end,
     refuse = function(variant)
         return variant.prefetch > variant.stages and "prefetch cannot be more than stages" or nil
