@@ -31,7 +31,7 @@ local split = {
         local splits = {}
         for _, slots in ipairs({ grid.slots, grid.team == grids.ALONE and grid.slots * 2 or nil }) do
             local pieces = math.min(slots // grid.tiles, deepest)
-            local packed = job.target.clusters and pieces < 16 and deepest_in_clusters(job, grid, slots, pieces) or 0
+            local packed = job.target.clusters and deepest_in_clusters(job, grid, slots, pieces) or 0
             for _, choice in ipairs({ pieces, packed }) do
                 if choice >= 2 and not util.index_of(splits, choice) then
                     splits[#splits + 1] = choice
