@@ -49,6 +49,24 @@ local function memory_bytes(variant, job, grid, load)
     return size.batch * (a_bytes * costs.a_misses + b_bytes * b_passes + d_bytes * costs.d_misses)
 end
 
+--- Memory is at its quickest when every SM asks for B, in runs of more than a line, and no two ask for the same.
+---@param variant Variant
+---@param job Job
+---@param grid Grid
+---@param ctas integer
+---@return number
+local function memory_slowdown(variant, job, grid, ctas)
+    local b = job.view.b
+    if variant.loop.input_path ~= "tma" or b.storage.dequantised then
+        return 1
+    end
+    local has_short_runs = b.k_major and variant.tile.k == LINE_ELEMENTS
+    return 1
+        + costs.memory_idle_sms * math.max(1 - ctas / job.sms, 0)
+        + (has_short_runs and costs.memory_short_runs or 0)
+        + (grid.tiles_m > 1 and costs.memory_repeated_loads or 0)
+end
+
 --- The share of an input's loads that reach L2. Nearby SMs' loads of one line are merged, unless they are multicast.
 ---@param job Job
 ---@param input Input
@@ -130,6 +148,7 @@ function M.predict(variant, job, own)
     local steps = grid.tiles * team_size * grid.k_steps
     local l2_time = steps * l2_step_bytes(variant, job, grid, load) / (costs.l2_rate * job.sms)
     local memory_time = memory_bytes(variant, job, grid, load) / (job.estimate.memory_rate * costs.memory_efficiency)
+    memory_time = memory_time * memory_slowdown(variant, job, grid, ctas)
     -- Large GEMMs reach the power limit, where all work costs time, on whichever SM it is done.
     local energy_time = steps * own.step / job.sms * costs.energy_of_math + l2_time * costs.energy_of_l2
 
