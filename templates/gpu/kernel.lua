@@ -57,6 +57,7 @@ local util = require("lib.util")
 ---@field streams_d? boolean a D of 32 bits and the inputs of its shape, which should not evict A and B from L2
 ---@field preloaded? EpilogueOperand|false the input that is loaded during a tile's last steps
 ---@field frees_held? boolean the registers of held subtiles, before partial sums are added
+---@field row_unit? integer|false a tile of a group is quicker with fewer rows, and may end at any multiple of this
 ---@field has_interior_epilogue? boolean a second copy of it, which tests for no edge of D
 
 --- The names that a GPU kernel's templates can have as inputs, beside the job's and `recipe`.
@@ -168,6 +169,7 @@ function M.plan(variant, job, ...)
         preloaded = false,
         frees_held = false,
         has_interior_epilogue = false,
+        row_unit = false,
         streams_d = false,
         prepared = prepare.inputs(job),
         extra_blocks = 0,

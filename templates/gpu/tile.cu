@@ -1,6 +1,6 @@
 // Tiles of D: the order in which they are visited, and which lane holds which of a tile's sums.
-@ inputs("column_blocks", "column_warps", "extra_blocks", "has_interior_epilogue", "problem", "row_blocks", "row_warps",
-@     "swapped", "target", "team", "tile")
+@ inputs("column_blocks", "column_warps", "extra_blocks", "has_interior_epilogue", "problem", "row_blocks", "row_unit",
+@     "row_warps", "swapped", "target", "team", "tile")
 
 constexpr int TILE_M = ${tile.m};
 constexpr int TILE_N = ${tile.n};
@@ -39,7 +39,10 @@ struct Tile {
     int index; // of the team's tile
     int batch, row, column;
 @ if problem.groups then
-    int end_row; // of its group, whose number is in `batch`
+    int end_row; // of its part of the group whose number is in `batch`
+@ end
+@ if row_unit then
+    int height; // the rows to multiply
 @ end
 @ if problem.route == "dispatch" then
     int row_of_a;

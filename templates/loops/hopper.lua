@@ -28,6 +28,9 @@ local M = {
     recipe = tma.recipe,
 }
 
+local WIDTH_STEP = 16
+local NARROWEST_WIDTH = 64 -- below which reading the other input takes longer than multiplying
+
 function M.refuse(job, _)
     return not job.target.warpgroup_instruction and "hopper needs sm_90a" or tma.refuse(job)
 end
@@ -98,14 +101,31 @@ local function reads_stage_first(variant, job, shape)
     return weights and weights.dtype.bits == 4 and has_few_sums and variant.consumers * ctas <= 2 or false
 end
 
+--- The columns of the MMAs, widest first. A group's rows are known only on the device, and where they take the columns,
+--- each tile chooses the narrowest that has its own.
+---@param job Job
+---@param shape HopperShape
+---@return integer[]
+local function wgmma_widths(job, shape)
+    local widths, multiplier = { shape.multiplied_columns }, shape.multiplier
+    if job.problem.groups and shape.swapped and multiplier.narrows and widths[1] % WIDTH_STEP == 0 then
+        for width = widths[1] - WIDTH_STEP, NARROWEST_WIDTH, -WIDTH_STEP do
+            widths[#widths + 1] = width
+        end
+    end
+    return widths
+end
+
 function M.plan(variant, job)
     local shape = geometry.of(variant, job)
     local multiplier, team = shape.multiplier, grids.of(variant, job).team
-    local input = preloaded(variant, job, shape)
+    local input, widths = preloaded(variant, job, shape), wgmma_widths(job, shape)
     return tma.plan(variant, job, shape, {
         instruction = multiplier.by_warps and job.view.instruction or job.target.warpgroup_instruction,
         lhs_source = multiplier.lhs_source,
         lhs_in_registers = multiplier.lhs_in_registers or false,
+        wgmma_widths = widths,
+        row_unit = #widths > 1 and (variant.store == "staged" and shape.subtile_width or WIDTH_STEP),
         takes_turns = takes_turns(job, shape),
         reads_stage_first = reads_stage_first(variant, job, shape),
         next_run_bytes = next_weights.RUN_BYTES,

@@ -83,7 +83,7 @@ static const main_loop fused_loops[] = {
      .tiles = {{64, 64, 64}, {128, 48, 64}, {128, 96, 64}, {64, 80, 64}, {64, 96, 128}},
      .most_m = 400},
     {.text = "hopper,swap=1,schedule=cooperative,cluster=1x1",
-     .tiles = {{16, 64, 128}, {48, 128, 64}, {8, 64, 256}, {64, 128, 64}, {24, 64, 128}},
+     .tiles = {{16, 64, 128}, {48, 128, 64}, {8, 64, 256}, {112, 128, 64}, {24, 64, 128}},
      .most_m = 300},
     {.text = "hopper,swap=0,schedule=ping-pong,cluster=2x1",
      .tiles = {{64, 64, 64}, {64, 32, 64}, {64, 96, 64}, {64, 48, 128}, {64, 80, 64}},

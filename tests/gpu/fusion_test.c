@@ -77,6 +77,22 @@ TEST(a_graph_follows_changed_group_ends) {
     gpu_check_variants(LOOPS, GJ_COUNT(LOOPS), check_groups);
 }
 
+static gemm_jit_status check_large_groups(gpu_rig *rig) {
+    test_spec spec = spec_plain(2500, 520, 512, GEMM_JIT_BF16);
+    spec.groups = (test_groups){.count = 20, .excess_percent = -10};
+    gpu_product *product;
+    GJ_TRY(rig_upload(rig, product_create(spec), &product));
+    return check_replay(rig, product);
+}
+
+TEST(tiles_multiply_as_many_rows_as_their_group_deals_them) {
+    static const char *const variants[] = {"hopper,swap=1,tile=176x256x64,cluster=1x1,scheduler=persistent",
+                                           "hopper,swap=1,tile=144x128x64,cluster=2x1,schedule=ping-pong",
+                                           "hopper,swap=1,tile=256x128x64,cluster=1x2,scheduler=data-parallel",
+                                           "hopper,swap=1,tile=96x64x128,scheduler=split-k,split=2,reduce=cluster"};
+    gpu_check_variants(variants, GJ_COUNT(variants), check_large_groups);
+}
+
 // D's rows are aligned, and so leave by TMA, or they are not.
 static gemm_jit_status check_gating(gpu_rig *rig) {
     for (int n = 2090; n <= 2096; n += 6) {
@@ -139,6 +155,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_graph_follows_changed_ids_and_refilled_slots),
         cmocka_unit_test(a_graph_follows_changed_group_ends),
+        cmocka_unit_test(tiles_multiply_as_many_rows_as_their_group_deals_them),
         cmocka_unit_test(gated_results_are_right_in_every_way_of_storing_them),
         cmocka_unit_test(a_tuned_act_order_layer_replays_with_32_adapters_of_mixed_rank),
     };

@@ -17,7 +17,7 @@ target_link_libraries(simulator PUBLIC gemm_jit_internals ${BOOST_CONTEXT})
 add_library(simulated_device OBJECT dependent_launch.cpp products.c references.cpp simulator.cpp)
 target_link_libraries(simulated_device PUBLIC simulator)
 foreach(source kernels.c early_access.c amd_arithmetic.c bank_conflicts.c new_parts.c next_weights.c preload.c wide_tiles.c programs.c routing.c stand_ins.c
-               split_tail.c edges.c inbox.c unpack.c microscales.c blackwell.c blackwell_faults.c blackwell_descriptors.cpp blackwell_layouts.cpp
+               split_tail.c edges.c group_rows.c inbox.c unpack.c microscales.c blackwell.c blackwell_faults.c blackwell_descriptors.cpp blackwell_layouts.cpp
                tcgen05_rules.cpp)
     get_filename_component(name ${source} NAME_WE)
     add_executable(sim_${name}_test ${source})
@@ -34,6 +34,7 @@ register_test(sim/preload sim_preload_test)
 register_test(sim/wide_tiles sim_wide_tiles_test)
 register_test(sim/split_tail sim_split_tail_test)
 register_test(sim/edges sim_edges_test)
+register_test(sim/group_rows sim_group_rows_test)
 register_test(sim/inbox sim_inbox_test)
 register_test(sim/programs sim_programs_test)
 register_test(sim/routing sim_routing_test)

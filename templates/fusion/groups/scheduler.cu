@@ -1,6 +1,6 @@
 // Any scheduler serves a grouped GEMM. It numbers as many tiles as there could be; the groups take them in turn,
 // and those left over are skipped.
-@ inputs("problem", "scheduler", "view")
+@ inputs("problem", "row_unit", "scheduler", "view")
 @ include("fusion/groups/cursor.c")
 
 @ if problem.route then
@@ -10,6 +10,9 @@ DEVICE bool place_in_slot(const Params &p, int member, Tile &tile) {
     tile.batch = expert_of(&p, slot);
     tile.end_row = count_slots_before(&p, tile.batch, slot) + 1;
     tile.row = tile.end_row - 1 + below;
+@     if row_unit then
+    tile.height = 1;
+@     end
     tile.column = ((tile.index - slot * p.tiles_n) * TEAM_N + member / TEAM_M) * TILE_N;
 @     if problem.route == "dispatch" then
     tile.row_of_a = ${view.a.prepared and "tile.row" or "slot / TOP_K + below"};
@@ -27,11 +30,20 @@ DEVICE bool place_in_group(const Params &p, GroupCursor &group, int member, Tile
     if (!seek_group(&p, &group, uint32(tile.index) / p.tiles_n, TEAM_M * TILE_M))
         return false;
     const auto [band, in_band] = divide(tile.index - group.first_tile * p.tiles_n, p.band_tiles);
-    const uint32 top = band * p.band_rows.value, height = min(p.band_rows.value, group.tile_rows - top);
+    const uint32 top = band * p.band_rows.value, band_rows = min(p.band_rows.value, group.tile_rows - top);
     tile.batch = group.next - 1;
-    tile.row = group.begin + ((top + in_band % height) * TEAM_M + member % TEAM_M) * TILE_M;
-    tile.column = (in_band / height * TEAM_N + member / TEAM_M) * TILE_N;
+    tile.column = (in_band / band_rows * TEAM_N + member / TEAM_M) * TILE_N;
+    const int above = (top + in_band % band_rows) * TEAM_M + member % TEAM_M;
+@ if row_unit then
+    // A tile's time goes with its height. All of a group's have the same, or those that share a B would drift apart.
+    const uint32 rows = group.end - group.begin, unit_in_each = group.tile_rows * TEAM_M * ${row_unit};
+    tile.height = (rows + unit_in_each - 1) / unit_in_each * ${row_unit};
+    tile.row = group.begin + above * tile.height;
+    tile.end_row = tile.row + min(tile.height, group.end - tile.row);
+@ else
+    tile.row = group.begin + above * TILE_M;
     tile.end_row = group.end;
+@ end
 @ if problem.route == "dispatch" then
     tile.row_of_a = tile.row;
 @ end

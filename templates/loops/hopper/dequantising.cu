@@ -1,4 +1,4 @@
-@ inputs("batch_depth", "instruction", "problem", "reads_stage_first")
+@ inputs("batch_depth", "instruction", "multiplied_columns", "problem", "reads_stage_first")
 @ include("loops/hopper/in_flight_mma.cu")
 @ if problem.weights.looked_up then
 @     include("loops/hopper/shared_codebook.cu")
@@ -8,7 +8,7 @@
 struct Multiplier : InFlightMma {
     using InFlightMma::InFlightMma;
 
-    static constexpr int BATCH_K = ${batch_depth};
+    static constexpr int COLUMNS = ${multiplied_columns}, BATCH_K = ${batch_depth};
     static constexpr int BATCH_STEPS = BATCH_K / ${instruction.k};
     static_assert(TILE_K / BATCH_K % 2 == 0, "a stage must leave the two sets of registers as it found them");
 
@@ -67,8 +67,8 @@ struct Multiplier : InFlightMma {
 #pragma unroll
             for (int i = 0; i < BATCH_STEPS * ROW_BLOCKS; i++) {
                 const int block = i % ROW_BLOCKS, k = first + i / ROW_BLOCKS * ${instruction.k};
-                wgmma_async(&acc.fragment[block * COLUMN_BLOCKS], batch[block][i / ROW_BLOCKS],
-                            advance_tile(rhs, Rhs::offset(0, k)), !is_first || k > 0);
+                wgmma_async<COLUMNS>(&acc.fragment[block * COLUMN_BLOCKS], batch[block][i / ROW_BLOCKS],
+                                     advance_tile(rhs, Rhs::offset(0, k)), !is_first || k > 0);
             }
             warpgroup_commit_batch();
             warpgroup_wait<1>();

@@ -1,6 +1,6 @@
 // The hopper main loop, warp-specialised. The first warpgroups consume stages; one thread of the next warp produces.
 @ inputs("beside_shrink", "cooperating", "ctas_per_sm", "expanding", "frees_held", "fuses_adapter", "multiplier",
-@     "problem", "registers", "skews", "staging", "takes_turns", "threads", "variant", "warms")
+@     "problem", "registers", "row_unit", "skews", "staging", "takes_turns", "threads", "variant", "warms")
 @ include("loops/tma/pipeline.cu")
 
 constexpr int CONSUMER_WARPS = ${variant.consumers} * WARPGROUP_WARPS;
@@ -48,6 +48,9 @@ DEVICE void multiply_tile(const Params &p, const Work &work, uint32 warp, Pipeli
     const int steps = work.k_end - work.k_begin, consumer = warp / WARPGROUP_WARPS;
     const int thread = threadIdx.x % (READING_WARPS * WARP_SIZE);
     Multiplier multiplier(warp % READING_WARPS, state, acc);
+@ if row_unit then
+    multiplier.columns = from_first_lane(work.tile.height);
+@ end
 @ if staging and not beside_shrink then
     prefetch_matrix_inputs<READING_WARPS * WARP_SIZE>(p, work.tile, thread);
 @ end

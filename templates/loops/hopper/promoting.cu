@@ -1,9 +1,10 @@
 // FP8 sums keep only about 14 bits in the tensor cores. Every 128 bytes of k, they join the total in f32, times their
 // block's scales. Meanwhile the other consumer has the tensor cores. Left alone the two can fall into step and both add
 // at once, which taking turns prevents. A lone consumer starts its next batch before it adds.
-@ inputs("instruction", "partial_sums")
+@ inputs("instruction", "multiplied_columns", "partial_sums")
 struct Multiplier {
     static constexpr int BATCHES = TILE_K / BOX_WIDTH * ROW_BLOCKS, PARTIALS = ${partial_sums};
+    static constexpr int COLUMNS = ${multiplied_columns};
 
     const uint64 first_lhs, first_rhs; // in stage 0
     // These are worked out while the stage before is multiplied, since the tensor cores may wait for all that follows.
@@ -27,8 +28,8 @@ struct Multiplier {
         warpgroup_arrive();
 #pragma unroll
         for (int k = chunk * BOX_WIDTH; k < (chunk + 1) * BOX_WIDTH; k += ${instruction.k})
-            wgmma_async(partial, advance_low_word(lhs, Lhs::offset(block * ROW_WARPS * FRAGMENT_ROWS, k)),
-                        advance_low_word(rhs, Rhs::offset(0, k)), k % BOX_WIDTH > 0);
+            wgmma_async<COLUMNS>(partial, advance_low_word(lhs, Lhs::offset(block * ROW_WARPS * FRAGMENT_ROWS, k)),
+                                 advance_low_word(rhs, Rhs::offset(0, k)), k % BOX_WIDTH > 0);
         warpgroup_commit_batch();
     }
 

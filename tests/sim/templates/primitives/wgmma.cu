@@ -1,6 +1,7 @@
+template <int COLUMNS>
 DEVICE void wgmma_async(Fragment *sums, ${lhs_in_registers and "const Vec128 &" or "uint64 "}lhs, uint64 rhs,
                            bool accumulate) {
-    sim::wgmma({{sim::Element::${lhs_type.name}, sim::Element::${rhs_type.name}}, ${multiplied_columns},
+    sim::wgmma({{sim::Element::${lhs_type.name}, sim::Element::${rhs_type.name}}, COLUMNS,
                 ${lhs_in_registers and "0, lhs.word" or "lhs, nullptr"}, rhs, ${not lhs.k_major}, ${not rhs.k_major},
                 accumulate, sums->value});
 }
