@@ -14,7 +14,7 @@ fi
 # Each way of feeding wgmma.
 PROBLEMS=("4096x4096x4096" "4096x4096x4096 --a tf32" "4096x4096x4096 --a i8 --scaling row" "2048x4096x4096 --rank 64"
     "4096x4096x4096 --a e4m3 --scaling row" "1024x4096x4096 --a e4m3 --scaling block128"
-    "512x4096x4096 --a f16 --b u4 --scaling group128")
+    "512x4096x4096 --a f16 --b u4 --scaling group128" "4096x4096x14336 --groups 8 --variant hopper,swap=1,tile=144x128x64")
 for GEMM_JIT_NVRTC in "$GEMM_JIT_TEST_NVRTC_12_0" "$GEMM_JIT_TEST_NVRTC_12_8"; do
     export GEMM_JIT_NVRTC
     for problem in "${PROBLEMS[@]}"; do

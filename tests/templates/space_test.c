@@ -107,6 +107,20 @@ TEST(neighbouring_ctas_of_a_tall_product_share_their_a) {
         assert_completed_with(cases[i][0], variant, cases[i][1]);
 }
 
+TEST(a_large_b_is_loaded_far_ahead_of_a_few_rows) {
+    static const char *const cases[][2] = {{"6x3584x3584 --constant b", "overlap=early,prefetch=8"},
+                                           {"40x3584x3584 --constant b", "overlap=late,prefetch=2"},
+                                           {"6x512x3584 --constant b", "overlap=late,prefetch=2"},
+                                           {"6x3584x3584", "overlap=late"}};
+    const char *variant = "hopper,swap=1,tile=16x64x128,cluster=1x1,scheduler=data-parallel,stages=8";
+    for (size_t i = 0; i < GJ_COUNT(cases); i++)
+        assert_completed_with(cases[i][0], variant, cases[i][1]);
+}
+
+TEST(a_lone_tile_can_be_split_within_one_cluster) {
+    assert_true(offers("3x16x5120", "cluster=1x1,scheduler=split-k,split=8,reduce=cluster"));
+}
+
 TEST(values_of_m_share_a_source) {
     gj_problem few = parsed("130x512x512"), many = parsed("4096x512x512");
     gj_rendered first, second;
@@ -167,6 +181,8 @@ int main(void) {
         SANDBOXED(two_rows_of_tiles_in_a_group_share_their_b_by_multicast),
         SANDBOXED(tiles_that_just_cover_a_small_m_are_offered_where_they_can_be_staged),
         SANDBOXED(neighbouring_ctas_of_a_tall_product_share_their_a),
+        SANDBOXED(a_large_b_is_loaded_far_ahead_of_a_few_rows),
+        SANDBOXED(a_lone_tile_can_be_split_within_one_cluster),
         SANDBOXED(values_of_m_share_a_source),
         SANDBOXED(a_variant_is_data_and_a_bad_one_is_refused_with_the_reason),
         SANDBOXED(a_neighbour_that_does_not_fit_the_workspace_is_dropped_at_once),
