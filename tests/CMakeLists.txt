@@ -44,7 +44,8 @@ endforeach()
 foreach(target multi_device_group_test multi_device_links_test) # see support/fake_gpu.h
     target_link_options(${target} PRIVATE LINKER:--wrap=gj_backend_choose)
 endforeach()
-set_target_properties(background_declining_test background_threads_test PROPERTIES ENABLE_EXPORTS ON) # their BLAS
+set_target_properties(background_declining_test background_threads_test tuner_choice_test
+                      PROPERTIES ENABLE_EXPORTS ON) # their BLAS
 foreach(target runtime_process_test sweep_unproven_test device_blackwell_test)
     add_dependencies(${target} gemm-jit)
     target_compile_definitions(${target} PRIVATE COMMAND="$<TARGET_FILE:gemm-jit>")

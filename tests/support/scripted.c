@@ -111,6 +111,7 @@ scripted_outcome scripted_search(const test_script *script, gj_search_request re
     gj_choice choice;
     assert_ok(gj_tuner_choose(&context->tuner, &problem, request, &choice));
     search.script = NULL;
+    search.outcome.gain = choice.gain;
     search.outcome.seconds = scripted_clock - search.start;
     assert_true(
         gj_store_visit_winners(context->store, &context->device->machine, &problem, read_winner, &search.outcome));

@@ -38,6 +38,7 @@ typedef struct test_script {
 typedef struct scripted_outcome {
     scripted_variant winner; // as the database has it
     gj_timing timing;        // likewise
+    double gain;             // over the vendor's library, if the search raced it
     double seconds;
     int turns[SCRIPTED_PLACES + 1][SCRIPTED_REFINEMENTS];
 } scripted_outcome;

@@ -16,6 +16,14 @@ int clock_gettime(clockid_t clock,
     return 0;
 }
 
+static const double RIVAL_MICROSECONDS = 1100;
+
+// The vendor's library, in this program.
+void cblas_sgemm(void);
+void cblas_sgemm(void) {
+    scripted_clock += RIVAL_MICROSECONDS * 1e-6;
+}
+
 static const gj_search_request AMPLE = {.budget = 30};
 
 #define assert_winner(outcome, wanted_place, wanted_refinement)                                                        \
@@ -323,6 +331,18 @@ TEST(a_slice_is_corrected_for_how_it_suits_each_candidate_unless_memory_is_the_l
     assert_winner(scripted_search(&script, request), 3, 0);
 }
 
+// The model says that the winner would take 920 us but for the slice. On its word alone, no call may leave the vendor.
+TEST(a_correction_counts_against_the_vendor_only_as_far_as_another_finalist_bears_it_out) {
+    static const double runner_up[] = {950, SCRIPTED_SLOW}, credited[] = {950, 1150};
+    for (size_t i = 0; i < GJ_COUNT(runner_up); i++) {
+        test_script script = {.microseconds = {[3] = {runner_up[i]}, [7] = {1150}},
+                              .problem = "4096x4096x4096 --a f32"};
+        scripted_outcome outcome = scripted_search(&script, (gj_search_request){.budget = 0.01, .races = true});
+        assert_winner(outcome, 7, 0);
+        assert_within(outcome.gain, RIVAL_MICROSECONDS / credited[i], 1e-4);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_wins_wherever_the_model_ranks_it),
@@ -349,6 +369,7 @@ int main(void) {
         cmocka_unit_test(a_winner_from_unsteady_times_or_a_small_budget_is_provisional),
         cmocka_unit_test(a_sweep_redoes_only_what_it_timed_on_a_busy_gpu),
         cmocka_unit_test(a_slice_is_corrected_for_how_it_suits_each_candidate_unless_memory_is_the_limit),
+        cmocka_unit_test(a_correction_counts_against_the_vendor_only_as_far_as_another_finalist_bears_it_out),
     };
     return cmocka_run_group_tests(tests, scripted_enter, scripted_leave);
 }
