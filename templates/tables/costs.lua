@@ -1,6 +1,6 @@
 --- The GPU cost model's constants. Times are in microseconds, and rates in bytes a microsecond.
 --- tools/benchmarks/fit_costs.lua fitted them together to timings on an H100, so no one of them is a measurement.
---- `straddling_boxes` and `drifting_misses` were set apart from that fit, with the others fixed.
+--- `straddling_boxes`, `drifting_misses` and the three after `memory_efficiency` were fitted with the others fixed.
 --- The last four groups are estimates that no timing has been fitted to. Blackwell's loops borrow Hopper's constants.
 return {
     launch = 1.57,
