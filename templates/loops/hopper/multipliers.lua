@@ -5,7 +5,7 @@ local costs = require("tables.costs")
 ---@class Multiplier
 ---@field source string
 ---@field promotes? boolean it adds wgmma's sums to the total in batches
----@field narrows? boolean it can choose among widths of wgmma in each step, which has measured slower with packed weights
+---@field narrows? boolean it can choose a width of wgmma in each step, which has measured slower with packed weights
 ---@field by_warps? boolean each warp loads its own blocks, for an instruction of its own
 ---@field box_source? string how it then multiplies 128 bytes of k
 ---@field lhs_source string the template that loads the lhs
