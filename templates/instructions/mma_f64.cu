@@ -20,18 +20,26 @@ DEVICE void multiply_vecs(Fragment &sums, const Vec128 *lhs, const Vec128 &rhs) 
     multiply_add(sums, left, right);
 }
 
+// In the instruction's order, so that no register is moved: the left input's values go first along m or n, and the right
+// one's first along k. A vector would hold two of one row, so each is loaded by itself.
 struct Block {
-    Vec128 vec[2];
+    double value[4];
 };
 
-// Of each two blocks along k, one takes the even vectors and the other the odd. Two rows then fall in different banks.
+// The lanes of a row share two vectors that lie four apart. Four rows then fall in different banks.
 template <int PITCH, bool IS_LHS> DEVICE Block load_block(uint32 box, int first, int k) {
-    static_assert(PITCH >= 4 * BLOCK_K, "a stage is two blocks deep");
-    const uint32 at = box + first * PITCH + vec_offset<PITCH>(loaded_row(), 2 * loaded_vec() + k / BLOCK_K);
-    return {{load_shared_vec(at), load_shared_vec(at + LOADED_ROWS * PITCH)}};
+    static_assert(PITCH == 4 * BLOCK_K, "a box is two blocks deep");
+    const uint32 own = box + vec_offset<PITCH>(loaded_row(), loaded_vec() / 2 * 4) + loaded_vec() % 2 * sizeof(double);
+    Block block;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int row = first + (IS_LHS ? i % 2 : i / 2) * LOADED_ROWS, vec = k / BLOCK_K * 2 + (IS_LHS ? i / 2 : i % 2);
+        block.value[i] = load_shared_double((own ^ vec * sizeof(Vec128)) + row * PITCH);
+    }
+    return block;
 }
 
 DEVICE void multiply_blocks(Fragment *sums, const Block &lhs, const Block &rhs) {
-    multiply_vecs(sums[0], lhs.vec, rhs.vec[0]);
-    multiply_vecs(sums[1], lhs.vec, rhs.vec[1]);
+    multiply_add(sums[0], lhs.value, {rhs.value[0], rhs.value[1]});
+    multiply_add(sums[1], lhs.value, {rhs.value[2], rhs.value[3]});
 }

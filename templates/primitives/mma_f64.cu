@@ -1,5 +1,11 @@
-// The warp-wide matrix instruction for f64.
+// The warp-wide matrix instruction for f64, and the load that feeds it.
 @ inputs("instruction")
+
+DEVICE double load_shared_double(uint32 from) {
+    double value;
+    asm volatile("ld.shared.f64 %0, [%1];" : "=d"(value) : "r"(from) : "memory");
+    return value;
+}
 
 // sums += lhs (16 x 8) * rhs (8 x 8)
 DEVICE void multiply_add(Fragment &sums, const double (&lhs)[4], const double (&rhs)[2]) {

@@ -133,31 +133,39 @@ static gj_variant first_choice(const char *target) {
     return first;
 }
 
-// On a problem that fills the largest tile.
-static sim_bank_conflicts conflicts_of(const char *target, const char *variant, const char *find, const char *replace) {
+#define SWIZZLE "uint32 swizzled(uint32 row, uint32 vec) {"
+
+static sim_bank_conflicts conflicts_of(const char *target, const char *variant, test_spec spec, bool is_swizzled) {
     sim_bank_conflicts found = {0};
-    test_product product = product_create(spec_plain(256, 256, 192, GEMM_JIT_BF16));
+    test_product product = product_create(spec);
+    const char *find = is_swizzled ? NULL : SWIZZLE, *replace = is_swizzled ? NULL : SWIZZLE " return vec;";
     assert_ok(sim_multiply(&product.args, &(sim_run){target, variant, 2, 1, 1, find, replace, &found}));
     assert_ok(product_check(&product));
     product_destroy(&product);
     return found;
 }
 
-#define SWIZZLE "uint32 swizzled(uint32 row, uint32 vec) {"
-
 TEST(the_swizzle_leaves_the_first_choice_for_a_large_product_no_conflict) {
     static const char *const targets[] = {"sm_80", "gfx942", "gfx950"};
+    test_spec spec = spec_plain(256, 256, 192, GEMM_JIT_BF16); // which fills the largest tile
     for (size_t i = 0; i < GJ_COUNT(targets); i++) {
         gj_variant variant = first_choice(targets[i]);
         print_message("%s: %s\n", targets[i], variant.text);
-        sim_bank_conflicts swizzled = conflicts_of(targets[i], variant.text, NULL, NULL);
+        sim_bank_conflicts swizzled = conflicts_of(targets[i], variant.text, spec, true);
         assert_true(swizzled.loads.instructions > 0 && swizzled.stores.instructions > 0);
         assert_int_equal(swizzled.loads.extra_cycles, 0);
         assert_int_equal(swizzled.stores.extra_cycles, 0);
-        sim_bank_conflicts plain = conflicts_of(targets[i], variant.text, SWIZZLE, SWIZZLE " return vec;");
+        sim_bank_conflicts plain = conflicts_of(targets[i], variant.text, spec, false);
         assert_int_equal(plain.loads.instructions, swizzled.loads.instructions);
         assert_true(plain.loads.extra_cycles >= plain.loads.instructions);
     }
+}
+
+TEST(doubles_that_are_loaded_one_by_one_meet_no_conflict) {
+    const char *variant = "tiled,tile=64x64x64,warps=2x2,scheduler=data-parallel";
+    test_spec spec = spec_plain(64, 64, 48, GEMM_JIT_F64);
+    assert_int_equal(conflicts_of("sm_80", variant, spec, true).loads.extra_cycles, 0);
+    assert_true(conflicts_of("sm_80", variant, spec, false).loads.extra_cycles > 0);
 }
 
 int main(void) {
@@ -169,6 +177,7 @@ int main(void) {
         cmocka_unit_test(each_amd_target_has_its_own_groups_of_lanes),
         cmocka_unit_test(lanes_that_diverge_are_matched_by_instruction),
         cmocka_unit_test(the_swizzle_leaves_the_first_choice_for_a_large_product_no_conflict),
+        cmocka_unit_test(doubles_that_are_loaded_one_by_one_meet_no_conflict),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

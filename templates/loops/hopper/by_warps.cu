@@ -19,6 +19,10 @@ DEVICE Block load_${side:lower()}(uint32 stage, int first_k, int warp, int fragm
 @ include(multiplier.box_source)
 
 struct Multiplier {
+@ if multiplier.is_pipelined then
+    LoadedBlocks loaded;
+
+@ end
     DEVICE Multiplier(uint32, const PipelineState &, Accumulator &acc) {
         acc = {};
     }
@@ -26,14 +30,18 @@ struct Multiplier {
     template <class Meanwhile>
     DEVICE void multiply(const PipelineState &state, uint32 warp, bool, Accumulator &acc, Meanwhile meanwhile) {
         state.wait_until_full();
-#pragma unroll 1
+#pragma unroll ${multiplier.is_pipelined and 2 or 1}
         for (int k = 0; k < TILE_K; k += BOX_WIDTH)
-            multiply_box(state, k, warp, acc);
+            multiply_box(state, k, warp, acc${multiplier.is_pipelined and ", loaded" or ""});
         fence_proxy_async(); // or it could refill the stage under loads that are still in flight
         __syncwarp();
         release_stage(state.stage);
         meanwhile();
     }
 
-    DEVICE void finish(Accumulator &) {}
+    DEVICE void finish(Accumulator &acc) {
+@ if multiplier.is_pipelined then
+        loaded.multiply(COLUMN_BLOCKS - BLOCK_FRAGMENTS, acc);
+@ end
+    }
 };

@@ -8,6 +8,7 @@ local costs = require("tables.costs")
 ---@field narrows? boolean it can choose a width of wgmma in each step, which has measured slower with packed weights
 ---@field by_warps? boolean each warp loads its own blocks, for an instruction of its own
 ---@field box_source? string how it then multiplies 128 bytes of k
+---@field is_pipelined? boolean that leaves its last blocks to be multiplied with the next box
 ---@field lhs_source string the template that loads the lhs
 ---@field lhs_in_registers? boolean so B must be the lhs, and each CTA loads its own
 ---@field refuse_few_rows? string why it cannot take an lhs of under 64
@@ -91,6 +92,11 @@ local plain_by_warps = by_warps("loops/hopper/by_warps/plain.cu", function(_, _,
     return 8 * row_blocks + 24
 end)
 
+local pipelined_by_warps = by_warps("loops/hopper/by_warps/pipelined.cu", function(_, _, row_blocks)
+    return 16 * row_blocks + 16
+end)
+pipelined_by_warps.is_pipelined = true
+
 local transposing_by_warps = by_warps("loops/hopper/by_warps/transposing.cu", plain_by_warps.registers)
 
 local promoting_by_warps = by_warps("loops/hopper/by_warps/promoting.cu", function(_, rhs, row_blocks)
@@ -108,6 +114,8 @@ function M.of(job, variant)
     local view = job.view
     if variant and variant.transpose == 1 then
         return transposing_by_warps
+    elseif view.by_warps and not view.instruction.by_lanes then
+        return pipelined_by_warps
     elseif view.by_warps or not job.target.warpgroup_instruction then
         return view.microscales and microscaled_by_warps or view.promotes and promoting_by_warps or plain_by_warps
     end

@@ -1,3 +1,5 @@
+DEVICE double load_shared_double(uint32 from) { return in_shared<double>(from); }
+
 // Lane 4 * r + c holds (r + i % 2 * 8, c + i / 2 * 4) of the lhs, and (c + i * 4, r) of the rhs.
 DEVICE void multiply_add(Fragment &sums, const double (&lhs)[4], const double (&rhs)[2]) {
     const int row = lane_index() / 4, column = lane_index() % 4 * 2;
