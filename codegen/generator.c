@@ -126,13 +126,22 @@ gemm_jit_status gj_generator_neighbours(gj_generator *generator, const char *var
     return call_for_ranking(generator, "neighbours", json_pack("[o]", json_string_nocheck(variant)), ranking);
 }
 
+static gemm_jit_status call_for_ratio(gj_generator *generator, const char *function, json_t *arguments, double *ratio) {
+    json_t *result;
+    GJ_TRY(gj_lua_call(generator->state, function, arguments, &result));
+    *ratio = json_number_value(result);
+    json_decref(result);
+    return *ratio > 0 ? GEMM_JIT_OK : malformed(function);
+}
+
 gemm_jit_status gj_generator_share_of_slice(gj_generator *generator, const char *variant, const gj_problem *slice,
                                             double *share) {
-    json_t *result, *arguments = json_pack("[oo]", json_string_nocheck(variant), gj_problem_as_json(slice));
-    GJ_TRY(gj_lua_call(generator->state, "share_of_slice", arguments, &result));
-    *share = json_number_value(result);
-    json_decref(result);
-    return *share > 0 ? GEMM_JIT_OK : malformed("share_of_slice");
+    json_t *arguments = json_pack("[oo]", json_string_nocheck(variant), gj_problem_as_json(slice));
+    return call_for_ratio(generator, "share_of_slice", arguments, share);
+}
+
+gemm_jit_status gj_generator_throttling(gj_generator *generator, const char *variant, double *factor) {
+    return call_for_ratio(generator, "throttling", json_pack("[o]", json_string_nocheck(variant)), factor);
 }
 
 gemm_jit_status gj_generator_limits(gj_generator *generator, gj_limits *limits) {

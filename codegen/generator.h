@@ -86,6 +86,9 @@ gemm_jit_status gj_generator_neighbours(gj_generator *generator, const char *var
 gemm_jit_status gj_generator_share_of_slice(gj_generator *generator, const char *variant, const gj_problem *slice,
                                             double *share);
 
+// The factor by which a variant that runs alone would be slowed by the power that it draws, beside the thriftiest.
+gemm_jit_status gj_generator_throttling(gj_generator *generator, const char *variant, double *factor);
+
 // `variant` is parsed and checked, never run or pasted: it may come from anywhere. NULL is the model's first choice.
 gemm_jit_status gj_generator_render(gj_generator *generator, const char *variant, gj_rendered *rendered);
 

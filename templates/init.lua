@@ -2,6 +2,7 @@
 local compiler = require("engine.compiler")
 local dtypes = require("tables.dtypes")
 local jobs = require("problem.job")
+local power = require("gpu.power")
 local reducers = require("tables.reducers")
 local render = require("engine.render")
 local space = require("engine.space")
@@ -68,6 +69,13 @@ function M.share_of_slice(text, slice)
         return variant.loop.predict(variant, variants.job_of(variant.loop, each))
     end
     return time_of(jobs.new(slice, jobs_machine)) / time_of(job)
+end
+
+---@param text string
+---@return number
+function M.throttling(text)
+    local variant = space.resolve(job, text)
+    return power.throttling(variant, variants.job_of(variant.loop, job))
 end
 
 ---@return { multiply_adds_per_second: number, bytes_per_second: number }

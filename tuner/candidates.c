@@ -9,7 +9,8 @@
 #include "core/util/array.h"
 #include "tuner/relay.h"
 
-static const double MEMORY_BOUND = 0.75; // the time of the multiplies at their peak, below this share of memory's
+static const double HEAVY_PRODUCT = 0x1p33; // multiply-adds
+static const double MEMORY_BOUND = 0.75;    // the time of the multiplies at their peak, below this share of memory's
 
 gemm_jit_status gj_candidates_open(gj_tuner *tuner, const gj_problem *problem, bool verifies, bool timed,
                                    gj_candidates *candidates) {
@@ -38,6 +39,10 @@ void gj_candidates_close(gj_candidates *candidates) {
 double gj_candidates_timed_share(const gj_candidates *candidates) {
     double whole = gj_multiply_adds(&candidates->problem);
     return whole ? gj_multiply_adds(&candidates->verification.normal.problem) / whole : 1;
+}
+
+bool gj_candidates_are_heavy(const gj_candidates *candidates) {
+    return !candidates->tuner->device->backend->is_host && gj_multiply_adds(&candidates->problem) > HEAVY_PRODUCT;
 }
 
 gj_candidate *gj_candidates_find(const gj_candidates *candidates, const char *variant) {
@@ -100,6 +105,7 @@ gemm_jit_status gj_candidates_add(gj_candidates *candidates, const char *variant
                                 .recipe = rendered.recipe,
                                 .build = build,
                                 .slice_bias = 1,
+                                .throttling = 1,
                                 .is_unproven = is_unproven};
     memcpy(candidate->compiler, rendered.compiler, sizeof candidate->compiler);
     if (build)
@@ -151,16 +157,22 @@ bool gj_candidate_has_failed_before(const gj_candidate *candidate) {
                                 &candidate->kernel_hash);
 }
 
-// A slice's tiles fill their last wave differently from the whole's, and by another amount for each candidate. Where
-// memory is the limit, idle SMs cost less than the model says, and its corrections have measured worse than none.
-static gemm_jit_status predict_slice_bias(gj_candidates *candidates, gj_candidate *candidate) {
+// What timing misses. A slice's tiles fill their last wave differently from the whole's, by another amount for each
+// candidate, and turns hide which candidate draws more power. Where memory is the limit, idle SMs cost less than the
+// model says and the clock matters little, so nothing is corrected.
+static gemm_jit_status predict_corrections(gj_candidates *candidates, gj_candidate *candidate) {
     double of_work = gj_candidates_timed_share(candidates), of_time;
-    if (!candidates->timed || of_work == 1)
+    bool is_large = gj_multiply_adds(&candidates->problem) > HEAVY_PRODUCT;
+    if (!candidates->timed || (of_work == 1 && !is_large))
         return GEMM_JIT_OK;
     gj_limits limits;
     GJ_TRY(gj_generator_limits(candidates->generator, &limits));
     if (gj_multiply_adds(&candidates->problem) / limits.multiply_adds_per_second <
         MEMORY_BOUND * gj_bytes_moved(&candidates->problem) / limits.bytes_per_second)
+        return GEMM_JIT_OK;
+    if (is_large)
+        GJ_TRY(gj_generator_throttling(candidates->generator, candidate->variant.text, &candidate->throttling));
+    if (of_work == 1)
         return GEMM_JIT_OK;
     GJ_TRY(gj_generator_share_of_slice(candidates->generator, candidate->variant.text,
                                        &candidates->verification.normal.problem, &of_time));
@@ -179,7 +191,7 @@ static gemm_jit_status make_ready(gj_candidates *candidates, gj_candidate *candi
         return GJ_FAIL(GEMM_JIT_TEMPLATE_ERROR, "it has crashed, hung or given a wrong result before");
     if (!candidates->verifies)
         return GEMM_JIT_OK;
-    GJ_TRY(predict_slice_bias(candidates, candidate));
+    GJ_TRY(predict_corrections(candidates, candidate));
     gj_candidates_announce(candidates, candidate);
     GJ_TRY(gj_on_device(tuner->device, NULL, load, candidate));
     return verify(candidates, candidate);

@@ -24,6 +24,7 @@ typedef struct gj_candidate {
     double microseconds; // 0 until it is timed
     double score;        // the same, scaled to the clock speed of the latest round
     double slice_bias;   // its time on the slice that is timed, over what the whole would take for as much work
+    double throttling;   // what it would take alone, at the clock that its power then allows, over what its turns take
     bool is_unproven;    // its main loop
     bool explored;       // its neighbours have been queued
 } gj_candidate;
@@ -56,6 +57,9 @@ void gj_candidates_close(gj_candidates *candidates);
 
 // The share of the problem's multiply-adds that is timed: 1 unless that is a slice. Some must have been prepared.
 double gj_candidates_timed_share(const gj_candidates *candidates);
+
+// Whether their product meets a GPU's power limit, under which timings wander.
+bool gj_candidates_are_heavy(const gj_candidates *candidates);
 
 // NULL if it has not been added.
 gj_candidate *gj_candidates_find(const gj_candidates *candidates, const char *variant);

@@ -14,7 +14,6 @@ enum {
 
 static const double ROUND_TOLERANCE = 0.12; // behind the leader, beyond which two turns are enough
 static const double FINAL_TOLERANCE = 0.08; // behind the leader, beyond which a candidate is no finalist
-static const double HEAVY_PRODUCT = 0x1p33; // multiply-adds
 static const double TIE = 0.002, LARGEST_TIE = 0.02;
 static const double STEADY_SPREAD = 0.1, BUSY_SPREAD = 0.25;
 
@@ -40,7 +39,7 @@ static gj_timed_kernel timed_kernel_of(gj_candidate *candidate) {
 
 static double unbiased_time(const gj_timed_kernel *timed_kernel) {
     const gj_candidate *candidate = timed_kernel->user;
-    return timed_kernel->microseconds / candidate->slice_bias;
+    return timed_kernel->microseconds / candidate->slice_bias * candidate->throttling;
 }
 
 static const gj_reference *reference_of(const gj_candidates *candidates) {
@@ -53,10 +52,6 @@ static gemm_jit_status time_candidates(gj_candidates *candidates, gj_timed_kerne
     if (status != GEMM_JIT_DEVICE_ERROR)
         gj_candidates_announce(candidates, NULL);
     return status;
-}
-
-bool gj_candidates_are_heavy(const gj_candidates *candidates) {
-    return !candidates->tuner->device->backend->is_host && gj_multiply_adds(&candidates->problem) > HEAVY_PRODUCT;
 }
 
 static double rank_of(const gj_candidate *candidate) {

@@ -26,6 +26,3 @@ gemm_jit_status gj_candidates_run_final(gj_candidates *candidates, double deadli
 
 // Drops all but those that the final would take, to make room. Every candidate must have been through a round.
 void gj_candidates_keep_finalists(gj_candidates *candidates);
-
-// Whether their product meets a GPU's power limit, under which timings wander.
-bool gj_candidates_are_heavy(const gj_candidates *candidates);

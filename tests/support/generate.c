@@ -46,6 +46,16 @@ gemm_jit_status generate_neighbours(const char *target, const gj_problem *proble
     return status;
 }
 
+gemm_jit_status generate_throttling(const char *target, const gj_problem *problem, const char *variant,
+                                    double *factor) {
+    workshop w;
+    gemm_jit_status status = open_workshop(target, problem, &w);
+    if (!status)
+        status = gj_generator_throttling(w.generator, variant, factor);
+    close_workshop(&w);
+    return status;
+}
+
 gemm_jit_status generate_source(const char *target, const gj_problem *problem, const char *variant,
                                 gj_rendered *rendered) {
     workshop w;

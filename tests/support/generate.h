@@ -11,6 +11,7 @@ gemm_jit_status problem_parse(const char *text, gj_problem *problem);
 gemm_jit_status generate_ranking(const char *target, const gj_problem *problem, bool refinements, gj_ranking *ranking);
 gemm_jit_status generate_neighbours(const char *target, const gj_problem *problem, const char *variant,
                                     gj_ranking *ranking);
+gemm_jit_status generate_throttling(const char *target, const gj_problem *problem, const char *variant, double *factor);
 gemm_jit_status generate_source(const char *target, const gj_problem *problem, const char *variant,
                                 gj_rendered *rendered);
 

@@ -82,6 +82,28 @@ TEST(two_rows_of_tiles_in_a_group_share_their_b_by_multicast) {
                           "hopper,swap=1,tile=144x128x64,scheduler=persistent", "cluster=2x1");
 }
 
+static double throttling(const char *target, const char *text, const char *variant) {
+    gj_problem problem = parsed(text);
+    double factor = 0;
+    assert_ok(generate_throttling(target, &problem, variant, &factor));
+    return factor;
+}
+
+TEST(narrow_tiles_and_loads_without_multicast_are_charged_a_little_for_their_power) {
+    static const char *const rising[] = {"hopper,swap=0,tile=128x256x64,cluster=2x1",
+                                         "hopper,swap=0,tile=128x256x64,cluster=1x1",
+                                         "hopper,swap=0,tile=128x128x64,cluster=1x1"};
+    double last = 1;
+    for (size_t i = 0; i < GJ_COUNT(rising); i++) {
+        double factor = throttling("sm_90a", "4096x4096x4096", rising[i]);
+        assert_true(factor > last && factor < 1.04);
+        last = factor;
+    }
+    assert_true(throttling("sm_90a", "4096x4096x4096", "tiled,tile=64x64x64") == last);
+    assert_true(throttling("sm_90a", "4096x4096x4096 --a f64", "hopper,tile=64x64x64") == 1);
+    assert_true(throttling("x86-64-v3", "4096x4096x4096", "cpu") == 1);
+}
+
 static bool offers(const char *text, const char *part) {
     gj_problem problem = parsed(text);
     gj_ranking ranking;
@@ -179,6 +201,7 @@ int main(void) {
         SANDBOXED(b_is_evicted_first_only_beside_a_d_that_stays_in_l2),
         SANDBOXED(a_tile_whose_boxes_start_off_a_line_is_predicted_to_be_slow),
         SANDBOXED(two_rows_of_tiles_in_a_group_share_their_b_by_multicast),
+        SANDBOXED(narrow_tiles_and_loads_without_multicast_are_charged_a_little_for_their_power),
         SANDBOXED(tiles_that_just_cover_a_small_m_are_offered_where_they_can_be_staged),
         SANDBOXED(neighbouring_ctas_of_a_tall_product_share_their_a),
         SANDBOXED(a_large_b_is_loaded_far_ahead_of_a_few_rows),

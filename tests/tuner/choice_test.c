@@ -343,6 +343,21 @@ TEST(a_correction_counts_against_the_vendor_only_as_far_as_another_finalist_bear
     }
 }
 
+TEST(a_candidate_that_draws_more_power_must_win_by_more_where_that_is_the_limit) {
+    test_script script = {.microseconds = {[4] = {1020}, [5] = {1000}}, .problem = "4096x4096x4096 --a f32"};
+    gj_search_request request = {.budget = 0.01};
+    assert_winner(scripted_search(&script, request), 4, 0);
+    script.microseconds[4][0] = 1040;
+    assert_winner(scripted_search(&script, request), 5, 0);
+
+    script.microseconds[4][0] = 1020;
+    static const char *const small_or_memory_bound[] = {"1024x1024x1024 --a f32", "1x262144x65536 --a f32"};
+    for (size_t i = 0; i < GJ_COUNT(small_or_memory_bound); i++) {
+        script.problem = small_or_memory_bound[i];
+        assert_winner(scripted_search(&script, request), 5, 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_wins_wherever_the_model_ranks_it),
@@ -370,6 +385,7 @@ int main(void) {
         cmocka_unit_test(a_sweep_redoes_only_what_it_timed_on_a_busy_gpu),
         cmocka_unit_test(a_slice_is_corrected_for_how_it_suits_each_candidate_unless_memory_is_the_limit),
         cmocka_unit_test(a_correction_counts_against_the_vendor_only_as_far_as_another_finalist_bears_it_out),
+        cmocka_unit_test(a_candidate_that_draws_more_power_must_win_by_more_where_that_is_the_limit),
     };
     return cmocka_run_group_tests(tests, scripted_enter, scripted_leave);
 }
