@@ -110,6 +110,8 @@ static bool is_current(const lookup *l, const gj_winner *winner) {
     pthread_mutex_lock(&context->staleness_lock);
     bool is_usable = is_table ? gj_check_table_winner(&context->staleness, &row) == GEMM_JIT_OK
                               : gj_stale_build(&context->staleness, &row) == GJ_CURRENT;
+    if (is_table && is_usable && context->mode != GEMM_JIT_MODE_FROZEN)
+        is_usable = gj_check_table_invariance(&context->staleness, &row) == GEMM_JIT_OK;
     pthread_mutex_unlock(&context->staleness_lock);
     if (is_table && !is_usable && l->wanted.refusal)
         snprintf(l->wanted.refusal->text, sizeof l->wanted.refusal->text, "the winner in the table %s is not used: %s",

@@ -45,6 +45,16 @@ gemm_jit_status gj_check_table_winner(gj_staleness *staleness, const gj_winner_r
     return GEMM_JIT_OK;
 }
 
+gemm_jit_status gj_check_table_invariance(gj_staleness *staleness, const gj_winner_row *row) {
+    gj_compiler_identity installed;
+    if (!row->problem.batch_invariant || gj_stale_build(staleness, row) != GJ_OTHER_CODE ||
+        gj_compiler_identify(row->winner.compiler, &installed) != GEMM_JIT_OK)
+        return GEMM_JIT_OK;
+    return GJ_FAIL(
+        GEMM_JIT_NOT_TUNED,
+        "it is batch-invariant only beside kernels of the templates that made it; " GJ_HOW_TO_REBUILD_A_TABLE);
+}
+
 // The hash of nothing if it cannot be rendered.
 static gj_hash packer_id(const gj_template_set *templates, const gj_machine *machine) {
     gj_generator *generator = NULL;

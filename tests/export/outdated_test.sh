@@ -8,6 +8,7 @@ gemm_jit=$1 driver=$2
 
 PLAIN=(2x8x32 --a f32)
 RELU=(2x8x32 --a f32 --activation relu)
+INVARIANT=(2x8x32 --a f32 --activation gelu --batch-invariant yes)
 STATIC_I8=(2x8x32 --a f16 --b i8 --scale-a tensor --scale-b row)
 LONG_I8=(1x8x131072 --a i8 --d f32)
 
@@ -48,6 +49,15 @@ refuses first-release.db 'sums of i8 overflow' "${LONG_I8[@]}"
 serves first-release.db predict predicted "${STATIC_I8[@]}"
 rebuild first-release.db corrected.db
 serves corrected.db frozen table "${STATIC_I8[@]}"
+
+# A kernel that was compiled for another m would give other bits.
+printf '%s\n' "${INVARIANT[*]}" | GEMM_JIT_TEMPLATES=first make_table invariant.db sweep
+serves invariant.db predict predicted "${INVARIANT[@]}"
+serves invariant.db frozen table "${INVARIANT[@]}"
+GEMM_JIT_CC=/nonexistent serves invariant.db predict table "${INVARIANT[@]}"
+serves first-release.db predict table "${RELU[@]}"
+rebuild invariant.db current.db
+serves current.db predict table "${INVARIANT[@]}"
 
 if "$gemm_jit" info | grep -q '^nvrtc *NVRTC'; then
     TF32=(64x64x64 --a tf32)
