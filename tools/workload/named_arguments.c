@@ -53,6 +53,8 @@ gemm_jit_status gj_arguments_of_mapping(yaml_document_t *document, const yaml_no
         const char *name = scalar_at(document, pair->key), *value = scalar_at(document, pair->value);
         if (!name || !value)
             return GJ_INVALID("it is not one call: %.32s is a list or a mapping", name ? name : "a name");
+        if (!*name)
+            return GJ_INVALID("its value '%.32s' has no name", value);
         GJ_TRY(add(arguments, name, value));
     }
     return GEMM_JIT_OK;
