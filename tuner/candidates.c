@@ -41,8 +41,12 @@ double gj_candidates_timed_share(const gj_candidates *candidates) {
     return whole ? gj_multiply_adds(&candidates->verification.normal.problem) / whole : 1;
 }
 
+static bool is_heavy(const gj_problem *problem) {
+    return gj_multiply_adds(problem) > HEAVY_PRODUCT;
+}
+
 bool gj_candidates_are_heavy(const gj_candidates *candidates) {
-    return !candidates->tuner->device->backend->is_host && gj_multiply_adds(&candidates->problem) > HEAVY_PRODUCT;
+    return !candidates->tuner->device->backend->is_host && is_heavy(&candidates->problem);
 }
 
 gj_candidate *gj_candidates_find(const gj_candidates *candidates, const char *variant) {
@@ -158,19 +162,18 @@ bool gj_candidate_has_failed_before(const gj_candidate *candidate) {
 }
 
 // What timing misses. A slice's tiles fill their last wave differently from the whole's, by another amount for each
-// candidate, and turns hide which candidate draws more power. Where memory is the limit, idle SMs cost less than the
-// model says and the clock matters little, so nothing is corrected.
+// candidate, and turns hide which candidate draws more power. Where memory is the limit, nothing is corrected: the
+// clock matters little, and idle SMs cost less than the model says, so its corrections have measured worse than none.
 static gemm_jit_status predict_corrections(gj_candidates *candidates, gj_candidate *candidate) {
     double of_work = gj_candidates_timed_share(candidates), of_time;
-    bool is_large = gj_multiply_adds(&candidates->problem) > HEAVY_PRODUCT;
-    if (!candidates->timed || (of_work == 1 && !is_large))
+    if (!candidates->timed || (of_work == 1 && !is_heavy(&candidates->problem)))
         return GEMM_JIT_OK;
     gj_limits limits;
     GJ_TRY(gj_generator_limits(candidates->generator, &limits));
     if (gj_multiply_adds(&candidates->problem) / limits.multiply_adds_per_second <
         MEMORY_BOUND * gj_bytes_moved(&candidates->problem) / limits.bytes_per_second)
         return GEMM_JIT_OK;
-    if (is_large)
+    if (is_heavy(&candidates->problem))
         GJ_TRY(gj_generator_throttling(candidates->generator, candidate->variant.text, &candidate->throttling));
     if (of_work == 1)
         return GEMM_JIT_OK;
