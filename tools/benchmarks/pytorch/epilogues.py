@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from products import least_launches
 from timing import captured, describe_machine, medians, race, wall_milliseconds
 from torch import Tensor
 
@@ -22,9 +23,13 @@ def random(*shape: int) -> Tensor:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
 
 
-def report(name: str, fused: Callable[[], object], bare: Callable[[], object]) -> None:
-    times = race({"fused": captured(fused), "bare": captured(bare)})
-    print(f"{name}  fused {times['fused']:.1f} us  bare {times['bare']:.1f} us  {times['fused'] / times['bare']:.3f}")
+def report(name: str, fused: Callable[[], object], bare: Callable[[], object], repeats: int = 1) -> None:
+    def repeated(work: Callable[[], object]) -> torch.cuda.CUDAGraph:
+        return captured(lambda: [work() for _ in range(repeats)])
+
+    times = race({"fused": repeated(fused), "bare": repeated(bare)})
+    figures = (f"{way} {time / repeats:.1f} us" for way, time in times.items())
+    print(name, *figures, f"{times['fused'] / times['bare']:.3f}", sep="  ")
 
 
 def time_block(rows: int) -> None:
@@ -36,6 +41,7 @@ def time_block(rows: int) -> None:
         f"block, {rows} rows",
         lambda: block(stream, positions, attend=lambda _: x),
         lambda: [gemm_jit.matmul(input, weight.T, constant=True) for input, weight in products],
+        repeats=least_launches(rows * block.out.numel()) // len(products),
     )
 
 

@@ -21,7 +21,12 @@ def cold_copies(bytes_each: int) -> int:
     return min(max(math.ceil(COLD_BYTES / bytes_each), 2), 128)
 
 
+def least_launches(multiply_adds: int) -> int:
+    """In a graph that is timed, so that its start and end count for little."""
+    return 4 if multiply_adds > 2**35 else 32
+
+
 def rotation(calls: Sequence[Callable[[], object]], multiply_adds: int) -> tuple[torch.cuda.CUDAGraph, int]:
     """A graph that makes the calls in turn, one for each copy of the weights, and the number of its launches."""
-    rounds = math.ceil((4 if multiply_adds > 2**35 else 32) / len(calls))
+    rounds = math.ceil(least_launches(multiply_adds) / len(calls))
     return captured(lambda: [call() for _ in range(rounds) for call in calls]), rounds * len(calls)
