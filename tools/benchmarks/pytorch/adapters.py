@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from products import cold_copies, rotation
-from timing import describe_machine, race
+from products import cold_copies, race_products
+from timing import describe_machine
 
 import gemm_jit
 
@@ -28,11 +28,12 @@ def main() -> None:
     a, d, copies = random(ROWS, WIDTH), random(ROWS, WIDTH), random_weights()
     ids = torch.randperm(ROWS, dtype=torch.int32, device="cuda")
     adapters = gemm_jit.Lora(random(ROWS, RANK, WIDTH) / 64, random(ROWS, WIDTH, RANK), ids=ids)
-    graphs = {}
-    for name, lora in (("alone", None), ("with the adapters", adapters)):
-        calls = [partial(gemm_jit.matmul, a, each, out=d, lora=lora, constant=True) for each in copies]
-        graphs[name], launches = rotation(calls, ROWS * WIDTH**2)
-    print(describe_machine(), *(f"  {name} {time / launches:.1f} us" for name, time in race(graphs).items()))
+    sides = {
+        name: [partial(gemm_jit.matmul, a, each, out=d, lora=lora, constant=True) for each in copies]
+        for name, lora in (("alone", None), ("with the adapters", adapters))
+    }
+    times = race_products(sides, ROWS * WIDTH**2)
+    print(describe_machine(), *(f"  {name} {time:.1f} us" for name, time in times.items()))
 
 
 if __name__ == "__main__":

@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from products import cold_copies, rotation, suite_rows
-from timing import describe_machine, race
-from torch import Tensor
+from products import cold_copies, race_products, suite_rows
+from timing import describe_machine
 
 import gemm_jit
 
@@ -27,16 +26,14 @@ def random_weights(format: str, n: int, k: int) -> gemm_jit.PackedWeights:
     return gemm_jit.pack(values, scales, format=format, a_dtype=torch.float16)  # type: ignore[arg-type]
 
 
-def rotations(a: Tensor, n: int) -> dict[str, tuple[torch.cuda.CUDAGraph, int, object]]:
-    """For each format a graph, its launches, and the memory that it needs."""
-    (m, k), d = a.shape, a.new_empty(len(a), n)
-    found: dict[str, tuple[torch.cuda.CUDAGraph, int, object]] = {}
+def microseconds(m: int, n: int, k: int) -> dict[str, float]:
+    a = torch.randn(m, k, device="cuda", dtype=torch.float16)
+    d, sides = a.new_empty(m, n), {}
     for format in GROUP_SIZES:
         b = random_weights(format, n, k)
         copies = [replace(b, memory=b.memory.clone()) for _ in range(cold_copies(b.memory.nbytes))]
-        calls = [partial(gemm_jit.matmul, a, each, out=d, constant=True) for each in copies]
-        found[format] = (*rotation(calls, m * n * k), calls)
-    return found
+        sides[format] = [partial(gemm_jit.matmul, a, each, out=d, constant=True) for each in copies]
+    return race_products(sides, m * n * k)
 
 
 def main() -> None:
@@ -45,9 +42,7 @@ def main() -> None:
     rows = []
     for row in suite_rows("int4-decode", "int4-prefill"):
         m, n, k = (int(row[size]) for size in "mnk")
-        entrants = rotations(torch.randn(m, k, device="cuda", dtype=torch.float16), n)
-        replays = race({name: graph for name, (graph, *_) in entrants.items()})
-        rows.append({name: replays[name] / launches for name, (_, launches, _) in entrants.items()})
+        rows.append(microseconds(m, n, k))
         print(f"{m}x{n}x{k}".ljust(16), *(f"{name} {time:7.2f} " for name, time in rows[-1].items()), flush=True)
     for name in rows[0]:
         ratios = [each[name] / each["u4"] for each in rows]

@@ -7,8 +7,8 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from products import cold_copies, rotation, suite_rows
-from timing import describe_machine, race
+from products import cold_copies, race_products, suite_rows
+from timing import describe_machine
 from torch import Tensor
 
 import gemm_jit
@@ -43,10 +43,8 @@ def microseconds(row: dict[str, str]) -> dict[str, float]:
     ours, theirs = (multiply(copies[0]).float() for multiply in sides.values())
     if not (ours - theirs).norm() < theirs.norm() * 2**-7:
         raise SystemExit(f"the results of {m}x{n}x{k} differ")
-    graphs = {}
-    for name, multiply in sides.items():
-        graphs[name], launches = rotation([partial(multiply, b) for b in copies], m * n * k)
-    return {name: time / launches for name, time in race(graphs).items()}
+    calls = {name: [partial(multiply, b) for b in copies] for name, multiply in sides.items()}
+    return race_products(calls, m * n * k)
 
 
 def main() -> None:

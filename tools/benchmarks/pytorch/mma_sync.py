@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from products import BENCHMARKS, cold_copies, rotation, suite_rows
-from timing import describe_machine, race
+from products import BENCHMARKS, cold_copies, race_products, suite_rows
+from timing import describe_machine
 from torch import Tensor
 from triton_matmul import triton_matmul
 
@@ -42,10 +42,8 @@ def microseconds(batch: int, m: int, n: int, k: int, layout: str) -> dict[str, f
     sides: dict[str, Multiply] = {"ours": ours, "triton": triton_matmul}
     for multiply in sides.values():
         verify(multiply, a, copies[0], d)
-    graphs = {}
-    for name, multiply in sides.items():
-        graphs[name], launches = rotation([partial(multiply, a, b, d) for b in copies], batch * m * n * k)
-    return {name: time / launches for name, time in race(graphs).items()}
+    calls = {name: [partial(multiply, a, b, d) for b in copies] for name, multiply in sides.items()}
+    return race_products(calls, batch * m * n * k)
 
 
 def main() -> None:

@@ -2,14 +2,16 @@
 
 import csv
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import torch
-from timing import captured
+from timing import captured, race
 
 BENCHMARKS = Path(__file__).resolve().parents[1]
 COLD_BYTES = 200 << 20
+
+Calls = Sequence[Callable[[], object]]  # one for each copy of the weights
 
 
 def suite_rows(*classes: str) -> list[dict[str, str]]:
@@ -26,7 +28,15 @@ def least_launches(multiply_adds: int) -> int:
     return 4 if multiply_adds > 2**35 else 32
 
 
-def rotation(calls: Sequence[Callable[[], object]], multiply_adds: int) -> tuple[torch.cuda.CUDAGraph, int]:
-    """A graph that makes the calls in turn, one for each copy of the weights, and the number of its launches."""
+def _rotation(calls: Calls, multiply_adds: int) -> tuple[torch.cuda.CUDAGraph, int]:
+    """A graph that makes the calls in turn, and the number of its launches."""
     rounds = math.ceil(least_launches(multiply_adds) / len(calls))
     return captured(lambda: [call() for _ in range(rounds) for call in calls]), rounds * len(calls)
+
+
+def race_products(sides: Mapping[str, Calls], multiply_adds: int) -> dict[str, float]:
+    """The median microseconds of a call on each side."""
+    graphs, launches = {}, {}
+    for name, calls in sides.items():
+        graphs[name], launches[name] = _rotation(calls, multiply_adds)
+    return {name: time / launches[name] for name, time in race(graphs).items()}
