@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/util/median.h"
 #include "tuner/relay.h"
 #include "tuner/timed_rival.h"
 
@@ -37,9 +38,12 @@ static gj_timed_kernel timed_kernel_of(gj_candidate *candidate) {
                              .takes_turn = announce};
 }
 
+static double correction_of(const gj_candidate *candidate) {
+    return candidate->throttling / candidate->slice_bias;
+}
+
 static double unbiased_time(const gj_timed_kernel *timed_kernel) {
-    const gj_candidate *candidate = timed_kernel->user;
-    return timed_kernel->microseconds / candidate->slice_bias * candidate->throttling;
+    return timed_kernel->microseconds * correction_of(timed_kernel->user);
 }
 
 static const gj_reference *reference_of(const gj_candidates *candidates) {
@@ -177,10 +181,20 @@ static gemm_jit_status time_beside_rival(gj_candidates *candidates, gj_timed_ker
     return status;
 }
 
+// Under a power limit the clock moves in steps, and two medians may fall on either side of one. Returns the count.
+static size_t compare_by_turns(const gj_timed_kernel *one, const gj_timed_kernel *other, double *ratios) {
+    int turns = one->turns < other->turns ? one->turns : other->turns;
+    for (int turn = 0; turn < turns; turn++)
+        ratios[turn] = one->in_turn[turn] / other->in_turn[turn];
+    return (size_t)turns;
+}
+
 // On a crowded host the scheduler's slices can fall in step with the turns, so that one side has all the waiting.
-static double time_in_race(const gj_timed_kernel *timed_kernel) {
-    bool on_host = timed_kernel->reference->data->checker->device->backend->is_host;
-    return on_host ? timed_kernel->times[0] : timed_kernel->microseconds;
+static double time_in_race(const gj_timed_kernel *timed_kernel, const gj_timed_kernel *rival) {
+    if (timed_kernel->reference->data->checker->device->backend->is_host)
+        return timed_kernel->times[0];
+    double ratios[GJ_MAX_TURNS];
+    return rival->microseconds * gj_median(ratios, compare_by_turns(timed_kernel, rival, ratios));
 }
 
 // The rival comes after the finalists. It chooses its kernel for the slice, so a winner that suits the slice badly is
@@ -193,9 +207,23 @@ static double gain_of(const gj_timed_kernel *winner, const gj_timed_kernel *time
     const gj_dataset *data = winner->reference->data;
     double fastest = INFINITY;
     for (size_t i = 0; i < count; i++)
-        fastest = fmin(fastest, time_in_race(&timed_kernels[i]));
-    double theirs = time_in_race(rival) + gj_seconds_of_passes(data->checker->device, &data->problem) * 1e6;
-    return theirs / fmax(time_in_race(winner) / candidate->slice_bias, fastest);
+        fastest = fmin(fastest, time_in_race(&timed_kernels[i], rival));
+    double theirs = time_in_race(rival, rival) + gj_seconds_of_passes(data->checker->device, &data->problem) * 1e6;
+    return theirs / fmax(time_in_race(winner, rival) / candidate->slice_bias, fastest);
+}
+
+// The rounds count as one more turn, since a short final may have only one or two.
+static bool is_surely_faster(const gj_timed_kernel *later, const gj_timed_kernel *earlier) {
+    const gj_candidate *own = later->user, *other = earlier->user;
+    double ratios[GJ_MAX_TURNS + 1], correction = correction_of(own) / correction_of(other);
+    size_t count = compare_by_turns(later, earlier, ratios);
+    if (own->score && other->score)
+        ratios[count++] = own->score / other->score / correction;
+    double median = gj_median(ratios, count);
+    for (size_t i = 0; i < count; i++)
+        ratios[i] = fabs(ratios[i] - median);
+    double chance = fmin(gj_median(ratios, count) / sqrt((double)count), LARGEST_TIE);
+    return median * correction < 1 - fmax(chance, TIE);
 }
 
 gemm_jit_status gj_candidates_run_final(gj_candidates *candidates, double deadline, bool races, gj_final *final) {
@@ -213,18 +241,13 @@ gemm_jit_status gj_candidates_run_final(gj_candidates *candidates, double deadli
     GJ_TRY(gj_device_is_busy(reference_of(candidates), &busy_after));
     scale_times_to_final(candidates, timed_kernels, count);
 
-    double best = INFINITY;
+    const gj_timed_kernel *winner = &timed_kernels[0];
     for (size_t i = 0; i < count; i++) {
-        const gj_timed_kernel *timed_kernel = &timed_kernels[i];
-        finalists[i]->microseconds = unbiased_time(timed_kernel);
-        // Under a power limit the clock wanders. A gain that could be chance leaves the model's order as it is.
-        double chance = fmin(timed_kernel->spread / 2 / sqrt(timed_kernel->turns), LARGEST_TIE);
-        if (finalists[i]->microseconds < best * (1 - fmax(chance, TIE))) {
-            best = finalists[i]->microseconds;
-            final->winner = finalists[i];
-            final->conditions = busy_before || busy_after ? GJ_BUSY : conditions_of(timed_kernel, on_host);
-            final->gain = gain_of(timed_kernel, timed_kernels, count);
-        }
+        finalists[i]->microseconds = unbiased_time(&timed_kernels[i]);
+        winner = i > 0 && is_surely_faster(&timed_kernels[i], winner) ? &timed_kernels[i] : winner;
     }
+    final->winner = winner->user;
+    final->conditions = busy_before || busy_after ? GJ_BUSY : conditions_of(winner, on_host);
+    final->gain = gain_of(winner, timed_kernels, count);
     return GEMM_JIT_OK;
 }

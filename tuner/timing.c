@@ -48,6 +48,7 @@ static gemm_jit_status enqueue(void *user) {
 static void add_time(gj_timed_kernel *timed_kernel, double microseconds) {
     double *times = timed_kernel->times;
     int place = timed_kernel->turns++;
+    timed_kernel->in_turn[place] = microseconds;
     for (; place > 0 && times[place - 1] > microseconds; place--)
         times[place] = times[place - 1];
     times[place] = microseconds;

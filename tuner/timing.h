@@ -28,7 +28,8 @@ typedef struct gj_timed_kernel {
     double microseconds; // a launch
     double spread;       // between its quartiles, as a share of the median
     int turns;
-    double times[GJ_MAX_TURNS]; // of a launch in each, rising
+    double times[GJ_MAX_TURNS];   // of a launch in each, rising
+    double in_turn[GJ_MAX_TURNS]; // the same, in the order of the turns
 
     // Private to gj_time_kernels().
     const gj_reference *reference;

@@ -17,11 +17,12 @@ int clock_gettime(clockid_t clock,
 }
 
 static const double RIVAL_MICROSECONDS = 1100;
+static double rivals_disturbance = 1;
 
 // The vendor's library, in this program.
 void cblas_sgemm(void);
 void cblas_sgemm(void) {
-    scripted_clock += RIVAL_MICROSECONDS * 1e-6;
+    scripted_clock += RIVAL_MICROSECONDS * rivals_disturbance * 1e-6;
 }
 
 static const gj_search_request AMPLE = {.budget = 30};
@@ -197,13 +198,48 @@ static double up_and_down(scripted_turn turn) {
     return 1 + swing * (turn.number % 3 - 1);
 }
 
+static double up_and_down_for_the_ninth(scripted_turn turn) {
+    return turn.variant.place == 9 ? up_and_down(turn) : 1;
+}
+
 TEST(a_gain_counts_only_if_it_could_not_be_chance) {
-    test_script script = {.microseconds = {[8] = {1000}, [9] = {995}}, .disturbance = up_and_down};
+    test_script script = {.microseconds = {[8] = {1000}, [9] = {995}}, .disturbance = up_and_down_for_the_ninth};
     swing = 0.04;
     assert_winner(scripted_search(&script, AMPLE), 8, 0);
     swing = 0.3;
     script.microseconds[9][0] = 970;
     assert_winner(scripted_search(&script, AMPLE), 9, 0);
+}
+
+static int turns_to_the_step;
+
+static double stepping_down_in_the_final(scripted_turn turn) {
+    bool is_final = turn.variant.place == 3 ? turn.round == 2 : turn.round == 1 && !turn.variant.refined;
+    return is_final && turns_to_the_step-- <= 0 ? 1.1 : 1;
+}
+
+TEST(a_step_of_the_clock_within_the_final_changes_no_winner) {
+    test_script script = {.microseconds = {[1] = {1010}, [3] = {1000}, [4] = {1010}, [6] = {1020}},
+                          .disturbance = stepping_down_in_the_final};
+    for (int turns = 0; turns < 24; turns++) {
+        turns_to_the_step = turns;
+        assert_winner(scripted_search(&script, (gj_search_request){.budget = 0.5}), 3, 0);
+    }
+}
+
+static double stepping_down_for_both(scripted_turn turn) {
+    (void)turn;
+    return rivals_disturbance = turns_to_the_step-- <= 0 ? 1.1 : 1;
+}
+
+TEST(a_step_of_the_clock_changes_no_gain_over_the_vendor) {
+    test_script script = {.microseconds = {[1] = {1150}}, .disturbance = stepping_down_for_both, .is_gpu = true};
+    for (int turns = 0; turns < 12; turns++) {
+        turns_to_the_step = turns;
+        double gain = scripted_search(&script, (gj_search_request){.races = true}).gain;
+        rivals_disturbance = 1;
+        assert_within(gain, RIVAL_MICROSECONDS / 1150, 1e-4);
+    }
 }
 
 TEST(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional) {
@@ -373,6 +409,8 @@ int main(void) {
         cmocka_unit_test(times_from_before_and_after_throttling_are_stored_at_one_clock),
         cmocka_unit_test(a_tie_goes_to_the_models_order_and_a_small_sure_gain_does_not),
         cmocka_unit_test(a_gain_counts_only_if_it_could_not_be_chance),
+        cmocka_unit_test(a_step_of_the_clock_within_the_final_changes_no_winner),
+        cmocka_unit_test(a_step_of_the_clock_changes_no_gain_over_the_vendor),
         cmocka_unit_test(a_spent_budget_stores_the_fastest_of_those_tried_as_provisional),
         cmocka_unit_test(a_spent_budget_drops_no_one_for_one_interrupted_turn),
         cmocka_unit_test(a_spent_budget_repeats_no_long_turn),
