@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/util/integers.h"
 #include "core/util/median.h"
 #include "tuner/relay.h"
 #include "tuner/timed_rival.h"
@@ -183,10 +184,10 @@ static gemm_jit_status time_beside_rival(gj_candidates *candidates, gj_timed_ker
 
 // Under a power limit the clock moves in steps, and two medians may fall on either side of one. Returns the count.
 static size_t compare_by_turns(const gj_timed_kernel *one, const gj_timed_kernel *other, double *ratios) {
-    int turns = one->turns < other->turns ? one->turns : other->turns;
-    for (int turn = 0; turn < turns; turn++)
+    size_t turns = (size_t)gj_min(one->turns, other->turns);
+    for (size_t turn = 0; turn < turns; turn++)
         ratios[turn] = one->in_turn[turn] / other->in_turn[turn];
-    return (size_t)turns;
+    return turns;
 }
 
 // On a crowded host the scheduler's slices can fall in step with the turns, so that one side has all the waiting.

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from gating import gate_halves
 from products import least_launches
 from timing import captured, describe_machine, medians, race, wall_milliseconds
 from torch import Tensor
@@ -53,17 +54,11 @@ def added_and_normed(residual: Tensor, update: Tensor, gain: Tensor) -> tuple[Te
     return total, F.rms_norm(total, (HIDDEN,), gain)
 
 
-@torch.compile(dynamic=False)
-def gated(gate_up: Tensor) -> Tensor:
-    gate, up = gate_up.chunk(2, dim=1)
-    return F.silu(gate) * up
-
-
 def unfused(block: Any, x: Tensor, cos: Tensor, sin: Tensor) -> object:
     """With a compiled kernel for each step between the products."""
     rotated(linear(x, block.qkv), cos, sin)
     residual, normed = added_and_normed(x, linear(x, block.out), block.mlp_gain)
-    return added_and_normed(residual, linear(gated(linear(normed, block.gate_up)), block.down), block.next_gain)
+    return added_and_normed(residual, linear(gate_halves(linear(normed, block.gate_up)), block.down), block.next_gain)
 
 
 def time_block(rows: int) -> None:
