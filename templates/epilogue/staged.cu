@@ -86,7 +86,7 @@ DEVICE Position corner_of(const Tile &tile, int warp, int subtile) {
 }
 
 DEVICE bool is_in_d(const Params &p, const Tile &tile, Position at) {
-    return at.row < end_row(p, tile) && at.column < p.n;
+    return tile.is_interior || (at.row < end_row(p, tile) && at.column < p.n);
 }
 
 // TMA needs an aligned D, and knows where D ends but not where a group does.
